@@ -1,0 +1,41 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test test-quick test-slurm lint format install
+
+run: $(INSTALLED)
+	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+test-quick: run
+	$(BIN)/pytest -m quick_study
+
+test-slurm: $(INSTALLED)
+	$(BIN)/pytest -m slurm
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
+
+format: $(INSTALLED)
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+	$(BIN)/snakefmt Snakefile workflow/rules
+
+install: $(INSTALLED)
+
+# The stamp exists only while the install is whole. Without it the environment is made afresh,
+# because pip takes a half-copied package for an installed one.
+$(INSTALLED): pyproject.toml envs/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("calibrant needs Python 3.11 or later: make PYTHON=/path/to/python")'
+	test -f $@ || $(PYTHON) -m venv --clear .venv
+	rm -f $@
+	$(BIN)/python -m pip install --constraint envs/constraints.txt --editable '.[dev]'
+	touch $@

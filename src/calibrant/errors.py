@@ -1,0 +1,28 @@
+"""The two failures that calibrant expects. Any other exception is a bug."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the cause and the remedy."""
+
+
+class NumericalFailure(ArithmeticError):
+    """A fit broke down. A study records this as the run's result and carries on."""
+
+
+def nearest(name: object, valid: Iterable[str], cutoff: float = 0.0) -> str | None:
+    """The valid name most like `name`, if their similarity reaches `cutoff` (at most 1)."""
+    return next(iter(get_close_matches(str(name).lower(), list(valid), 1, cutoff)), None)
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among the valid ones."""
+    choices = sorted(valid)
+    if not choices:
+        return InputError(f"unknown {what} {name!r}. None is accepted here: remove it.")
+    return InputError(
+        f"unknown {what} {name!r}. Did you mean {nearest(name, choices)!r}? "
+        f"Valid: {', '.join(choices)}."
+    )

@@ -1,0 +1,19 @@
+"""Progress as plain log lines, which read as well in a job's log as in a terminal."""
+
+import logging
+import time
+from collections.abc import Iterator
+
+logger = logging.getLogger("calibrant")
+
+SECONDS_BETWEEN_LINES = 10
+
+
+def count(total: int, unit: str) -> Iterator[int]:
+    """Count from 1 to `total`, saying now and then how far the work has come."""
+    last_line = time.monotonic()
+    for number in range(1, total + 1):
+        yield number
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+            logger.info("%s %d of %d", unit, number, total)
+            last_line = time.monotonic()

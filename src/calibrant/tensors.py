@@ -1,0 +1,38 @@
+"""What every fit in torch shares: its random stream, and its steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from calibrant.errors import NumericalFailure
+
+
+@contextmanager
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Draw from a stream of our own, and leave the caller's as it was."""
+    gpus = range(torch.cuda.device_count()) if device.startswith("cuda") else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed_all(seed)
+        yield
+
+
+def shuffled_batches(rows: int, size: int, device: torch.device) -> tuple[Tensor, ...]:
+    """One epoch of row indices, each batch of shape (size,) but perhaps the last."""
+    return torch.randperm(rows, device=device).split(size)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+    """Take one step down `loss`, and return it without its graph."""
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+    return loss.detach()
+
+
+def require_finite(loss: Tensor, epoch: int) -> None:
+    if not torch.isfinite(loss):
+        raise NumericalFailure(f"the loss was {loss.item()} in epoch {epoch}")

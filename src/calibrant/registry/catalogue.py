@@ -1,0 +1,113 @@
+"""Everything that is registered, found by reading the source."""
+
+import ast
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import InputError, unknown
+from calibrant.registry import KINDS, register
+from calibrant.registry.code_hash import is_registration
+from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
+
+# Names go into file paths, run ids and cell ids.
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+FAMILIES = {"metric": ("classification", "regression", "any"), "dataset": ("images", "regression")}
+PLUGIN_PREFIX = "calibrant_plugin_"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where a method is defined, and the arguments of its `register` decorator."""
+
+    symbol: Symbol
+    kind: str
+    name: str
+    family: str = ""
+    title: str = ""
+    percent: bool = False
+    fitted_as: str = ""
+
+    def load(self) -> Callable[..., Any]:
+        module = self.symbol.module
+        if module.name.startswith(PLUGIN_PREFIX) and module.name not in sys.modules:
+            spec = importlib.util.spec_from_file_location(module.name, module.path)
+            assert spec is not None
+            assert spec.loader is not None
+            sys.modules[module.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[module.name])
+        return getattr(importlib.import_module(module.name), self.symbol.name)
+
+
+class Catalogue:
+    """The built-in methods and those of some plug-in files."""
+
+    def __init__(self, plugins: Sequence[Path] = ()) -> None:
+        self.sources = Sources(_plugin_modules(plugins))
+        self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
+        for module in self.sources.modules.values():
+            for entry in _registrations(module):
+                earlier = self._entries[entry.kind].setdefault(entry.name, entry)
+                if earlier is not entry:
+                    raise InputError(
+                        f"{module.path}: the {entry.kind} {entry.name!r} is already registered in "
+                        f"{earlier.symbol.module.path}. Give it another name."
+                    )
+
+    def entries(self, kind: str) -> list[Entry]:
+        return list(self._entries[kind].values())
+
+    def find(self, kind: str, name: str) -> Entry:
+        if name not in self._entries[kind]:
+            raise unknown(kind, name, self._entries[kind])
+        return self._entries[kind][name]
+
+
+def _plugin_modules(plugins: Sequence[Path]) -> dict[str, Path]:
+    modules: dict[str, Path] = {}
+    for path in plugins:
+        if path.suffix != ".py" or not path.is_file():
+            raise InputError(f"the plug-in {path} is not a Python file. Correct `plugins`.")
+        earlier = modules.setdefault(PLUGIN_PREFIX + path.stem.replace(".", "_"), path)
+        if not earlier.samefile(path):
+            raise InputError(f"the plug-ins {earlier} and {path} share a file name. Rename one.")
+    return modules
+
+
+def _registrations(module: Module) -> Iterator[Entry]:
+    if b"register(" not in module.path.read_bytes():
+        return
+    for definition in module.tree.body:
+        if isinstance(definition, DEFINITIONS):
+            for decorator in filter(is_registration, definition.decorator_list):
+                assert isinstance(decorator, ast.Call)
+                try:
+                    yield _entry(Symbol(module, definition.name), decorator)
+                except InputError as error:
+                    raise InputError(f"{module.path}, line {decorator.lineno}: {error}") from None
+
+
+def _entry(symbol: Symbol, call: ast.Call) -> Entry:
+    try:
+        arguments = inspect.signature(register).bind(
+            *map(ast.literal_eval, call.args),
+            **{str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords},
+        )
+    except ValueError:
+        raise InputError("write the arguments of `register` out as literals.") from None
+    except TypeError as error:
+        raise InputError(f"`register` was called wrongly: {error}.") from None
+    entry = Entry(symbol, **arguments.arguments)
+    if entry.kind not in KINDS:
+        raise unknown("kind", entry.kind, KINDS)
+    if not NAME.fullmatch(str(entry.name)):
+        raise InputError(f"{entry.name!r} cannot be a name. Use letters, digits, '_', '.' and '-'.")
+    if entry.kind in FAMILIES and entry.family not in FAMILIES[entry.kind]:
+        raise unknown(f"{entry.kind} family", entry.family, FAMILIES[entry.kind])
+    return entry

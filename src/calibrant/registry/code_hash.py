@@ -1,0 +1,73 @@
+"""Hash the code that a result depends on: some definitions, and all that they refer to.
+
+The unit is the top-level definition, not the file, so editing one method leaves its neighbours'
+results standing. Comments, docstrings, layout and function annotations do not count.
+"""
+
+import ast
+import copy
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from calibrant.registry.source import DEFINITIONS, Sources, Symbol, dotted_parts, is_docstring
+
+# These look things up, check, report and store. They compute no result.
+PLUMBING = ("errors", "progress", "registry", "settings", "store")
+
+
+def code_hash(sources: Sources, roots: Iterable[Symbol]) -> str:
+    lines: set[str] = set()
+    seen: set[Symbol] = set()
+    waiting = list(roots)
+    while waiting:
+        symbol = waiting.pop()
+        if symbol in seen or _is_plumbing(symbol):
+            continue
+        seen.add(symbol)
+        waiting.append(Symbol(symbol.module, ""))  # statements that run on import
+        if symbol.statements:
+            # One entry for all of a name's statements, since their order matters.
+            lines.add("\n".join(_essence(statement)[0] for statement in symbol.statements))
+        for statement in symbol.statements:
+            for parts in _essence(statement)[1]:
+                for target in sources.resolve(symbol.module, parts):
+                    if isinstance(target, Symbol):
+                        waiting.append(target)
+                    else:
+                        lines.add(f"{'.'.join(parts)} is {target}")
+    return hashlib.sha256("\0".join(sorted(lines)).encode()).hexdigest()
+
+
+def is_registration(decorator: ast.expr) -> bool:
+    if not isinstance(decorator, ast.Call):
+        return False
+    return dotted_parts(decorator.func) in (["register"], ["calibrant", "register"])
+
+
+def _is_plumbing(symbol: Symbol) -> bool:
+    package, *inner = symbol.module.name.split(".")
+    return package == "calibrant" and bool(inner) and inner[0] in PLUMBING
+
+
+@cache
+def _essence(statement: ast.stmt) -> tuple[str, list[list[str]]]:
+    """The statement's text without what cannot change a result, and the names that it uses."""
+    bare = copy.deepcopy(statement)
+    for node in ast.walk(bare):
+        if isinstance(node, DEFINITIONS):
+            node.body = [line for line in node.body if not is_docstring(line)] or [ast.Pass()]
+            node.decorator_list = [d for d in node.decorator_list if not is_registration(d)]
+        if isinstance(node, ast.FunctionDef):
+            node.returns = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    return ast.unparse(bare), list(_used_names(bare))
+
+
+def _used_names(node: ast.AST) -> Iterator[list[str]]:
+    if parts := dotted_parts(node):
+        yield parts
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _used_names(child)

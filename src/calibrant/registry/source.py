@@ -1,0 +1,138 @@
+"""Read Python source without running it: what a module defines, and what a name refers to."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from calibrant.errors import InputError
+
+PACKAGE = Path(__file__).parents[1]
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    path: Path
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        try:
+            return ast.parse(self.path.read_bytes(), self.path)
+        except SyntaxError as error:
+            raise InputError(f"{self.path}, line {error.lineno}: {error.msg}. Mend it.") from None
+
+    @cached_property
+    def imports(self) -> dict[str, set[str]]:
+        """The dotted names that each imported name stands for, in any scope."""
+        targets = defaultdict(set)
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    top = alias.name.partition(".")[0]
+                    targets[alias.asname or top].add(alias.name if alias.asname else top)
+            elif isinstance(node, ast.ImportFrom):
+                for alias in node.names:
+                    targets[alias.asname or alias.name].add(f"{self._origin(node)}.{alias.name}")
+        return dict(targets)
+
+    @cached_property
+    def definitions(self) -> dict[str, list[ast.stmt]]:
+        """The top-level statements that bind each name. Those that bind none are under ""."""
+        statements = defaultdict(list)
+        for statement in self.tree.body:
+            if not _is_inert(statement):
+                for name in _bound_names(statement) or [""]:
+                    statements[name].append(statement)
+        return dict(statements)
+
+    def _origin(self, node: ast.ImportFrom) -> str:
+        if not node.level:
+            return node.module or ""
+        parts = self.name.split(".") + (["__init__"] if self.path.stem == "__init__" else [])
+        return ".".join([*parts[: -node.level], *filter(None, [node.module])])
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A name defined at the top level of a module."""
+
+    module: Module
+    name: str
+
+    @property
+    def statements(self) -> list[ast.stmt]:
+        return self.module.definitions.get(self.name, [])
+
+
+class Sources:
+    """The modules of this package and of the user's plug-ins."""
+
+    def __init__(self, plugins: Mapping[str, Path]) -> None:
+        paths = {_module_name(path): path for path in sorted(PACKAGE.rglob("*.py"))}
+        self.modules = {name: Module(name, path) for name, path in {**paths, **plugins}.items()}
+
+    def symbol(self, dotted: str) -> Symbol:
+        """The definition behind an absolute name such as `calibrant.metrics.ece`."""
+        (symbol,) = self._locate(dotted.split("."), frozenset())
+        assert isinstance(symbol, Symbol), dotted
+        return symbol
+
+    def resolve(
+        self, module: Module, parts: list[str], seen: frozenset[str] = frozenset()
+    ) -> Iterator[Symbol | str]:
+        """What `a.b.c` may mean in `module`: our symbols, or the dotted names of other packages."""
+        head, *rest = parts
+        if head in module.definitions:
+            yield Symbol(module, head)
+        starred = {target[:-1] + head for target in module.imports.get("*", ())}
+        for target in sorted((module.imports.get(head, set()) | starred) - seen):
+            yield from self._locate([*target.split("."), *rest], seen | {target})
+
+    def _locate(self, parts: list[str], seen: frozenset[str]) -> Iterator[Symbol | str]:
+        for length in range(len(parts), 0, -1):
+            if module := self.modules.get(".".join(parts[:length])):
+                # A module that is passed around whole may be used for anything in it.
+                names = [[name] for name in (*module.definitions, *module.imports)]
+                for inner in [parts[length:]] if parts[length:] else names:
+                    yield from self.resolve(module, inner, seen)
+                return
+        yield ".".join(parts)
+
+
+def dotted_parts(node: ast.AST) -> list[str] | None:
+    """["a", "b"] for the expression `a.b`, and None for anything that is not such a name."""
+    if isinstance(node, ast.Name):
+        return [node.id]
+    if isinstance(node, ast.Attribute) and (parts := dotted_parts(node.value)):
+        return [*parts, node.attr]
+    return None
+
+
+def is_docstring(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _module_name(path: Path) -> str:
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
+
+
+def _is_inert(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If):
+        return ast.unparse(statement.test) in ("TYPE_CHECKING", "__name__ == '__main__'")
+    return isinstance(statement, ast.Import | ast.ImportFrom) or is_docstring(statement)
+
+
+def _bound_names(node: ast.AST) -> list[str]:
+    if isinstance(node, DEFINITIONS):
+        return [node.name]
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        return [n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)]
+    return []

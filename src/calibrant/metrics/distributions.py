@@ -1,0 +1,143 @@
+"""What methods predict and metrics score: one distribution for each of N rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from calibrant.errors import InputError
+
+Floats = NDArray[np.float64]
+Labels = NDArray[np.int64]
+
+ROUNDING_PER_CLASS = 5e-4  # of probabilities written to three decimals
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """Distributions over K classes. Make one with `from_logits` or `from_probs`."""
+
+    log_probs: Floats  # (N, K)
+
+    @classmethod
+    def from_logits(cls, logits: ArrayLike) -> Self:
+        """From (N, K) logits or log-probabilities, in which −inf rules a class out."""
+        z = as_matrix(logits, "logits")
+        _refuse_rows(~np.isfinite(z.max(axis=1)), "logits hold NaN, +inf, or nothing but -inf")
+        z = z - z.max(axis=1, keepdims=True)
+        return cls(z - logsumexp(z)[:, None])
+
+    @classmethod
+    def from_probs(cls, probs: ArrayLike) -> Self:
+        """From (N, K) probabilities whose rows sum to one, up to rounding."""
+        p = as_matrix(probs, "probabilities")
+        tolerance = min(ROUNDING_PER_CLASS * p.shape[1], 0.1) + 1e-12
+        on_simplex = (p >= 0).all(axis=1) & (np.abs(p.sum(axis=1) - 1) <= tolerance)
+        _refuse_rows(
+            ~on_simplex, "probabilities are negative or do not sum to one (are they logits?)"
+        )
+        with np.errstate(divide="ignore"):
+            return cls.from_logits(np.log(p))
+
+    @property
+    def probs(self) -> Floats:
+        return np.exp(self.log_probs)
+
+    @property
+    def confidence(self) -> Floats:
+        """(N,): the probability of the likeliest class."""
+        return np.exp(self.log_probs.max(axis=1))
+
+    def is_right(self, labels: ArrayLike) -> NDArray[np.bool_]:
+        """(N,): whether the likeliest class, or the first of several, is the label."""
+        return self.log_probs.argmax(axis=1) == as_labels(labels, *self.log_probs.shape)
+
+    def log_density(self, labels: ArrayLike) -> Floats:
+        """(N,): log p(yₙ)."""
+        y = as_labels(labels, *self.log_probs.shape)
+        return self.log_probs[np.arange(len(y)), y]
+
+
+@dataclass(frozen=True)
+class GaussianMixture:
+    """p(y) = Σ_c w_c N(y; μ_c, σ_c²) for each row. The three arrays broadcast to (N, C)."""
+
+    weights: Floats
+    means: Floats
+    scales: Floats
+
+    def __post_init__(self) -> None:
+        arrays = np.broadcast_arrays(*(np.asarray(a, np.float64) for a in vars(self).values()))
+        weights, _, scales = arrays
+        if weights.ndim != 2 or not weights.size:
+            raise InputError(f"a mixture needs shape (rows, components), not {weights.shape}.")
+        _refuse_rows(~np.isfinite(arrays).all(axis=(0, 2)), "the mixture holds NaN or inf")
+        _refuse_rows((scales <= 0).any(axis=1), "a scale is not positive")
+        normalised = (weights >= 0).all(axis=1) & np.isclose(weights.sum(axis=1), 1)
+        _refuse_rows(~normalised, "weights are negative or do not sum to one")
+        vars(self).update(zip(list(vars(self)), arrays, strict=True))
+
+    @property
+    def mean(self) -> Floats:
+        return (self.weights * self.means).sum(axis=1)
+
+    def residuals(self, targets: ArrayLike) -> Floats:
+        """(N,): each target less its row's mean."""
+        return self._as_targets(targets) - self.mean
+
+    def log_density(self, targets: ArrayLike) -> Floats:
+        """(N,): log p(yₙ) of the mixture itself, not of a Gaussian with its moments."""
+        standardised = (self._as_targets(targets)[:, None] - self.means) / self.scales
+        log_normal = -(standardised**2) / 2 - np.log(self.scales) - np.log(2 * np.pi) / 2
+        with np.errstate(divide="ignore"):
+            return logsumexp(np.log(self.weights) + log_normal)
+
+    def _as_targets(self, targets: ArrayLike) -> Floats:
+        y = _as_column(np.asarray(targets, np.float64), len(self.means), "targets")
+        _refuse_rows(~np.isfinite(y), "a target is NaN or inf")
+        return y
+
+
+def logsumexp(x: Floats) -> Floats:
+    """log Σ exp x over the last axis."""
+    return np.logaddexp.reduce(x, axis=-1)
+
+
+def as_matrix(values: ArrayLike, what: str) -> Floats:
+    """`values` in float64, refused unless its shape is (N, K) with K ≥ 2."""
+    matrix = np.asarray(values, np.float64)
+    if matrix.ndim != 2 or matrix.shape[0] < 1 or matrix.shape[1] < 2:
+        raise InputError(
+            f"{what} have shape {matrix.shape}. Give one row per example and one column per "
+            "class, with at least one row and two columns."
+        )
+    return matrix
+
+
+def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
+    """`labels` as (N,) integers, refused unless each is one of 0 … K − 1."""
+    y = _as_column(np.asarray(labels), rows, "labels")
+    valid = np.isin(y, np.arange(classes))
+    if not valid.all():
+        from_one = np.isin(y, np.arange(1, classes + 1)).all()
+        remedy = "They seem to count from 1: subtract 1." if from_one else "Recode them."
+        row = valid.argmin()
+        raise InputError(
+            f"labels must be whole numbers from 0 to {classes - 1}, but row {row} has {y[row]}. "
+            + remedy
+        )
+    return y.astype(np.int64)
+
+
+def _as_column(values: NDArray, rows: int, what: str) -> NDArray:
+    if values.shape != (rows,):
+        raise InputError(
+            f"there are {rows} rows but {what} of shape {values.shape}. Give one each."
+        )
+    return values
+
+
+def _refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:
+    if bad.any():
+        raise InputError(f"{fault} in row {bad.argmax()}. Correct or remove such rows.")

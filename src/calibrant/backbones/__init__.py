@@ -1,0 +1,1 @@
+"""Networks from images (N, channels, height, width) to logits (N, K)."""

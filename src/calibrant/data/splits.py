@@ -1,0 +1,29 @@
+"""The thesis's splits. They use NumPy's legacy generator, whose stream is frozen."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.errors import InputError
+
+Rows = NDArray[np.int64]
+
+
+def regression_split(rows: int, split: int) -> tuple[Rows, Rows]:
+    """Training and test rows of the 90/10 split with seed `split`. Test sets overlap."""
+    order = np.random.RandomState(split).permutation(rows)
+    return order[: rows * 9 // 10], order[rows * 9 // 10 :]
+
+
+def image_split(is_test: NDArray[np.bool_], validation: int) -> dict[str, Rows]:
+    """The rows of "train", "val" and "test". Validation rows head a permutation with seed 1."""
+    available = np.random.RandomState(1).permutation(np.flatnonzero(~is_test))
+    if validation >= len(available):
+        raise InputError(
+            f"validation: {validation} leaves none of the {len(available)} training images to "
+            "train on. Hold out fewer."
+        )
+    return {
+        "train": np.sort(available[validation:]),
+        "val": np.sort(available[:validation]),
+        "test": np.flatnonzero(is_test),
+    }

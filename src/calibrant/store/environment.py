@@ -1,0 +1,72 @@
+"""The machine and software behind a result."""
+
+import json
+import os
+import platform
+import resource
+import subprocess
+import sys
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import calibrant
+
+PACKAGES = (
+    "gpytorch",
+    "mlxtend",
+    "numpy",
+    "pyarrow",
+    "scikit-learn",
+    "scipy",
+    "snakemake",
+    "torch",
+)
+
+
+def describe_environment() -> dict[str, Any]:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else KiB
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "host": platform.node(),
+        "platform": platform.platform(),
+        "threads": os.environ.get("OMP_NUM_THREADS"),
+        "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
+        "peak_memory_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10)),
+        **_software(),
+    }
+
+
+@cache
+def _software() -> dict[str, Any]:
+    commit, dirty = _checkout_state() or (_installed_commit(), None)
+    versions = {"python": platform.python_version(), "calibrant": calibrant.__version__}
+    versions |= {package: metadata.version(package) for package in PACKAGES}
+    return {"git_commit": commit, "git_dirty": dirty, "versions": versions}
+
+
+def _checkout_state() -> tuple[str, bool] | None:
+    """The commit and dirty flag of calibrant's own checkout, never of the folder it runs in."""
+    checkout = Path(calibrant.__file__).parents[2]
+    if not (checkout / ".git").exists():
+        return None
+
+    def git(*arguments: str) -> str:
+        command = ["git", "--no-optional-locks", "-C", str(checkout), *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    try:
+        return git("rev-parse", "HEAD"), bool(git("status", "--porcelain"))
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _installed_commit() -> str | None:
+    """The commit that pip noted, if it installed calibrant from git."""
+    try:
+        origin = metadata.distribution("calibrant").read_text("direct_url.json") or "{}"
+    except metadata.PackageNotFoundError:
+        return None
+    return json.loads(origin).get("vcs_info", {}).get("commit_id")

@@ -1,0 +1,56 @@
+"""Format names and versions. Every stored file carries one of each in its header."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import InputError
+from calibrant.store.files import write_atomically
+
+VERSIONS = {
+    "images": 1,
+    "table": 1,
+    "logits": 1,
+    "mixtures": 1,
+    "scores": 1,
+    "record": 1,
+    "manifest": 1,
+}
+METADATA_KEY = "calibrant"  # holds the header, as JSON, in Parquet and safetensors metadata
+
+
+class DamagedFile(InputError):
+    def __init__(self, path: Path, reason: object) -> None:
+        super().__init__(f"{path} cannot be read ({reason}). Delete it and run the study again.")
+
+
+def header(name: str) -> dict[str, Any]:
+    return {"format": name, "format_version": VERSIONS[name]}
+
+
+def check_header(path: Path, found: object, *expected: str) -> str:
+    """The name of the file's format, if it is an expected one in a version that we can read."""
+    if not isinstance(found, dict) or found.get("format") not in expected:
+        raise DamagedFile(path, f"it is not in calibrant's {' or '.join(expected)} format")
+    name, version = found["format"], found.get("format_version")
+    if not isinstance(version, int):
+        raise DamagedFile(path, "it has no format version")
+    if version > VERSIONS[name]:
+        raise InputError(
+            f"{path} has version {version} of the {name} format, and this calibrant reads up to "
+            f"version {VERSIONS[name]}. Upgrade calibrant."
+        )
+    return name
+
+
+def write_json(path: Path, name: str, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps(header(name) | content, indent=2) + "\n")
+
+
+def read_json(path: Path, name: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError) as error:
+        raise DamagedFile(path, error) from None
+    check_header(path, content, name)
+    return {key: value for key, value in content.items() if key not in header(name)}

@@ -1,0 +1,37 @@
+"""Where things are in `results/STUDY/`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def scores(self) -> Path:
+        return self.root / "scores.parquet"
+
+    @property
+    def tables(self) -> Path:
+        return self.root / "tables"
+
+    @property
+    def figures(self) -> Path:
+        return self.root / "figures"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    def run(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id
+
+    def record(self, run_id: str) -> Path:
+        return self.run(run_id) / "record.json"
+
+    def manifest(self, job: str) -> Path:
+        return self.root / "jobs" / f"{job}.json"
+
+    def log(self, job: str) -> Path:
+        return self.root / "logs" / f"{job}.log"

@@ -1,0 +1,38 @@
+"""The tidy score file, of which every table is a view."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from calibrant.store.parquet import read_parquet, write_parquet
+
+SCHEMA = pa.schema(
+    {
+        "dataset": pa.string(),
+        "task": pa.string(),
+        "backbone": pa.string(),
+        "loss": pa.string(),
+        "method": pa.string(),
+        "recipe": pa.string(),
+        "inducing": pa.int64(),
+        "split": pa.int64(),
+        "seed": pa.int64(),
+        "metric": pa.string(),
+        "value": pa.float64(),
+        "status": pa.string(),
+        "reason": pa.string(),
+        "run_id": pa.string(),
+        "settings": pa.string(),
+    }
+)
+
+
+def write_scores(path: Path, rows: list[dict[str, Any]]) -> None:
+    write_parquet(path, "scores", pa.Table.from_pylist(rows, SCHEMA))
+
+
+def read_scores(path: Path) -> pd.DataFrame:
+    _, table = read_parquet(path, "scores")
+    return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)

@@ -1,0 +1,17 @@
+# Every key is optional. `snakemake --config KEY=VALUE` overrides this file.
+# See docs/studies.md.
+
+# quick, cpu, thesis, or the path of your own study's YAML file.
+# Unset, it is thesis under the SLURM profile and quick otherwise.
+study:
+
+# A study writes to RESULTS/STUDY/.
+results: results
+
+# Python files that register your own methods and data sets. See docs/extending.md.
+plugins: []
+
+# Unset, the cluster's defaults apply. GPU jobs use slurm_partition unless they have their own.
+slurm_account:
+slurm_partition:
+slurm_gpu_partition:

@@ -1,0 +1,103 @@
+"""A study, checked and laid out as jobs. The Snakefile and every job build the same plan."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from calibrant.errors import InputError, unknown
+from calibrant.registry.catalogue import Catalogue
+from calibrant.registry.code_hash import code_hash
+from calibrant.registry.source import PACKAGE, Symbol
+from calibrant.store.files import checksum
+from calibrant.store.layout import Layout
+from calibrant.studies.expand import expand
+from calibrant.studies.jobs import Job, batch
+from calibrant.studies.runs import STAGES, Run, digest
+from calibrant.studies.schema import Resources, Study
+from calibrant.studies.validation import read_yaml, validate, within
+
+# The jobs that follow all the runs: each one's function, and the jobs that it waits for.
+SUMMARIES = {
+    "score": ("calibrant.pipeline.score.score_study", ()),
+    "tables": ("calibrant.report.tables.write_tables", ("score",)),
+    "figures": ("calibrant.report.figures.write_figures", ("score",)),
+    "report": ("calibrant.report.page.write_report", ("score", "figures")),
+}
+TEMPLATE = PACKAGE / "report/report.html.jinja"
+
+
+class Plan:
+    def __init__(self, file: Path, results: Path, plugins: Sequence[Path] = ()) -> None:
+        self.name = file.stem
+        self.layout = Layout(results / self.name)
+        if {"{", "}"} & set(str(self.layout.root)):
+            raise InputError(f"Snakemake cannot write to {self.layout.root}. Remove the braces.")
+        self.catalogue = Catalogue(plugins)
+        with within(file):
+            self.study = validate(Study, read_yaml(file))
+            self.results = expand(self.study, self.catalogue)
+            self._check_resource_keys()
+        self.runs = {run.id: run for result in self.results for run in result.run.lineage}
+        self._code_hashes: dict[frozenset[Symbol], str] = {}
+
+    @cached_property
+    def jobs(self) -> dict[str, Job]:
+        """By name, each after those that it needs."""
+        batches = batch(list(self.runs.values()), self.resources, self.fingerprint)
+        jobs = {job.name: job for job in batches}
+        metrics = self.catalogue.entries("metric")
+        scored = [
+            [[self.fingerprint(result.run), result.labels] for result in self.results],
+            [[m.name, m.family, self._hash([m.symbol])] for m in metrics],
+        ]
+        headings = [[metric.title, metric.percent] for metric in metrics]
+        reads = {"score": scored, "report": [checksum(TEMPLATE), self.study.description]}
+        for name, (function, after) in SUMMARIES.items():
+            needs = after or tuple(job.name for job in batches)
+            code = self._hash([self.catalogue.sources.symbol(function)])
+            content = [code, reads.get(name, headings), [jobs[need].fingerprint for need in after]]
+            jobs[name] = Job(name, needs, self._resources_for([name]), digest(content))
+        return jobs
+
+    def code_hash(self, run: Run) -> str:
+        """Of the run's stage and its own methods, and of nothing else."""
+        choices = [*run.methods.values(), *run.predictors]
+        entries = [entry for choice in choices for entry in (choice.entry, *choice.flows)]
+        stage = self.catalogue.sources.symbol(STAGES[run.stage])
+        return self._hash([stage, *(entry.symbol for entry in entries)])
+
+    def fingerprint(self, run: Run) -> str:
+        """Of the settings and code of a run and of those before it."""
+        return digest([[step.id, self.code_hash(step)] for step in run.lineage])
+
+    def resources(self, run: Run) -> Resources:
+        choices = [*run.methods.values(), *run.predictors]
+        return self._resources_for([run.stage, *(choice.name for choice in choices)])
+
+    def _resources_for(self, keys: Iterable[str]) -> Resources:
+        """Later keys override earlier ones, setting by setting."""
+        settings: dict[str, Any] = {}
+        for key in ["default", *keys]:
+            if key in self.study.resources:
+                settings |= self.study.resources[key].model_dump(exclude_unset=True)
+        return Resources().model_copy(update=settings)
+
+    def _check_resource_keys(self) -> None:
+        kinds = ("backbone", "loss", "calibrator", "gp")
+        methods = [entry.name for kind in kinds for entry in self.catalogue.entries(kind)]
+        valid = ["default", *STAGES, "score", *methods]
+        for key, resources in self.study.resources.items():
+            if key not in valid:
+                raise unknown("key of `resources`", key, valid)
+            if key in ("default", "data", "score") and resources.device == "cuda":
+                raise InputError(
+                    f"resources.{key}: this would hold a GPU for jobs that cannot use one. "
+                    "Set `device` under train, calibrate, gp or a method's name."
+                )
+
+    def _hash(self, symbols: Iterable[Symbol]) -> str:
+        key = frozenset(symbols)
+        if key not in self._code_hashes:
+            self._code_hashes[key] = code_hash(self.catalogue.sources, key)
+        return self._code_hashes[key]

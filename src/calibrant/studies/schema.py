@@ -1,0 +1,73 @@
+"""What a study's YAML file may hold. docs/studies.md explains each key."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from calibrant.errors import InputError
+from calibrant.settings import Count, Recipe, Whole
+from calibrant.studies.validation import Strict
+
+
+def _expand_ranges(items: list[Any]) -> list[Any]:
+    """["1-3", 7] becomes [1, 2, 3, 7]."""
+    numbers: list[Any] = []
+    for item in items:
+        if span := re.fullmatch(r"(\d{1,4}) *[-–] *(\d{1,4})", str(item)):
+            if int(span[1]) > int(span[2]):
+                raise InputError(f"the range {item} is empty. Put the smaller number first.")
+            numbers += range(int(span[1]), int(span[2]) + 1)
+        else:
+            numbers.append(item)
+    return numbers
+
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_expand_ranges)]
+# Each is a name, or a name with settings. The catalogue checks them.
+Methods = Annotated[list[Any], Field(min_length=1)]
+
+
+class Networks(Strict):
+    """Every combination of data set, backbone, loss and seed, each through every calibrator."""
+
+    datasets: Methods
+    backbones: Methods
+    losses: Methods = ["baseline"]
+    seeds: Seeds = [1]
+    training: dict[str, Any] = {}
+    validation: Whole = 0
+    calibrators: list[Any] = []
+
+
+class GPs(Strict):
+    """Every combination of data set, model, inducing count and split."""
+
+    datasets: Methods
+    models: Methods
+    inducing: Annotated[list[Count], Field(min_length=1)] = [100]
+    splits: Seeds = [1]
+
+
+class Resources(Strict):
+    """What one run needs at its first attempt. None of it changes which runs are reused."""
+
+    device: Literal["cpu", "cuda"] = "cpu"
+    threads: Count = 1
+    memory_mb: Count = 4000
+    minutes: Count = 10
+
+
+class Study(Strict):
+    description: str = ""
+    recipe: Recipe = "tuned"
+    networks: list[Networks] = []
+    gps: list[GPs] = []
+    resources: dict[str, Resources] = {}
+
+    @model_validator(mode="after")
+    def _has_work(self) -> "Study":
+        if not self.networks and not self.gps:
+            raise InputError("the study has nothing to run. Add `networks` or `gps`.")
+        return self

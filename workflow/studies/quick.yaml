@@ -1,0 +1,25 @@
+description: >-
+  The whole pipeline in minutes, on real data that ships with calibrant's dependencies. Its networks
+  and data sets are small, so it is no evidence for or against the thesis's tables.
+
+networks:
+  - datasets: [mnist5k]
+    backbones: [lenet5, convnet4]
+    losses: [baseline, mixup]
+    seeds: 1-3
+    training: {epochs: 15, batch_size: 64, learning_rate: 0.05, weight_decay: 5.0e-4}
+    validation: 1000
+    calibrators: [ts, mfvilr]
+
+gps:
+  - datasets: [boston]
+    models:
+      - svgp
+      - {name: tgp, flow: [tanh_steps, affine], blocks: 10}
+      - petgp
+      - batgp
+    inducing: [5, 50]
+    splits: 1-5
+
+resources:
+  default: {device: cpu, memory_mb: 2000, minutes: 2}

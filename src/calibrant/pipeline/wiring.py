@@ -1,0 +1,67 @@
+"""What the Snakefile needs to know, so that its rules only wire."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from calibrant.registry.source import PACKAGE
+from calibrant.store.manifests import manifest_holds
+from calibrant.studies.config import choose_study, read_config, study_file, unrelated_keys
+from calibrant.studies.jobs import Job
+from calibrant.studies.plan import Plan
+
+MEMORY_GROWTH = 1.5  # with each retry
+TIME_GROWTH = 2
+
+
+class Wiring:
+    request_names = ("mem_mb", "runtime", "gpu", "slurm_account", "slurm_partition")
+
+    def __init__(self, command_line: Mapping[str, Any], under_slurm_profile: bool) -> None:
+        self.config = read_config(command_line)
+        self.ignored_keys = unrelated_keys(command_line)
+        study, self.why = choose_study(command_line, self.config, under_slurm_profile)
+        self.file = study_file(study)
+        self.plan = Plan(self.file, self.config.results, self.config.plugins)
+
+    def announcement(self) -> str:
+        lines = [
+            f"Ignoring --config {key}, which is not a key of ours." for key in self.ignored_keys
+        ]
+        plan = self.plan
+        lines.append(
+            f"Study: {plan.name} ({self.why}). {len(plan.runs)} runs; results in {plan.layout.root}"
+        )
+        return "\n".join(lines)
+
+    def manifests(self, jobs: Iterable[str]) -> list[str]:
+        return [str(self.plan.layout.manifest(job)) for job in jobs]
+
+    def command(self, job: Job, in_conda: bool) -> str:
+        # The conda environment holds calibrant's dependencies, and borrows calibrant from here.
+        python = ["env", f"PYTHONPATH={PACKAGE.parent}", "python"] if in_conda else [sys.executable]
+        # -P keeps the user's own files in the working folder from shadowing modules.
+        words = [*python, "-P", "-m", "calibrant", "job", job.name]
+        words += [f"--study={self.file}", f"--results={self.config.results}"]
+        words += [f"--plugin={plugin}" for plugin in self.config.plugins]
+        return shlex.join(words)
+
+    def requests(self, job: Job, attempt: int) -> dict[str, Any]:
+        """Snakemake's resources. None leaves one to the profile, or else to the cluster."""
+        needs, config = job.resources, self.config
+        on_gpu = needs.device == "cuda"
+        return {
+            "mem_mb": round(needs.memory_mb * MEMORY_GROWTH ** (attempt - 1)),
+            "runtime": needs.minutes * TIME_GROWTH ** (attempt - 1),
+            "gpu": 1 if on_gpu else None,
+            "slurm_account": config.slurm_account,
+            "slurm_partition": (on_gpu and config.slurm_gpu_partition) or config.slurm_partition,
+        }
+
+    def discard_stale_manifests(self) -> None:
+        """Catch what Snakemake cannot see: a run that was deleted, or a lost `.snakemake/`."""
+        layout = self.plan.layout
+        for job in self.plan.jobs.values():
+            if not manifest_holds(layout, job.name, job.fingerprint):
+                layout.manifest(job.name).unlink(missing_ok=True)

@@ -1,0 +1,132 @@
+"""From tidy scores to cells: one number each, which knows the runs behind it."""
+
+import json
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from calibrant.registry.catalogue import Entry
+from calibrant.store.scores import read_scores
+from calibrant.studies.plan import Plan
+from calibrant.studies.runs import digest
+
+# The columns that name a table's row, and the one that a row averages over.
+KEYS = {
+    "classification": ["backbone", "loss", "method", "recipe"],
+    "regression": ["inducing", "method", "recipe"],
+}
+REPLICATES = {"classification": "seed", "regression": "split"}
+UNITS = {"nll": "nats"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    metric: Entry
+    value: float  # the mean over finished runs, or NaN if none finished
+    stderr: float  # NaN with fewer than two
+    runs: tuple[str, ...]
+    failed: int
+    decimals: int
+
+    @property
+    def text(self) -> str:
+        if self.failed == len(self.runs):
+            return "failed"
+        scale, digits = 100 if self.metric.percent else 1, self.decimals
+        text = f"{scale * self.value:.{digits}f}"
+        if math.isfinite(self.stderr):
+            text += f" ± {scale * self.stderr:.{digits}f}"
+        return text + (f" ({self.failed} of {len(self.runs)} failed)" if self.failed else "")
+
+
+@dataclass(frozen=True)
+class Row:
+    labels: dict[str, Any]
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class View:
+    """One data set's scores, with a `variant` column that tells namesakes apart."""
+
+    dataset: str
+    task: str
+    scores: pd.DataFrame
+    metrics: dict[str, Entry]
+
+    @property
+    def replicate(self) -> str:
+        return REPLICATES[self.task]
+
+    @property
+    def keys(self) -> list[str]:
+        return KEYS[self.task] + (["variant"] if (self.scores["variant"] != "").any() else [])
+
+    def rows(self) -> list[Row]:
+        scores = self.scores
+        if self.task == "regression":
+            scores = scores.sort_values("inducing", kind="stable")
+        rows = []
+        for values, group in scores.groupby(self.keys, sort=False, dropna=False):
+            labels = {k: "" if pd.isna(v) else v for k, v in zip(self.keys, values, strict=True)}
+            by_metric = group.groupby("metric", sort=False)
+            rows.append(Row(labels, [self._cell(labels, name, runs) for name, runs in by_metric]))
+        return rows
+
+    def _cell(self, labels: dict[str, Any], metric: str, runs: pd.DataFrame) -> Cell:
+        spelling = {"inducing": "m{}".format, "variant": lambda text: digest(text)[:6]}
+        parts = [spelling.get(key, str)(value) for key, value in labels.items() if value != ""]
+        values = runs.loc[runs["status"] == "done", "value"]
+        finite = values.map(math.isfinite).all()
+        return Cell(
+            id="/".join([self.dataset, *parts, metric]),
+            metric=self.metrics[metric],
+            value=float(values.mean(skipna=False)),
+            stderr=float(values.sem()) if finite else math.nan,
+            runs=tuple(runs["run_id"]),
+            failed=len(runs) - len(values),
+            decimals=self._decimals[metric],
+        )
+
+    @cached_property
+    def _decimals(self) -> dict[str, int]:
+        """The same down a column, and enough for three significant figures of its median."""
+        medians = self.scores["value"].abs().groupby(self.scores["metric"]).median()
+        small = {m: max(4, 2 - math.floor(math.log10(v))) for m, v in medians.items() if 0 < v < 1}
+        return {m: 2 if entry.percent else small.get(m, 3) for m, entry in self.metrics.items()}
+
+
+def views(plan: Plan) -> list[View]:
+    found = []
+    scores = read_scores(plan.layout.scores)
+    for (dataset, task), rows in scores.groupby(["dataset", "task"], sort=False):
+        namesakes = rows.groupby(KEYS[task], sort=False, dropna=False)["settings"]
+        metrics = {name: plan.catalogue.find("metric", name) for name in rows["metric"].unique()}
+        found.append(
+            View(dataset, task, rows.assign(variant=namesakes.transform(_variants)), metrics)
+        )
+    return found
+
+
+def heading(metric: Entry) -> str:
+    unit = "%" if metric.percent else UNITS.get(metric.name)
+    return (metric.title or metric.name) + (f" ({unit})" if unit else "")
+
+
+def _variants(settings: pd.Series) -> list[str]:
+    """For rows with the same names, the settings in which they differ. These are never averaged."""
+    parsed = [json.loads(text) for text in settings]
+    keys = dict.fromkeys(key for row in parsed for key in row if key != "split")
+    differing = [key for key in keys if any(row.get(key) != parsed[0].get(key) for row in parsed)]
+    return [
+        ", ".join(
+            f"{key.removeprefix('method.')}="
+            + (json.dumps(row[key], ensure_ascii=False) if row.get(key) is not None else "default")
+            for key in differing
+        )
+        for row in parsed
+    ]

@@ -1,0 +1,190 @@
+"""Each data set's figures, as PNG and PDF."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+
+from calibrant.metrics import Categorical
+from calibrant.metrics.reliability import reliability
+from calibrant.report.cells import View, heading, views
+from calibrant.report.style import GREY, series_style, theme, with_series
+from calibrant.store.files import write_atomically
+from calibrant.store.predictions import read_predictions
+from calibrant.studies.plan import Plan
+
+FEWEST_ROWS_IN_A_BIN = 10
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    draw: Callable[[View, Plan], sns.FacetGrid]
+    caption: str
+
+    def path(self, view: View, plan: Plan, suffix: str) -> Path:
+        return plan.layout.figures / f"{view.dataset}-{self.name}.{suffix}"
+
+
+def calibration(view: View, plan: Plan) -> sns.FacetGrid:
+    scores = _finished(view)
+    scores["network"] = scores["backbone"] + ", " + scores["loss"]
+    height = 1.4 + 0.15 * scores["network"].nunique() * scores["series"].nunique()
+    grid = _panels(
+        view,
+        scores,
+        ["ece", "nll"],
+        x="shown",
+        y="network",
+        linestyle="none",
+        dodge=0.5,
+        height=height,
+        aspect=4 / height,
+        sharex=False,
+    )
+    for title, axes in grid.axes_dict.items():
+        axes.set(title="", xlabel=title, ylabel="", xlim=(0, None))
+    return grid
+
+
+def inducing(view: View, plan: Plan) -> sns.FacetGrid:
+    scores = _finished(view).sort_values("inducing", kind="stable")
+    scores["inducing"] = scores["inducing"].astype("string").fillna("none")
+    grid = _panels(
+        view,
+        scores,
+        ["nll", "rmse"],
+        x="inducing",
+        y="shown",
+        dodge=0.25,
+        height=3.3,
+        aspect=1.25,
+        sharey=False,
+    )
+    for title, axes in grid.axes_dict.items():
+        axes.set(title="", xlabel="Inducing points", ylabel=title)
+    return grid
+
+
+def reliability_diagrams(view: View, plan: Plan) -> sns.FacetGrid:
+    scores = _finished(view).drop_duplicates(["run_id", "series"])
+    curves = scores.groupby(["backbone", "loss", "series"], sort=False)["run_id"]
+    bins = pd.concat(
+        _bins(plan, run_ids).assign(network=f"{backbone}, {loss}", series=series)
+        for (backbone, loss, series), run_ids in curves
+    ).reset_index(drop=True)
+    grid = sns.relplot(
+        bins,
+        x="Confidence",
+        y="Accuracy",
+        style="series",
+        dashes=False,
+        kind="line",
+        col="network",
+        col_wrap=min(4, bins["network"].nunique()),
+        height=2.6,
+        aspect=0.9,
+        linewidth=1.2,
+        markersize=5,
+        clip_on=False,
+        **series_style(scores),
+    )
+    for axes in grid.axes.flat:
+        axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=1)
+        axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    return grid.set_titles("{col_name}")
+
+
+FIGURES = {
+    "classification": (
+        Figure(
+            "calibration",
+            calibration,
+            "Test ECE and NLL of each network under each calibrator: mean and standard error over "
+            "seeds. Lower is better.",
+        ),
+        Figure(
+            "reliability",
+            reliability_diagrams,
+            "Reliability on the test rows, pooled over seeds. Below the diagonal is "
+            f"overconfident. Of the 15 bins, those with under {FEWEST_ROWS_IN_A_BIN} rows are "
+            "not drawn.",
+        ),
+    ),
+    "regression": (
+        Figure(
+            "inducing",
+            inducing,
+            "Test NLL and RMSE against the number of inducing points: mean and standard error "
+            "over splits. Lower is better.",
+        ),
+    ),
+}
+
+
+def figures_of(view: View) -> tuple[Figure, ...]:
+    return FIGURES[view.task] if (view.scores["status"] == "done").any() else ()
+
+
+def write_figures(plan: Plan) -> list[Path]:
+    matplotlib.use("agg")
+    plan.layout.figures.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for view in views(plan):
+        for figure in figures_of(view):
+            with theme():
+                grid = figure.draw(view, plan)
+                if grid.legend:
+                    grid.legend.set_title(None)
+                grid.tight_layout(w_pad=2)
+                for suffix, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+                    image = io.BytesIO()
+                    grid.savefig(image, format=suffix, dpi=160, metadata=metadata)
+                    paths.append(figure.path(view, plan, suffix))
+                    write_atomically(paths[-1], image.getvalue())
+            plt.close(grid.figure)
+    return paths
+
+
+def _finished(view: View) -> pd.DataFrame:
+    return with_series(view.scores[view.scores["status"] == "done"])
+
+
+def _panels(
+    view: View, scores: pd.DataFrame, metrics: list[str], dodge: float, **layout: Any
+) -> sns.FacetGrid:
+    """A panel for each metric, of the means and standard errors of the column `shown`."""
+    entries = {name: view.metrics[name] for name in metrics}
+    scores = scores[scores["metric"].isin(metrics)]
+    scores = scores.assign(
+        panel=scores["metric"].map({name: heading(entry) for name, entry in entries.items()}),
+        shown=scores["value"].replace(np.inf, np.nan)
+        * scores["metric"].map({name: 100 if e.percent else 1 for name, e in entries.items()}),
+    )
+    return sns.catplot(
+        scores,
+        kind="point",
+        col="panel",
+        errorbar="se",
+        markersize=5,
+        linewidth=1.4,
+        dodge=dodge if scores["series"].nunique() > 1 else False,
+        **series_style(scores),
+        **layout,
+    )
+
+
+def _bins(plan: Plan, run_ids: pd.Series) -> pd.DataFrame:
+    files = [plan.layout.run(run_id) / "logits.parquet" for run_id in run_ids]
+    predictions, labels = zip(*(read_predictions(file).test_set() for file in files), strict=True)
+    pooled = Categorical(np.concatenate([prediction.log_probs for prediction in predictions]))
+    binned = reliability(pooled, np.concatenate(labels))
+    bins = pd.DataFrame({"Confidence": binned.confidence, "Accuracy": binned.accuracy})
+    return bins[binned.rows >= min(FEWEST_ROWS_IN_A_BIN, binned.rows.max())]

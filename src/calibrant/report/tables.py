@@ -1,0 +1,99 @@
+"""Each data set's table, as Markdown, LaTeX and CSV."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from calibrant.report.cells import Row, View, heading, views
+from calibrant.store.files import write_atomically
+from calibrant.studies.plan import Plan
+
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    view: View
+    rows: list[Row]
+
+    @property
+    def caption(self) -> str:
+        return (
+            f"{self.view.dataset}: test scores, as mean ± standard error over "
+            f"{self.view.replicate}s."
+        )
+
+    @property
+    def headings(self) -> list[str]:
+        names = [key.capitalize() for key in self.view.keys]
+        return [*names, *map(heading, self.view.metrics.values()), "Runs"]
+
+    def lines(self) -> list[list[str]]:
+        """The headings, then the rows."""
+        body = [
+            [
+                *map(str, row.labels.values()),
+                *(c.text for c in row.cells),
+                str(len(row.cells[0].runs)),
+            ]
+            for row in self.rows
+        ]
+        return [self.headings, *body]
+
+    def alignment(self, left: str, right: str) -> list[str]:
+        return [left] * len(self.view.keys) + [right] * (len(self.view.metrics) + 1)
+
+
+def write_tables(plan: Plan) -> list[Path]:
+    paths = []
+    for view in views(plan):
+        table = Table(view, view.rows())
+        for suffix, render in {"md": markdown, "tex": latex, "csv": csv}.items():
+            paths.append(plan.layout.tables / f"{view.dataset}.{suffix}")
+            write_atomically(paths[-1], render(table))
+    return paths
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+
+    headings, *body = ([escape(text) for text in line] for line in table.lines())
+    lines = [f"| {' | '.join(line)} |" for line in [headings, table.alignment("---", "--:"), *body]]
+    return "\n".join([escape(table.caption), "", *lines, ""])
+
+
+def latex(table: Table) -> str:
+    """A `table` environment that needs no package."""
+    headings, *body = (
+        " & ".join(text.translate(LATEX_ESCAPES) for text in line) + r" \\"
+        for line in table.lines()
+    )
+    lines = [
+        r"\begin{table}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{table.caption.translate(LATEX_ESCAPES)}}}",
+        rf"\begin{{tabular}}{{{''.join(table.alignment('l', 'r'))}}}",
+        *[r"\hline", headings, r"\hline", *body, r"\hline"],
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def csv(table: Table) -> str:
+    """One line for each cell, unrounded and in the units of the score file."""
+    cells = [
+        {"cell": cell.id, "dataset": table.view.dataset, **row.labels}
+        | {"metric": cell.metric.name, "value": cell.value, "stderr": cell.stderr}
+        | {"runs": len(cell.runs), "failed": cell.failed, "run_ids": " ".join(cell.runs)}
+        for row in table.rows
+        for cell in row.cells
+    ]
+    return pd.DataFrame(cells).to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,18 @@
+rule calibrate:
+    """Fit calibrators to the logits of one training job."""
+    input:
+        earlier_jobs("calibrate"),
+    output:
+        LAYOUT.manifest("calibrate/{batch}"),
+    log:
+        LAYOUT.log("calibrate/{batch}"),
+    conda:
+        ENVIRONMENT
+    threads: threads_of("calibrate")
+    resources:
+        **requests("calibrate"),
+    params:
+        command=command("calibrate"),
+        fingerprint=fingerprint("calibrate"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

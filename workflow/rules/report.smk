@@ -1,0 +1,55 @@
+rule tables:
+    """Write each data set's table as Markdown, LaTeX and CSV."""
+    input:
+        earlier_jobs("tables"),
+    output:
+        directory(LAYOUT.tables),
+        LAYOUT.manifest("tables"),
+    log:
+        LAYOUT.log("tables"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("tables"),
+        fingerprint=fingerprint("tables"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule figures:
+    """Draw each data set's figures."""
+    input:
+        earlier_jobs("figures"),
+    output:
+        directory(LAYOUT.figures),
+        LAYOUT.manifest("figures"),
+    log:
+        LAYOUT.log("figures"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("figures"),
+        fingerprint=fingerprint("figures"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule report:
+    """Gather tables, figures and run records in one HTML file."""
+    input:
+        earlier_jobs("report"),
+    output:
+        LAYOUT.report,
+        LAYOUT.manifest("report"),
+    log:
+        LAYOUT.log("report"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("report"),
+        fingerprint=fingerprint("report"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

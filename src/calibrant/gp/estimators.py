@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from calibrant.errors import NumericalFailure
+from calibrant.errors import InputError, NumericalFailure
 from calibrant.gp.fitting import RECIPES, Protocol, maximise_elbo
 from calibrant.gp.latent import LatentGP, inducing_points
 from calibrant.gp.models import SparseGP, TransformedGP
@@ -131,6 +131,11 @@ class BATGPRegressor(TGPRegressor):
 
     def _transform(self, x: Tensor, y: Tensor, protocol: Protocol) -> Transform:
         flow = super()._transform(x, y, protocol)
+        if not any(element.input_dependent for element in flow.elements):
+            raise InputError(
+                "no parameter of this flow can depend on the input, so the model would be a "
+                "plain TGP. Include sinh_arcsinh in `flow`, or use tgp."
+            )
         network = partial(dropout_network, x.shape[1], self.hidden, self.activation, self.dropout)
         flow.depend_on(x, network, protocol.network_steps)
         return flow

@@ -1,0 +1,139 @@
+import copy
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from calibrant.pipeline.execute import do_job
+from calibrant.studies.plan import Plan
+
+CHECKOUT = Path(__file__).parents[1]
+
+# Every stage and kind of method, for a few steps each.
+TINY = {
+    "description": "<script>alert(1)</script> & $5",
+    "networks": [
+        {
+            "datasets": ["mnist5k"],
+            "backbones": ["lenet5"],
+            "losses": ["baseline", "mixup"],
+            "training": {"epochs": 2, "batch_size": 64, "learning_rate": 0.05},
+            "validation": 1000,
+            "calibrators": ["ts", {"name": "mfvilr", "stages": [[5, 0.03]], "draws": 10}],
+        }
+    ],
+    "gps": [
+        {
+            "datasets": ["boston"],
+            "models": [{"name": name, "epochs": 10} for name in ("svgp", "tgp", "petgp", "batgp")],
+            "inducing": [5],
+            "splits": "1-2",
+        }
+    ],
+}
+
+
+def tiny(*blocks):
+    """A copy of the tiny study to edit, or of some of its blocks."""
+    return copy.deepcopy({key: TINY[key] for key in blocks or TINY})
+
+
+def write_study(folder, study):
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "tiny.yaml"
+    path.write_text(yaml.safe_dump(study))
+    return path
+
+
+def plan_of(folder, study=None, plugins=()):
+    file = folder / "tiny.yaml" if study is None else write_study(folder, study)
+    return Plan(file, folder / "results", plugins)
+
+
+def do_all_jobs(plan):
+    for name in plan.jobs:
+        do_job(plan, name)
+
+
+def execute(*command, status=0, cwd=None, env=None):
+    process = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert process.returncode == status, process.stdout + process.stderr
+    return process
+
+
+def calibrant(*arguments, **options):
+    return execute(sys.executable, "-m", "calibrant", *arguments, **options)
+
+
+def snakemake(*arguments, **options):
+    return execute(sys.executable, "-m", "snakemake", *arguments, **options)
+
+
+def copy_checkout(folder):
+    """The source and the workflow, with the environment that makes Python import that source."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    for name in ("src", "workflow", "slurm", "envs"):
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=ignored)
+    for name in ("Snakefile", "Makefile", "pyproject.toml", "README.md"):
+        shutil.copy(CHECKOUT / name, folder)
+    return {"PYTHONPATH": str(folder / "src")}
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def stamps(folder):
+    """When each run's record was written."""
+    records = (folder / "results/tiny/runs").glob("*/record.json")
+    return {path.parent.name: path.stat().st_mtime_ns for path in records}
+
+
+def computed_since(folder, before):
+    """The readable names of the runs whose records are new."""
+    new = [run_id for run_id, stamp in stamps(folder).items() if stamp != before.get(run_id)]
+    return sorted(run_id.rpartition("-")[0] for run_id in new)
+
+
+def scores_in(folder):
+    return pd.read_parquet(folder / "results/tiny/scores.parquet")
+
+
+def check_in_browser(report):
+    """Load the report in Chromium, require it to be clean, and return its visible text."""
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    browser = next(filter(None, map(shutil.which, names)), None)
+    if browser is None:
+        pytest.skip("no Chromium or Chrome is on the PATH")
+    complaints, requests = [], []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser).new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda complaint: complaints.append(complaint))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report.as_uri())
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        anchors = page.evaluate("[...document.links].map(link => link.hash.slice(1))")
+        ids = page.evaluate("[...document.querySelectorAll('[id]')].map(element => element.id)")
+        text = page.inner_text("body")
+    assert complaints == []
+    assert len([url for url in requests if not url.startswith("data:")]) == 1
+    assert min(widths) > 0
+    assert set(anchors) <= set(ids)
+    return text

@@ -1,0 +1,43 @@
+"""What `make run` must achieve."""
+
+import pandas as pd
+import pytest
+from mlxtend.data import boston_housing_data
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import root_mean_squared_error
+
+from calibrant.data.splits import regression_split
+from tests.helpers import CHECKOUT, check_in_browser, execute
+
+pytestmark = pytest.mark.quick_study
+
+RESULTS = CHECKOUT / "results/quick"
+
+
+@pytest.fixture
+def scores():
+    return pd.read_parquet(RESULTS / "scores.parquet")
+
+
+def test_every_network_is_over_90_percent_accurate(scores):
+    accuracies = scores.query("metric == 'accuracy'")
+    assert accuracies.groupby(["backbone", "loss"]).ngroups >= 4
+    assert (accuracies["value"] > 0.9).all()
+
+
+def test_every_gp_beats_linear_regression_on_every_split(scores):
+    x, y = boston_housing_data()
+    errors = scores.query("dataset == 'boston' and metric == 'rmse'")
+    assert set(errors["method"]) >= {"svgp", "tgp", "petgp", "batgp"}
+    for split, runs in errors.groupby("split"):
+        train, test = regression_split(len(y), int(split))
+        linear = LinearRegression().fit(x[train], y[train]).predict(x[test])
+        assert (runs["value"] < root_mean_squared_error(y[test], linear)).all()
+
+
+def test_running_it_again_does_no_job():
+    assert "Nothing to be done" in execute("make", "run", cwd=CHECKOUT).stderr
+
+
+def test_its_report_loads_cleanly():
+    assert "0\nfailed" in check_in_browser(RESULTS / "report.html")

@@ -1,0 +1,61 @@
+"""The profile, on a real one-node SLURM cluster whose GPUs are fake."""
+
+import json
+import shlex
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.helpers import CHECKOUT, copy_checkout, execute, scores_in, tiny, write_study
+
+pytestmark = pytest.mark.slurm
+
+FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw"]
+
+
+def on_the_cluster(folder, study, config="", status=0):
+    """Run the study with `--profile slurm`, and return SLURM's account of its jobs."""
+    copy_checkout(folder)
+    write_study(folder, study)
+    script = f"""
+        {shlex.quote(sys.executable)} -m snakemake --profile slurm all --config study=tiny.yaml \
+            {config} --slurm-init-seconds-before-status-checks 2
+        status=$?
+        sleep 6  # accounting lags behind
+        sacct --allocations --parsable2 --format {",".join(FIELDS)} > jobs.txt
+        exit $status
+    """
+    cluster = [CHECKOUT / "tools/local-slurm", "run", "--cpus", "2", "--"]
+    execute(*cluster, "bash", "-c", script, cwd=folder, status=status)
+    return pd.read_csv(folder / "jobs.txt", sep="|")
+
+
+def test_a_study_gives_the_same_scores_as_it_does_locally(tmp_path, tiny_run):
+    jobs = on_the_cluster(tmp_path, tiny())
+    pd.testing.assert_frame_equal(scores_in(tmp_path), scores_in(tiny_run[0]), check_exact=True)
+    assert list(jobs["State"]) == ["COMPLETED"] * (2 + 2 + 3 + 1)
+    assert not jobs["ReqTRES"].str.contains("gpu").any()
+    for path in (tmp_path / "results/tiny/runs").glob("*/record.json"):
+        record = json.loads(path.read_text())
+        assert (record["environment"]["slurm_job_id"] is None) == (record["stage"] == "data")
+
+
+def test_a_gpu_job_asks_for_one_and_retries_with_more_while_the_rest_finish(tmp_path):
+    study = tiny("gps") | {
+        "resources": {"tgp": {"device": "cuda", "memory_mb": 1000, "minutes": 2}}
+    }
+    del study["gps"][0]["models"][2:]
+    config = "slurm_account=local slurm_partition=cpu slurm_gpu_partition=gpu"
+    jobs = on_the_cluster(tmp_path, study, config, status=1)
+
+    # The GPUs are fake, so the job must fail, and not fall back to the CPU.
+    assert "finds none here" in (tmp_path / "results/tiny/logs/gp/boston-tgp-m5-1.log").read_text()
+    failed, finished = (jobs[jobs["Partition"] == partition] for partition in ("gpu", "cpu"))
+    assert list(failed["State"]) == ["FAILED"] * 3
+    assert failed["ReqTRES"].str.contains("gres/gpu=1,").all()
+    assert list(failed["ReqTRES"].str.extract(r"mem=(\d+)M")[0]) == ["1000", "1500", "2250"]
+    assert list(failed["TimelimitRaw"]) == [4, 8, 16]
+    assert list(finished["State"]) == ["COMPLETED"]
+    assert not finished["ReqTRES"].str.contains("gpu").any()
+    assert set(jobs["Account"]) == {"local"}

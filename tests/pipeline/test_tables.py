@@ -1,0 +1,76 @@
+import json
+import shutil
+
+import pytest
+
+from calibrant.report.cells import views
+from calibrant.report.tables import Table, csv, latex, markdown
+from calibrant.store.scores import write_scores
+from tests.helpers import execute, plan_of, tiny
+
+
+@pytest.fixture
+def table_of(tmp_path):
+    def make(*runs):
+        plan = plan_of(tmp_path, tiny("gps"))
+        shared = {"dataset": "my_data", "task": "regression", "method": "tgp", "recipe": "tuned"}
+        rows = [
+            shared
+            | {"metric": "nll", "value": value, "status": "failed" if value is None else "done"}
+            | {"run_id": f"run{number}", "settings": json.dumps({"split": number, **settings})}
+            for number, (value, settings) in enumerate(runs)
+        ]
+        write_scores(plan.layout.scores, rows)
+        (view,) = views(plan)
+        return Table(view, view.rows())
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [
+        ([2.0], "2.000"),
+        ([1.0, 3.0], "2.000 ± 1.000"),
+        ([0.0001, 0.0003], "0.000200 ± 0.000100"),
+        ([1.0, None, 3.0], "2.000 ± 1.000 (1 of 3 failed)"),
+        ([None, None], "failed"),
+        ([1.0, float("inf")], "inf"),
+        ([1.0, float("nan")], "nan"),
+    ],
+)
+def test_a_cell_hides_nothing(table_of, values, text):
+    (row,) = table_of(*((value, {}) for value in values)).rows
+    assert row.cells[0].text == text
+
+
+def test_runs_with_other_settings_are_not_averaged(table_of):
+    one, two = ({"method.blocks": blocks, "method.epochs": 9} for blocks in (1, 2))
+    table = table_of((1.0, one), (5.0, two), (3.0, one))
+    assert [(row.labels["variant"], row.cells[0].value) for row in table.rows] == [
+        ("blocks=1", 2.0),
+        ("blocks=2", 5.0),
+    ]
+    assert len({row.cells[0].id for row in table.rows}) == 2
+
+
+@pytest.fixture
+def awkward(table_of):
+    return table_of((1.0, {"method.note": "a|b_c & 5% <i>$#{}~^"}), (2.0, {"method.note": "=1"}))
+
+
+def test_text_stays_text(awkward):
+    assert r"a\|b\_c \& 5% \<i\>" in markdown(awkward)
+    assert r"a\textbar{}b\_c \& 5\% \textless{}i" in latex(awkward)
+    assert ",=" not in csv(awkward)
+
+
+def test_latex_compiles_without_packages(awkward, finished):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    tables = [path.read_text() for path in (finished / "results/tiny/tables").glob("*.tex")]
+    body = "".join([latex(awkward), *tables])
+    (finished / "all.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    )
+    assert "Output written" in execute("pdflatex", "-halt-on-error", "all.tex", cwd=finished).stdout

@@ -1,0 +1,126 @@
+"""Which runs an edit to the study or to the source makes stale."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from tests.helpers import copy_checkout, edit, execute, plan_of, tiny, write_study
+
+FINGERPRINTS = """
+import json, pathlib
+from calibrant.studies.plan import Plan, SUMMARIES
+plan = Plan(pathlib.Path("tiny.yaml"), pathlib.Path("results"))
+runs = {run.label: plan.fingerprint(run) for run in plan.runs.values()}
+print(json.dumps(runs | {name: plan.jobs[name].fingerprint for name in SUMMARIES}))
+"""
+SCORES = "score|tables|figures|report"
+NOTHING = "$^"
+
+
+def fingerprints_in(folder, env):
+    return json.loads(execute(sys.executable, "-c", FINGERPRINTS, cwd=folder, env=env).stdout)
+
+
+@pytest.fixture(scope="module")
+def unedited(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unedited")
+    write_study(folder, tiny())
+    return fingerprints_in(folder, {})
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "stale"),
+    [
+        (
+            "training/loop.py",
+            "    network.train()",
+            "    # A comment.\n\n    network.train()",
+            NOTHING,
+        ),
+        ("training/loop.py", "in evaluation mode", "when evaluating", NOTHING),
+        ("training/loop.py", "import torch\n", "import os\nimport torch\n", NOTHING),
+        ("training/losses.py", 'family="mixup"', 'family="vicinal"', NOTHING),
+        ("backbones/small.py", "kernel_size=3", "kernel_size=5", NOTHING),
+        ("gp/flows.py", "torch.tanh(", "torch.atan(", NOTHING),
+        ("store/files.py", "token_hex(4)", "token_hex(5)", NOTHING),
+        ("report/report.html.jinja", "<h2>Runs", "<h2>All runs", "report"),
+        ("report/style.py", "#0072b2", "#0072b3", "figures|report"),
+        ("metrics/scores.py", "errors**2", "errors * errors", SCORES),
+        ("backbones/small.py", "84", "80", f"mnist5k-.*|{SCORES}"),
+        ("training/schedule.py", "WARM_UP = 0.1", "WARM_UP = 0.2", f"mnist5k-.*|{SCORES}"),
+        ("training/losses.py", "Positive = 1.0", "Positive = 0.4", f".*-mixup-.*|{SCORES}"),
+        ("training/losses.py", "network(x), y", "network(x) + 0, y", f".*-baseline-.*|{SCORES}"),
+        ("calibrators/mean_field.py", "= 0.3", "= 0.2", f".*-mfvilr|{SCORES}"),
+        ("calibrators/temperature.py", "1e4", "1e5", f".*-(ts|mfvilr)|{SCORES}"),
+        (
+            "calibrators/temperature.py",
+            "import brentq",
+            "import brenth as brentq",
+            f".*-(ts|mfvilr)|{SCORES}",
+        ),
+        ("gp/flows.py", "torch.sinh(", "torch.tan(", f".*-(tgp|batgp)-.*|{SCORES}"),
+        (
+            "gp/estimators.py",
+            "= 100\n\n    def _tr",
+            "= 50\n\n    def _tr",
+            f".*-batgp-.*|{SCORES}",
+        ),
+        ("gp/latent.py", "1e-5", "1e-4", f"boston-.*|{SCORES}"),
+        ("data/bundled.py", "[:100]", "[:99]", f"mnist5k.*|{SCORES}"),
+    ],
+)
+def test_an_edit_to_the_source_makes_just_its_dependants_stale(
+    tmp_path, unedited, file, old, new, stale
+):
+    env = copy_checkout(tmp_path)
+    write_study(tmp_path, tiny())
+    edit(tmp_path / "src/calibrant" / file, old, new)
+    edited = fingerprints_in(tmp_path, env)
+    changed = {name for name in unedited if edited[name] != unedited[name]}
+    assert changed == {name for name in unedited if re.fullmatch(stale, name)}
+
+
+@pytest.mark.parametrize(
+    ("block", "change", "new"),
+    [
+        ("networks", {"losses": ["baseline", {"name": "mixup", "alpha": 0.4}]}, ".*-mixup-.*"),
+        ("networks", {"losses": ["mixup", "baseline"]}, NOTHING),
+        ("networks", {"calibrators": ["ts", "mfvilr"]}, ".*-mfvilr"),
+        ("networks", {"validation": 500}, "mnist5k-.*"),
+        ("networks", {"seeds": [1, 2]}, ".*-seed2.*"),
+        ("gps", {"splits": "1-3"}, ".*-split3"),
+        ("gps", {"inducing": [7, 5]}, ".*-m7-.*"),
+    ],
+)
+def test_a_changed_setting_gives_new_ids_to_just_the_runs_it_affects(tmp_path, block, change, new):
+    study = tiny()
+    before = plan_of(tmp_path, study).runs
+    study[block][0] |= change
+    after = plan_of(tmp_path, study).runs.values()
+    expected = [run.id for run in after if re.fullmatch(new, run.label)]
+    assert [run.id for run in after if run.id not in before] == expected
+    assert bool(expected) == (new != NOTHING)
+
+
+def test_resources_make_nothing_stale(tmp_path):
+    before = plan_of(tmp_path, tiny()).jobs
+    resources = {"default": {"memory_mb": 99}, "train": {"device": "cuda"}}
+    after = plan_of(tmp_path, tiny() | {"resources": resources}).jobs
+    assert [job.fingerprint for job in after.values()] == [
+        job.fingerprint for job in before.values()
+    ]
+
+
+def test_ids_and_seeds_are_the_released_ones(tmp_path):
+    """Stored runs are found by their ids, so the way of making them must never change."""
+    runs = plan_of(tmp_path, tiny()).runs.values()
+    firsts = {run.stage: (run.id, run.seed) for run in reversed(runs)}
+    assert firsts == {
+        "gp": ("boston-svgp-m5-split1-3a3ec30d5a", 977191693),
+        "data": ("mnist5k-280a1e2642", 671751718),
+        "calibrate": ("mnist5k-lenet5-baseline-seed1-ts-c3a427c230", 3282315202),
+        "train": ("mnist5k-lenet5-baseline-seed1-19179d041e", 420977924),
+    }
+    assert len({run.seed for run in runs}) == len(runs)

@@ -1,0 +1,90 @@
+import os
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from calibrant.errors import InputError
+from calibrant.metrics import GaussianMixture, nll
+from calibrant.store import formats
+from calibrant.store.datasets import read_dataset
+from calibrant.store.files import write_atomically
+from calibrant.store.parquet import write_parquet
+from calibrant.store.predictions import Logits, Mixtures, read_predictions, write_predictions
+from calibrant.store.records import read_record
+from calibrant.store.scores import read_scores
+from tests.helpers import CHECKOUT
+
+# Files as released versions wrote them. Add to them, and never write them again.
+SAMPLES = CHECKOUT / "tests/formats"
+READERS = {
+    "images-1.safetensors": (read_dataset, lambda data: data.pixels.sum(), 66),
+    "table-1.safetensors": (read_dataset, lambda data: data.inputs[1, 0] + data.targets[1], 9),
+    "logits-1.parquet": (read_predictions, lambda logits: nll(*logits.test_set()), np.log(2)),
+    "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*mixtures.test_set()), 1.6118),
+    "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
+    "record-1.json": (read_record, lambda record: record.fitted["temperature"], 1.5),
+    "manifest-1.json": (
+        lambda path: formats.read_json(path, "manifest"),
+        lambda manifest: manifest["files"]["scores.parquet"]["bytes"],
+        4,
+    ),
+}
+
+
+def test_every_format_version_has_a_sample():
+    expected = {
+        f"{name}-{v + 1}" for name, latest in formats.VERSIONS.items() for v in range(latest)
+    }
+    assert {name.partition(".")[0] for name in READERS} == expected
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_released_files_still_open(name):
+    read, value, expected = READERS[name]
+    assert value(read(SAMPLES / name)) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("share", [0, 0.5, 0.97])
+def test_a_truncated_file_is_refused(tmp_path, name, share):
+    content = (SAMPLES / name).read_bytes()
+    (tmp_path / name).write_bytes(content[: int(share * len(content))])
+    with pytest.raises(InputError, match=f"(?s){name} cannot be read .* Delete it"):
+        READERS[name][0](tmp_path / name)
+
+
+def test_a_newer_version_is_refused_by_name(tmp_path, monkeypatch):
+    with monkeypatch.context() as future:
+        future.setitem(formats.VERSIONS, "logits", 99)
+        write_parquet(tmp_path / "new.parquet", "logits", pa.table({"a": [1]}))
+    with pytest.raises(InputError, match="version 99 of the logits format"):
+        read_predictions(tmp_path / "new.parquet")
+
+
+@given(st.integers(1, 20), st.integers(2, 25), st.sampled_from([np.float32, np.float64]))
+def test_predictions_come_back_exactly(tmp_path_factory, rows, columns, dtype):
+    random = np.random.default_rng(rows)
+    values, ids = random.normal(size=(rows, columns)).astype(dtype), random.permutation(rows)
+    path = tmp_path_factory.mktemp("predictions") / "file.parquet"
+
+    logits = Logits(ids, random.choice(["train", "val", "test"], rows), ids % columns, values)
+    write_predictions(path, logits)
+    np.testing.assert_equal(vars(read_predictions(path)), vars(logits))
+
+    mixture = GaussianMixture(np.full(columns, 1 / columns), values, np.exp(values))
+    write_predictions(path, Mixtures(ids, ids / 3, mixture))
+    np.testing.assert_equal(vars(read_predictions(path).distribution), vars(mixture))
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("No space left on device")
+
+    write_atomically(tmp_path / "file", "old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        write_atomically(tmp_path / "file", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -61,6 +61,7 @@ def plan(tmp_path):
         ("- svgp", "expected lines of `key: value`"),
         ("recipe: tuned\nrecipe: thesis", "line 2: 'recipe' is given twice"),
         ("gps:\n\t- datasets: boston", "Use spaces, not tabs"),
+        ("recipe:\N{NO-BREAK SPACE}tuned\ngps: []", "Line 1 has a no-break space"),
         ("description: é".encode("latin-1"), "Save it as UTF-8"),
     ],
 )

@@ -71,11 +71,20 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"it cannot be read ({error.strerror}). Check the path.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "unknown"
-        remedy = "Use spaces, not tabs." if "\\t" in str(error.problem) else "Mend the YAML there."
-        raise InputError(f"line {line}: {error.problem}. {remedy}") from None
+        raise InputError(f"line {line}: {error.problem}. {_remedy(error, path)}") from None
     except yaml.YAMLError:
         raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
     return {} if content is None else content
+
+
+def _remedy(error: yaml.MarkedYAMLError, path: Path) -> str:
+    """Names the two causes that cannot be seen in an editor."""
+    if "\\t" in str(error.problem):
+        return "Use spaces, not tabs."
+    for number, line in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
+        if "\N{NO-BREAK SPACE}" in line:
+            return f"Line {number} has a no-break space: type an ordinary one."
+    return "Mend the YAML there."
 
 
 class _Loader(yaml.SafeLoader):

@@ -153,7 +153,7 @@ def test_every_model_repeats_and_predicts_in_the_targets_units(model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_learns_under_cross_validation(model):
-    assert cross_val_score(model(inducing=15, epochs=150), *problem(200), cv=2).min() > 0.7
+    assert cross_val_score(model(inducing=15), *problem(200), cv=2).min() > 0.7
 
 
 def test_the_thesis_recipe_fits():

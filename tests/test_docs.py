@@ -1,0 +1,31 @@
+import re
+
+import pytest
+
+from calibrant.studies.plan import Plan
+from tests.helpers import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+def example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.S)[1]
+
+
+def test_the_example_study_is_valid(tmp_path):
+    (tmp_path / "example.yaml").write_text(example("studies.md", "yaml"))
+    results = Plan(tmp_path / "example.yaml", tmp_path).results
+    assert len(results) == 2 * 2 * 3 * 4 + 4 * 2 * 6
+
+
+def test_the_python_example_runs(capsys):
+    exec(example("methods.md", "python"), {})
+    temperature, ece, nll = map(float, capsys.readouterr().out.split())
+    assert (temperature, ece) == pytest.approx((3.641, 0), abs=1e-3)
+    assert 5 < nll < 6
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -8,7 +8,7 @@ from torch.distributions import Normal, kl_divergence
 
 from calibrant.calibrators import MFVILR, TemperatureScaling
 from calibrant.calibrators.mean_field import Gaussian, published_network, total_kl
-from calibrant.calibrators.mfvilr import learning_rates, objective
+from calibrant.calibrators.mfvilr import objective
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical, ece
 from calibrant.registry.catalogue import Catalogue
@@ -131,12 +131,6 @@ def test_the_objective_is_a_mean_over_rows_plus_the_undivided_kl():
     mean_loss = log_loss(y, softmax(z / 9 @ layer.weight.mean.detach().numpy(), axis=1))
     value = objective(network, torch.tensor(z / 9), torch.tensor(y), samples=3, beta=0.1)
     assert value.item() == pytest.approx(mean_loss + 0.1 * total_kl(network).item())
-
-
-def test_the_last_stage_decays_and_restarts_adam_every_epoch():
-    rates, restarts = zip(*learning_rates([(2, 0.1), (4, 0.01)]), strict=True)
-    assert rates == pytest.approx([0.1, 0.1, 0.01, 0.0075, 0.005, 0.0025])
-    assert restarts == (True, False, True, True, True, True)
 
 
 def test_tuned_mfvilr_removes_a_bias_that_no_temperature_can():

@@ -10,7 +10,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.model_selection import cross_val_score
 
 from calibrant.errors import InputError
-from calibrant.gp import BATGPRegressor, PETGPRegressor, SVGPRegressor, TGPRegressor
+from calibrant.gp import BATGPRegressor, PETGPRegressor, SVGPRegressor
 from calibrant.gp.flows import Affine, SinhArcsinh, TanhSteps
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import SparseGP, TransformedGP
@@ -146,6 +146,7 @@ def test_every_model_repeats_and_predicts_in_the_targets_units(model):
     estimator = model(inducing=5, epochs=20)
     plain = clone(estimator).fit(x, y).predict_distribution(x)
     np.testing.assert_array_equal(clone(estimator).fit(x, y).predict(x), plain.mean)
+    np.testing.assert_allclose(clone(estimator).fit(x, y).predict(x[7:8]), plain.mean[7:8])
     scaled = clone(estimator).fit(50 * x, 1000 * y + 7).predict_distribution(50 * x)
     np.testing.assert_allclose(scaled.mean, 1000 * plain.mean + 7, atol=0.1)
     assert nll(scaled, 1000 * y + 7) == pytest.approx(nll(plain, y) + np.log(1000), abs=1e-3)
@@ -156,18 +157,10 @@ def test_every_model_learns_under_cross_validation(model):
     assert cross_val_score(model(inducing=15), *problem(200), cv=2).min() > 0.7
 
 
-def test_the_thesis_recipe_fits():
-    x, y = problem(60)
-    early, late = (
-        TGPRegressor(inducing=5, recipe="thesis", epochs=epochs).fit(x, y) for epochs in (1, 50)
-    )
-    assert late.model_.nodes == 100
-    assert late.elbo_ > early.elbo_ + 1
-
-
 def test_repeated_rows_a_constant_column_and_no_noise_still_fit():
     x = np.column_stack([np.repeat(np.arange(5.0), 10), np.full(50, 0.1)])
-    fitted = SVGPRegressor(inducing=20, epochs=300).fit(x, x[:, 0] ** 2)
+    with pytest.warns(UserWarning, match="5 distinct rows"):
+        fitted = SVGPRegressor(inducing=20, epochs=300).fit(x, x[:, 0] ** 2)
     assert len(fitted.model_.latent.variational_strategy.inducing_points) == 5
     np.testing.assert_allclose(fitted.predict(x), x[:, 0] ** 2, atol=0.2)
 

@@ -1,5 +1,7 @@
 """The sparse variational GP f₀ that every model here is built on."""
 
+import warnings
+
 import gpytorch
 import numpy as np
 import torch
@@ -56,4 +58,9 @@ def inducing_points(x: Tensor, count: int) -> Tensor:
     centres = np.unique(rows, axis=0)
     if len(centres) > count:
         centres = KMeans(count, n_init=10, random_state=0).fit(rows).cluster_centers_
+    elif len(centres) < count:
+        warnings.warn(
+            f"There are {len(centres)} distinct rows, so as many inducing points, not {count}.",
+            stacklevel=2,
+        )
     return torch.as_tensor(centres).to(x)

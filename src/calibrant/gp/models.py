@@ -64,7 +64,7 @@ class TransformedGP(SparseGP):
     def predict(self, x: Tensor, draws: int) -> Mixture:
         """(1/S) Σₛ Σₖ wₖ N(Gₛ(fₖ), σ²) over S `draws` of dropout (eq. 5.32). 0 turns it off."""
         f, weights = quadrature(*self.eval().latent.marginals(x), PREDICTION_NODES)
-        self.flow.train(draws > 0)
+        self.flow.predict_with_dropout(draws > 0)
         samples = max(draws, 1)
         means = torch.cat([self.flow(f, x) for _ in range(samples)])  # (S Q, N)
         return weights.repeat(samples) / samples, means.T, self.noise.sqrt()

@@ -14,6 +14,21 @@ ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 START_RATE = 0.01  # of Adam, while G is brought to the identity
 
 
+class Dropout(nn.Dropout):
+    """Each row has its own mask in training. In prediction a draw's mask serves every row.
+
+    A row's predictive distribution is the same either way, and this way its estimate does not
+    depend on which other rows are predicted with it.
+    """
+
+    in_prediction = False
+
+    def forward(self, h: Tensor) -> Tensor:
+        if self.training or not self.in_prediction:
+            return super().forward(h)
+        return h * nn.functional.dropout(h.new_ones(h.shape[-1]), self.p)
+
+
 class Transform(nn.Module):
     """G = g_K ∘ … ∘ g₁. A network's output stands in for the parameter whose name it bears."""
 
@@ -28,6 +43,11 @@ class Transform(nn.Module):
             values = {name: network(x) for name, network in networks.named_children()}
             f = functional_call(element, values, f) if values else element(f)
         return f
+
+    def predict_with_dropout(self, is_on: bool) -> None:
+        for module in self.modules():
+            if isinstance(module, Dropout):
+                module.in_prediction = is_on
 
     def start_at_identity(self, grid: Tensor, steps: int) -> None:
         """Least squares of G(t) against t on `grid` (appendix B.1), unless they agree already."""
@@ -59,7 +79,7 @@ def dropout_network(
     widths = [features, *hidden]
     layers = nn.Sequential()
     for inputs, outputs in pairwise(widths):
-        layers.extend([nn.Linear(inputs, outputs), ACTIVATIONS[activation](), nn.Dropout(dropout)])
+        layers.extend([nn.Linear(inputs, outputs), ACTIVATIONS[activation](), Dropout(dropout)])
     return layers.extend([nn.Linear(widths[-1], 1), nn.Flatten(0)])
 
 

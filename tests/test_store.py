@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from calibrant.data.predictions import Logits, Mixtures, on_test_rows
 from calibrant.errors import InputError
 from calibrant.metrics import GaussianMixture, nll
 from calibrant.store import formats
 from calibrant.store.datasets import read_dataset
 from calibrant.store.files import write_atomically
 from calibrant.store.parquet import write_parquet
-from calibrant.store.predictions import Logits, Mixtures, read_predictions, write_predictions
+from calibrant.store.predictions import read_predictions, write_predictions
 from calibrant.store.records import read_record
 from calibrant.store.scores import read_scores
 from tests.helpers import CHECKOUT
@@ -22,8 +23,8 @@ SAMPLES = CHECKOUT / "tests/formats"
 READERS = {
     "images-1.safetensors": (read_dataset, lambda data: data.pixels.sum(), 66),
     "table-1.safetensors": (read_dataset, lambda data: data.inputs[1, 0] + data.targets[1], 9),
-    "logits-1.parquet": (read_predictions, lambda logits: nll(*logits.test_set()), np.log(2)),
-    "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*mixtures.test_set()), 1.6118),
+    "logits-1.parquet": (read_predictions, lambda logits: nll(*on_test_rows(logits)), np.log(2)),
+    "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_test_rows(mixtures)), 1.6118),
     "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
     "record-1.json": (read_record, lambda record: record.fitted["temperature"], 1.5),
     "manifest-1.json": (

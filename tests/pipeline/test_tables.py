@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 from calibrant.report.cells import views
 from calibrant.report.tables import Table, csv, latex, markdown
+from calibrant.report.variants import with_variants
 from calibrant.store.scores import write_scores
 from tests.helpers import execute, plan_of, tiny
 
@@ -18,6 +20,7 @@ def table_of(tmp_path):
             shared
             | {"metric": "nll", "value": value, "status": "failed" if value is None else "done"}
             | {"run_id": f"run{number}", "settings": json.dumps({"split": number, **settings})}
+            | {"inducing": settings.get("method.inducing", 5)}
             for number, (value, settings) in enumerate(runs)
         ]
         write_scores(plan.layout.scores, rows)
@@ -52,6 +55,34 @@ def test_runs_with_other_settings_are_not_averaged(table_of):
         ("blocks=2", 5.0),
     ]
     assert len({row.cells[0].id for row in table.rows}) == 2
+
+
+def test_a_setting_that_changes_with_the_inducing_count_is_shown(table_of):
+    table = table_of(*((1.0, {"method.inducing": m, "method.blocks": m // 5}) for m in (5, 10)))
+    assert [row.labels["variant"] for row in table.rows] == ["blocks=1", "blocks=2"]
+
+
+@pytest.mark.parametrize(
+    ("trainings", "setups"),
+    [
+        ([(1, "tuned"), (2, "tuned"), (2, "tuned")], [f"training.epochs={n}" for n in (1, 2, 2)]),
+        ([(1, "thesis")] * 3, ['training.recipe="thesis"'] * 3),
+        ([(1, "tuned")] * 3, [""] * 3),
+    ],
+)
+def test_a_calibrated_row_says_which_network_it_follows(trainings, setups):
+    scores = pd.DataFrame(
+        {
+            "backbone": "lenet5",
+            "loss": "baseline",
+            "method": ["uncalibrated", "uncalibrated", "ts"],
+            "recipe": [trainings[0][1], trainings[1][1], "tuned"],
+            "settings": [
+                json.dumps({"training.epochs": e, "training.recipe": r}) for e, r in trainings
+            ],
+        }
+    )
+    assert list(with_variants(scores)["setup"]) == setups
 
 
 @pytest.fixture

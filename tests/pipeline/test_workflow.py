@@ -72,7 +72,9 @@ def test_records_lead_from_each_output_back_to_the_raw_file(tiny_run):
 
 def test_a_second_run_does_no_job(tiny_run):
     folder, _ = tiny_run
-    process = calibrant("run", "--study", folder / "tiny.yaml", "--dir", folder)
+    process = calibrant(
+        "run", "--study", folder / "../" / folder.name / "tiny.yaml", "--dir", folder
+    )
     assert "Nothing to be done" in process.stderr
 
 

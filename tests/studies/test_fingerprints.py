@@ -48,6 +48,9 @@ def unedited(tmp_path_factory):
         ("report/report.html.jinja", "<h2>Runs", "<h2>All runs", "report"),
         ("report/style.py", "#0072b2", "#0072b3", "figures|report"),
         ("metrics/scores.py", "errors**2", "errors * errors", SCORES),
+        ("data/predictions.py", 'of("test")', 'of("val")', SCORES),
+        ("store/formats.py", '"scores": 1', '"scores": 2', SCORES),
+        ("metrics/distributions.py", "5e-4", "6e-4", f".*-(ts|mfvilr)|{SCORES}"),
         ("backbones/small.py", "84", "80", f"mnist5k-.*|{SCORES}"),
         ("training/schedule.py", "WARM_UP = 0.1", "WARM_UP = 0.2", f"mnist5k-.*|{SCORES}"),
         ("training/losses.py", "Positive = 1.0", "Positive = 0.4", f".*-mixup-.*|{SCORES}"),
@@ -102,6 +105,45 @@ def test_a_changed_setting_gives_new_ids_to_just_the_runs_it_affects(tmp_path, b
     expected = [run.id for run in after if re.fullmatch(new, run.label)]
     assert [run.id for run in after if run.id not in before] == expected
     assert bool(expected) == (new != NOTHING)
+
+
+PLUGIN = """
+import helper
+from calibrant import register
+
+@register("loss", "mine")
+class Mine:
+    def forward(self, network, batch):
+        x, y = batch
+        return helper.penalty(network(x), y)
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "addition", "is_stale"),
+    [
+        ("mine.py", "x, y = load()", False),
+        ("mine.py", "def network(): ...", False),
+        ("mine.py", "try:\n  import extra\nexcept ImportError:\n  pass", False),
+        ("helper.py", "def other(): ...", False),
+        ("mine.py", "torch.set_default_dtype(torch.float64)", True),
+        ("mine.py", "if FAST:\n  n = 1\n  go_fast()", True),
+        ("mine.py", "if FAST:\n  Mine.forward = faster", True),
+        ("helper.py", "WEIGHT = 2", True),
+    ],
+)
+def test_only_what_a_plugins_loss_uses_retrains_it(tmp_path, file, addition, is_stale):
+    def fingerprint():
+        plan = plan_of(tmp_path, study, [tmp_path / "mine.py"])
+        return plan.fingerprint(plan.results[0].run)
+
+    study = tiny("networks")
+    study["networks"][0]["losses"] = "mine"
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    (tmp_path / "helper.py").write_text("WEIGHT = 1\ndef penalty(z, y): return WEIGHT\n")
+    before = fingerprint()
+    (tmp_path / file).write_text((tmp_path / file).read_text() + addition)
+    assert (fingerprint() != before) == is_stale
 
 
 def test_resources_make_nothing_stale(tmp_path):

@@ -57,6 +57,7 @@ def plan(tmp_path):
         (NETWORK % "losses: {name: mixup, alpha: .nan}", "alpha: Input should be a finite number"),
         (NETWORK % "training: {epoch: 3}", "training: unknown key 'epoch'. Did you mean 'epochs'?"),
         (NETWORK % "calibrators: ts", "Set `validation`"),
+        (NETWORK % "training: {decay: 0.5}", "set `recipe: thesis`"),
         ("", "nothing to run"),
         ("- svgp", "expected lines of `key: value`"),
         ("recipe: tuned\nrecipe: thesis", "line 2: 'recipe' is given twice"),

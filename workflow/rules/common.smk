@@ -7,6 +7,8 @@ from snakemake.settings.types import DeploymentMethod
 from calibrant.errors import InputError
 from calibrant.pipeline.wiring import Wiring
 
+DRY_RUN = workflow.output_settings.dryrun
+
 try:
     # slurm/config.yaml explains why the profile marks itself in this way.
     WIRING = Wiring(
@@ -14,7 +16,7 @@ try:
     )
     if workflow.is_main_process:
         print(WIRING.announcement(), file=sys.stderr)
-        if not workflow.output_settings.dryrun:
+        if not DRY_RUN:
             WIRING.discard_stale_manifests()
 except InputError as error:
     print(f"calibrant: {error}", file=sys.stderr)
@@ -40,11 +42,18 @@ def earlier_jobs(stage):
 
 
 def command(stage):
-    return lambda wildcards: WIRING.command(job(stage, wildcards), IN_CONDA)
+    # Snakemake does not track a parameter that takes `input`. If it tracked this one, a new
+    # plug-in or another spelling of the study's path would send every job through the queue again.
+    return lambda wildcards, input: WIRING.command(job(stage, wildcards), IN_CONDA)
 
 
 def fingerprint(stage):
-    return lambda wildcards: job(stage, wildcards).fingerprint
+    def of(planned):
+        # A dry run may not discard a stale manifest, so it shows the job in this way.
+        is_stale = DRY_RUN and planned.name in WIRING.stale_jobs
+        return "stale" if is_stale else planned.fingerprint
+
+    return lambda wildcards: of(job(stage, wildcards))
 
 
 def threads_of(stage):

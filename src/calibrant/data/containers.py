@@ -26,8 +26,8 @@ class Images:
             )
         _require_column("labels", self.labels, len(self.pixels))
         _require_column("is_test", self.is_test, len(self.pixels))
-        if self.labels.dtype.kind not in "iu" or self.labels.min() < 0:
-            raise InputError("labels must be integers counted from 0. Recode them.")
+        if self.labels.dtype.kind not in "iu" or self.labels.min() != 0:
+            raise InputError("labels must be integers counted from 0. If from 1, subtract 1.")
         if self.is_test.dtype != np.bool_ or self.is_test.all() or not self.is_test.any():
             raise InputError("is_test must be booleans that mark some of the rows, but not all.")
 

@@ -22,7 +22,7 @@ from calibrant.store.manifests import write_manifest
 from calibrant.store.predictions import read_predictions, write_predictions
 from calibrant.store.records import Record, read_record, write_record
 from calibrant.studies.plan import SUMMARIES, Plan
-from calibrant.studies.runs import STAGES, Run
+from calibrant.studies.runs import HANDED_ON, STAGES, Run
 
 
 def do_job(plan: Plan, name: str) -> None:
@@ -30,6 +30,7 @@ def do_job(plan: Plan, name: str) -> None:
         raise unknown("job", name, plan.jobs)
     job = plan.jobs[name]
     files: list[Path] = []
+    sources: dict[str, str] = {}
     for number, run in enumerate(job.runs, 1):
         record = reusable_record(plan, run)
         ending = "is up to date"
@@ -41,9 +42,10 @@ def do_job(plan: Plan, name: str) -> None:
         logger.info("run %d of %d, %s, %s", number, len(job.runs), run.label, ending)
         folder = plan.layout.run(run.id)
         files += [plan.layout.record(run.id), *(folder / output for output in record.outputs)]
+        sources |= record.sources
     if name in SUMMARIES:
         files += pkgutil.resolve_name(SUMMARIES[name][0])(plan)
-    write_manifest(plan.layout, name, job.fingerprint, files)
+    write_manifest(plan.layout, name, job.fingerprint, files, sources)
 
 
 def reusable_record(plan: Plan, run: Run) -> Record | None:
@@ -55,7 +57,8 @@ def reusable_record(plan: Plan, run: Run) -> Record | None:
     except DamagedFile:
         return None
     same = record.code_hash == plan.code_hash(run) and record.inputs == _inputs(plan.layout, run)
-    return record if same else None
+    edited = any(Path(p).exists() and checksum(Path(p)) != was for p, was in record.sources.items())
+    return record if same and not edited else None
 
 
 def do_run(plan: Plan, run: Run) -> Record:
@@ -89,7 +92,7 @@ def do_run(plan: Plan, run: Run) -> Record:
         seed=run.seed,
         code_hash=plan.code_hash(run),
         inputs=_inputs(layout, run),
-        sources={path.name: checksum(path) for path in outcome.sources},
+        sources={str(path): checksum(path) for path in outcome.sources},
         outputs={name: checksum(folder / name) for name in outcome.files},
         fitted=outcome.fitted,
         warnings=dict(messages),
@@ -111,9 +114,10 @@ def _computation(layout: Layout, run: Run, device: str) -> Callable[[], Outcome]
         parent = read_record(layout.record(run.parent.id))
         if parent.status == "failed":
             return partial(_fail, f"{parent.run_id} failed: {parent.reason}")
-        (name,) = parent.outputs
         read = read_dataset if parent.stage == "data" else read_predictions
-        inputs.append(read(parent.checked_output(layout.run(parent.run_id), name)))
+        inputs.append(
+            read(parent.checked_output(layout.run(parent.run_id), HANDED_ON[parent.stage]))
+        )
     if device == "cuda":
         _require_gpu(run)
     supplied = {"seed": run.seed, "device": device}
@@ -129,7 +133,8 @@ def _inputs(layout: Layout, run: Run) -> dict[str, str]:
     if run.parent is None:
         return {}
     parent = read_record(layout.record(run.parent.id))
-    return {f"{parent.run_id}/{name}": sha256 for name, sha256 in parent.outputs.items()}
+    name = HANDED_ON[parent.stage]
+    return {f"{parent.run_id}/{name}": parent.outputs[name]} if parent.status == "done" else {}
 
 
 def _fail(reason: str) -> Outcome:

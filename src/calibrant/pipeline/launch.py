@@ -11,7 +11,10 @@ from calibrant.studies.config import shipped_studies, study_file, workflow_folde
 def snakemake_command(
     study: str | None, folder: Path, slurm: bool, options: Sequence[str]
 ) -> list[str]:
-    if any(option.partition("=")[0] in ("--config", "-C") for option in options):
+    flags = {option.partition("=")[0] for option in options}
+    if flags & {"--sdm", "--software-deployment-method", "--use-conda"}:
+        raise InputError("jobs run in calibrant's own environment. For conda, use a checkout.")
+    if flags & {"--config", "-C"}:
         raise InputError("Snakemake's --config would undo --study. Put those keys in config.yaml.")
     workflow = workflow_folder()
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(workflow / "Snakefile")]
@@ -23,6 +26,6 @@ def snakemake_command(
         command += ["--profile", str(workflow / "slurm")]
     else:
         command += ["--cores", "all", "--keep-going", "--rerun-incomplete"]
-        if not {"-n", "--dry-run"} & set(options):
+        if not {"-n", "--dry-run"} & flags:
             command += ["--quiet", "rules", "host"]
     return [*command, "--directory", str(folder), *options]

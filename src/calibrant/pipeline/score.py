@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant import progress
+from calibrant.data.predictions import on_test_rows
 from calibrant.store.predictions import read_predictions
 from calibrant.store.records import read_record
 from calibrant.store.scores import write_scores
@@ -29,7 +30,7 @@ def _scores(plan: Plan, result: Result) -> list[dict[str, Any]]:
     values = {}
     if record.status == "done":
         path = record.checked_output(plan.layout.run(record.run_id), result.file)
-        test_set = read_predictions(path).test_set()
+        test_set = on_test_rows(read_predictions(path))
         values = {metric.name: float(metric.load()(*test_set)) for metric in metrics}
     shared = result.labels | {
         "status": record.status,

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from calibrant.registry.source import PACKAGE
@@ -59,9 +60,12 @@ class Wiring:
             "slurm_partition": (on_gpu and config.slurm_gpu_partition) or config.slurm_partition,
         }
 
+    @cached_property
+    def stale_jobs(self) -> set[str]:
+        """Including what Snakemake cannot see, such as a deleted run or an edited raw file."""
+        jobs, layout = self.plan.jobs.values(), self.plan.layout
+        return {job.name for job in jobs if not manifest_holds(layout, job.name, job.fingerprint)}
+
     def discard_stale_manifests(self) -> None:
-        """Catch what Snakemake cannot see: a run that was deleted, or a lost `.snakemake/`."""
-        layout = self.plan.layout
-        for job in self.plan.jobs.values():
-            if not manifest_holds(layout, job.name, job.fingerprint):
-                layout.manifest(job.name).unlink(missing_ok=True)
+        for job in self.stale_jobs:
+            self.plan.layout.manifest(job).unlink(missing_ok=True)

@@ -36,6 +36,7 @@ def register(
         title: A metric's heading in tables and figures.
         percent: Whether a metric is displayed in percent. It is stored as a fraction regardless.
         fitted_as: The GP model whose fit this one shares, when only their predictions differ.
+            The two must be in one file, and have the same settings.
     """
     if kind not in KINDS:
         raise unknown("kind", kind, KINDS)

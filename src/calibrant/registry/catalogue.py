@@ -37,6 +37,7 @@ class Entry:
     def load(self) -> Callable[..., Any]:
         module = self.symbol.module
         if module.name.startswith(PLUGIN_PREFIX) and module.name not in sys.modules:
+            sys.path.append(str(module.path.parent))  # for the files beside it
             spec = importlib.util.spec_from_file_location(module.name, module.path)
             assert spec is not None
             assert spec.loader is not None
@@ -51,7 +52,7 @@ class Catalogue:
     def __init__(self, plugins: Sequence[Path] = ()) -> None:
         self.sources = Sources(_plugin_modules(plugins))
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        for module in self.sources.modules.values():
+        for module in self.sources.registering:
             for entry in _registrations(module):
                 earlier = self._entries[entry.kind].setdefault(entry.name, entry)
                 if earlier is not entry:

@@ -7,6 +7,7 @@ results standing. Comments, docstrings, layout and function annotations do not c
 import ast
 import copy
 import hashlib
+import symtable
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -62,7 +63,18 @@ def _essence(statement: ast.stmt) -> tuple[str, list[list[str]]]:
             node.returns = None
         elif isinstance(node, ast.arg):
             node.annotation = None
-    return ast.unparse(bare), list(_used_names(bare))
+    text = ast.unparse(bare)
+    outer = set(_outer_names(symtable.symtable(text, "<definition>", "exec")))
+    return text, [parts for parts in _used_names(bare) if parts[0] in outer]
+
+
+def _outer_names(scope: symtable.SymbolTable) -> Iterator[str]:
+    """Names that may come from the module or from an import, unlike a function's variables."""
+    for name in scope.get_symbols():
+        if name.is_global() or name.is_imported() or not isinstance(scope, symtable.Function):
+            yield name.get_name()
+    for inner in scope.get_children():
+        yield from _outer_names(inner)
 
 
 def _used_names(node: ast.AST) -> Iterator[list[str]]:

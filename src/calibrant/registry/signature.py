@@ -3,7 +3,8 @@
 import ast
 from dataclasses import dataclass
 
-from calibrant.registry.source import Sources, Symbol, dotted_parts
+from calibrant.errors import InputError
+from calibrant.registry.source import Sources, Symbol, bound_names, dotted_parts
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,23 @@ def parameters(sources: Sources, symbol: Symbol) -> dict[str, Parameter]:
         return _arguments(definition.args)
     if not isinstance(definition, ast.ClassDef):
         return {}
-    for member in definition.body:
-        if isinstance(member, ast.FunctionDef) and member.name == "__init__":
-            return dict(list(_arguments(member.args).items())[1:])
-    found: dict[str, Parameter] = {}
+    inherited: dict[str, Parameter] = {}
     for base in reversed(definition.bases):
         for parent in sources.resolve(symbol.module, dotted_parts(base) or ["object"]):
             if isinstance(parent, Symbol):
-                found |= parameters(sources, parent)
-    return found | _fields(definition)
+                inherited |= parameters(sources, parent)
+    for member in definition.body:
+        if isinstance(member, ast.FunctionDef) and member.name == "__init__":
+            own = dict(list(_arguments(member.args).items())[1:])
+            return inherited | own if member.args.kwarg else own
+    own = _fields(definition)
+    for member in definition.body:
+        for name in (inherited.keys() - own.keys()) & set(bound_names(member)):
+            raise InputError(
+                f"{definition.name}.{name} would be overwritten by its parent's default. "
+                "Annotate it, and decorate the class with @dataclass(kw_only=True, eq=False)."
+            )
+    return inherited | own
 
 
 def _arguments(arguments: ast.arguments) -> dict[str, Parameter]:

@@ -46,7 +46,7 @@ class Module:
         statements = defaultdict(list)
         for statement in self.tree.body:
             if not _is_inert(statement):
-                for name in _bound_names(statement) or [""]:
+                for name in bound_names(statement) or [""]:
                     statements[name].append(statement)
         return dict(statements)
 
@@ -75,6 +75,17 @@ class Sources:
     def __init__(self, plugins: Mapping[str, Path]) -> None:
         paths = {_module_name(path): path for path in sorted(PACKAGE.rglob("*.py"))}
         self.modules = {name: Module(name, path) for name, path in {**paths, **plugins}.items()}
+        self.registering = list(self.modules.values())
+        for name in plugins:
+            self._add_neighbours(self.modules[name])
+
+    def _add_neighbours(self, module: Module) -> None:
+        """The files beside a plug-in that it imports, whose edits count as its own."""
+        for name in {t.partition(".")[0] for targets in module.imports.values() for t in targets}:
+            path = module.path.parent / f"{name}.py"
+            if name not in self.modules and path.is_file():
+                self.modules[name] = Module(name, path)
+                self._add_neighbours(self.modules[name])
 
     def symbol(self, dotted: str) -> Symbol:
         """The definition behind an absolute name such as `calibrant.metrics.ece`."""
@@ -129,10 +140,22 @@ def _is_inert(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Import | ast.ImportFrom) or is_docstring(statement)
 
 
-def _bound_names(node: ast.AST) -> list[str]:
+def _acts(node: ast.AST) -> bool:
+    body = node.body if isinstance(node, ast.ExceptHandler) else [node]
+    return not all(isinstance(line, ast.Pass) for line in body)
+
+
+def bound_names(node: ast.AST) -> list[str]:
+    """Empty if the statement may do more than bind names."""
     if isinstance(node, DEFINITIONS):
         return [node.name]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
     if isinstance(node, ast.Assign | ast.AnnAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         return [n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)]
+    if isinstance(node, ast.If | ast.Try | ast.ExceptHandler):
+        children = ast.iter_child_nodes(node)
+        inner = [bound_names(n) for n in children if not isinstance(n, ast.expr) and _acts(n)]
+        return sorted({name for names in inner for name in names}) if all(inner) else []
     return []

@@ -1,6 +1,5 @@
 """From tidy scores to cells: one number each, which knows the runs behind it."""
 
-import json
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +8,15 @@ from typing import Any
 import pandas as pd
 
 from calibrant.registry.catalogue import Entry
+from calibrant.report.variants import with_variants
 from calibrant.store.scores import read_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import digest
 
 # The columns that name a table's row, and the one that a row averages over.
 KEYS = {
-    "classification": ["backbone", "loss", "method", "recipe"],
-    "regression": ["inducing", "method", "recipe"],
+    "classification": ["backbone", "loss", "setup", "method", "recipe", "variant"],
+    "regression": ["setup", "inducing", "method", "recipe", "variant"],
 }
 REPLICATES = {"classification": "seed", "regression": "split"}
 UNITS = {"nll": "nats"}
@@ -51,7 +51,7 @@ class Row:
 
 @dataclass(frozen=True)
 class View:
-    """One data set's scores, with a `variant` column that tells namesakes apart."""
+    """One data set's scores, with the columns `setup` and `variant` that tell namesakes apart."""
 
     dataset: str
     task: str
@@ -64,7 +64,7 @@ class View:
 
     @property
     def keys(self) -> list[str]:
-        return KEYS[self.task] + (["variant"] if (self.scores["variant"] != "").any() else [])
+        return [key for key in KEYS[self.task] if (self.scores[key].astype(str) != "").any()]
 
     def rows(self) -> list[Row]:
         scores = self.scores
@@ -78,8 +78,7 @@ class View:
         return rows
 
     def _cell(self, labels: dict[str, Any], metric: str, runs: pd.DataFrame) -> Cell:
-        spelling = {"inducing": "m{}".format, "variant": lambda text: digest(text)[:6]}
-        parts = [spelling.get(key, str)(value) for key, value in labels.items() if value != ""]
+        parts = [_id_part(key, label) for key, label in labels.items() if label != ""]
         values = runs.loc[runs["status"] == "done", "value"]
         finite = values.map(math.isfinite).all()
         return Cell(
@@ -104,11 +103,8 @@ def views(plan: Plan) -> list[View]:
     found = []
     scores = read_scores(plan.layout.scores)
     for (dataset, task), rows in scores.groupby(["dataset", "task"], sort=False):
-        namesakes = rows.groupby(KEYS[task], sort=False, dropna=False)["settings"]
         metrics = {name: plan.catalogue.find("metric", name) for name in rows["metric"].unique()}
-        found.append(
-            View(dataset, task, rows.assign(variant=namesakes.transform(_variants)), metrics)
-        )
+        found.append(View(dataset, task, with_variants(rows), metrics))
     return found
 
 
@@ -117,16 +113,7 @@ def heading(metric: Entry) -> str:
     return (metric.title or metric.name) + (f" ({unit})" if unit else "")
 
 
-def _variants(settings: pd.Series) -> list[str]:
-    """For rows with the same names, the settings in which they differ. These are never averaged."""
-    parsed = [json.loads(text) for text in settings]
-    keys = dict.fromkeys(key for row in parsed for key in row if key != "split")
-    differing = [key for key in keys if any(row.get(key) != parsed[0].get(key) for row in parsed)]
-    return [
-        ", ".join(
-            f"{key.removeprefix('method.')}="
-            + (json.dumps(row[key], ensure_ascii=False) if row.get(key) is not None else "default")
-            for key in differing
-        )
-        for row in parsed
-    ]
+def _id_part(key: str, label: Any) -> str:
+    if key in ("setup", "variant"):
+        return digest(label)[:6]
+    return f"m{label}" if key == "inducing" else label

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
+from calibrant.data.predictions import Logits
 from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import reliability
 from calibrant.report.cells import View, heading, views
-from calibrant.report.style import GREY, series_style, theme, with_series
+from calibrant.report.style import GREY, series_style, theme, with_labels
 from calibrant.store.files import write_atomically
 from calibrant.store.predictions import read_predictions
 from calibrant.studies.plan import Plan
@@ -35,7 +36,6 @@ class Figure:
 
 def calibration(view: View, plan: Plan) -> sns.FacetGrid:
     scores = _finished(view)
-    scores["network"] = scores["backbone"] + ", " + scores["loss"]
     height = 1.4 + 0.15 * scores["network"].nunique() * scores["series"].nunique()
     grid = _panels(
         view,
@@ -75,10 +75,10 @@ def inducing(view: View, plan: Plan) -> sns.FacetGrid:
 
 def reliability_diagrams(view: View, plan: Plan) -> sns.FacetGrid:
     scores = _finished(view).drop_duplicates(["run_id", "series"])
-    curves = scores.groupby(["backbone", "loss", "series"], sort=False)["run_id"]
+    curves = scores.groupby(["network", "series"], sort=False)["run_id"]
     bins = pd.concat(
-        _bins(plan, run_ids).assign(network=f"{backbone}, {loss}", series=series)
-        for (backbone, loss, series), run_ids in curves
+        _bins(plan, run_ids).assign(network=network, series=series)
+        for (network, series), run_ids in curves
     ).reset_index(drop=True)
     grid = sns.relplot(
         bins,
@@ -154,7 +154,7 @@ def write_figures(plan: Plan) -> list[Path]:
 
 
 def _finished(view: View) -> pd.DataFrame:
-    return with_series(view.scores[view.scores["status"] == "done"])
+    return with_labels(view.scores[view.scores["status"] == "done"], view.task)
 
 
 def _panels(
@@ -183,8 +183,8 @@ def _panels(
 
 def _bins(plan: Plan, run_ids: pd.Series) -> pd.DataFrame:
     files = [plan.layout.run(run_id) / "logits.parquet" for run_id in run_ids]
-    predictions, labels = zip(*(read_predictions(file).test_set() for file in files), strict=True)
-    pooled = Categorical(np.concatenate([prediction.log_probs for prediction in predictions]))
-    binned = reliability(pooled, np.concatenate(labels))
+    tests = [cast(Logits, read_predictions(file)).of("test") for file in files]
+    pooled = Categorical.from_logits(np.concatenate([test.logits for test in tests]))
+    binned = reliability(pooled, np.concatenate([test.labels for test in tests]))
     bins = pd.DataFrame({"Confidence": binned.confidence, "Accuracy": binned.accuracy})
     return bins[binned.rows >= min(FEWEST_ROWS_IN_A_BIN, binned.rows.max())]

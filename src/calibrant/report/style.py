@@ -1,5 +1,6 @@
 """How figures look: one colour-blind-safe colour for each method, wherever it appears."""
 
+import textwrap
 import zlib
 from contextlib import AbstractContextManager
 from itertools import cycle
@@ -22,6 +23,7 @@ COLOURS = {
 }
 SPARE_COLOURS = ("#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "osD^vPX*"
+LABEL_WIDTH = 32  # characters
 
 
 def theme() -> AbstractContextManager[None]:
@@ -35,13 +37,19 @@ def colour(method: str) -> str:
     return COLOURS.get(method) or SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
 
 
-def with_series(scores: pd.DataFrame) -> pd.DataFrame:
-    """Adds `series`: the method, with its recipe and variant where they tell it from another."""
-    several = scores.groupby("method")["recipe"].transform("nunique") > 1
-    parts = zip(
-        scores["method"], scores["recipe"].where(several, ""), scores["variant"], strict=True
-    )
-    return scores.assign(series=[", ".join(filter(None, names)) for names in parts])
+def with_labels(scores: pd.DataFrame, task: str) -> pd.DataFrame:
+    """Adds `network` and `series`, which name all that tells one from another."""
+
+    def joined(*columns: pd.Series) -> list[str]:
+        names = zip(*(column.fillna("") for column in columns), strict=True)
+        return [textwrap.fill(", ".join(filter(None, parts)), LABEL_WIDTH) for parts in names]
+
+    has_two_recipes = scores.groupby("method")["recipe"].transform("nunique") > 1
+    series = [scores["method"], scores["recipe"].where(has_two_recipes), scores["variant"]]
+    if task == "regression":
+        series.append(scores["setup"])
+    network = joined(scores["backbone"], scores["loss"], scores["setup"])
+    return scores.assign(network=network, series=joined(*series))
 
 
 def series_style(scores: pd.DataFrame) -> dict[str, Any]:

@@ -4,7 +4,7 @@ Snakemake deletes a job's declared outputs before it reruns the job. Runs are th
 declared, and a job that is rerun or retried keeps those of its runs that still hold.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from calibrant.store.environment import describe_environment
@@ -13,25 +13,49 @@ from calibrant.store.formats import DamagedFile, read_json, write_json
 from calibrant.store.layout import Layout
 
 
-def write_manifest(layout: Layout, job: str, fingerprint: str, files: Iterable[Path]) -> None:
-    listed = {
-        path.relative_to(layout.root).as_posix(): {
-            "bytes": path.stat().st_size,
-            "sha256": checksum(path),
-        }
-        for path in files
+def write_manifest(
+    layout: Layout, job: str, fingerprint: str, files: Iterable[Path], sources: Mapping[str, str]
+) -> None:
+    """The job made `files`, from raw files whose checksums, by path, are `sources`."""
+    content = {
+        "fingerprint": fingerprint,
+        "files": {
+            path.relative_to(layout.root).as_posix(): {
+                "bytes": path.stat().st_size,
+                "sha256": checksum(path),
+            }
+            for path in files
+        },
+        "sources": {
+            path: {"stamp": _stamp(Path(path)), "sha256": sha256}
+            for path, sha256 in sources.items()
+        },
+        "environment": describe_environment(),
     }
-    content = {"fingerprint": fingerprint, "files": listed, "environment": describe_environment()}
     write_json(layout.manifest(job), "manifest", content)
 
 
 def manifest_holds(layout: Layout, job: str, fingerprint: str) -> bool:
-    """Whether the job was done as now planned, and its files are there. Only sizes are compared."""
+    """Whether the job was done as now planned, from the same raw files, and its files are there.
+
+    This is asked of every job at every start, so the job's own files are compared by size alone.
+    """
     try:
         manifest = read_json(layout.manifest(job), "manifest")
-        return manifest["fingerprint"] == fingerprint and all(
-            (layout.root / name).stat().st_size == file["bytes"]
-            for name, file in manifest["files"].items()
+        sizes = {name: file["bytes"] for name, file in manifest["files"].items()}
+        return (
+            manifest["fingerprint"] == fingerprint
+            and all((layout.root / name).stat().st_size == size for name, size in sizes.items())
+            and not any(_was_edited(Path(path), **was) for path, was in manifest["sources"].items())
         )
     except (DamagedFile, FileNotFoundError, KeyError):
         return False
+
+
+def _was_edited(path: Path, stamp: list[int] | None, sha256: str) -> bool:
+    """A raw file that has gone was not edited: the prepared data set stands without it."""
+    return _stamp(path) not in (None, stamp) and checksum(path) != sha256
+
+
+def _stamp(path: Path) -> list[int] | None:
+    return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else None

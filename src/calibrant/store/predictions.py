@@ -1,47 +1,15 @@
-"""Predictions beside the true values, which is all that a metric needs."""
+"""Predictions as Parquet."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from calibrant.metrics import Categorical, GaussianMixture
+from calibrant.data.predictions import Logits, Mixtures
+from calibrant.metrics import GaussianMixture
 from calibrant.store.parquet import read_parquet, write_parquet
 
 MIXTURE_COLUMNS = ("weights", "means", "scales")
-
-
-@dataclass(frozen=True)
-class Logits:
-    """A classifier's output. A calibrator's log-probabilities are logits too."""
-
-    rows: NDArray[np.int64]  # (N,) positions in the data set
-    splits: NDArray[np.str_]  # (N,) of "train", "val" and "test"
-    labels: NDArray[np.int64]  # (N,)
-    logits: NDArray[np.floating]  # (N, K)
-
-    def of(self, *splits: str) -> Self:
-        kept = np.isin(self.splits, splits)
-        return type(self)(*(column[kept] for column in vars(self).values()))
-
-    def test_set(self) -> tuple[Categorical, NDArray[np.int64]]:
-        test = self.of("test")
-        return Categorical.from_logits(test.logits), test.labels
-
-
-@dataclass(frozen=True)
-class Mixtures:
-    """A regressor's predictive distributions at the test rows."""
-
-    rows: NDArray[np.int64]  # (N,)
-    targets: NDArray[np.float64]  # (N,)
-    distribution: GaussianMixture
-
-    def test_set(self) -> tuple[GaussianMixture, NDArray[np.float64]]:
-        return self.distribution, self.targets
 
 
 def write_predictions(path: Path, predictions: Logits | Mixtures) -> None:

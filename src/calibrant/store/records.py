@@ -18,7 +18,7 @@ class Record:
     seed: int
     code_hash: str
     inputs: dict[str, str]  # SHA-256 by path under runs/
-    sources: dict[str, str]  # SHA-256 of a data set's raw files, by name
+    sources: dict[str, str]  # SHA-256 of a data set's raw files, by path
     outputs: dict[str, str]  # SHA-256 by name in the run's folder
     fitted: dict[str, Any]  # numbers that the fit found, such as a temperature
     warnings: dict[str, int]  # how often each was given

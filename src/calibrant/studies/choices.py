@@ -61,9 +61,11 @@ def configure(
     raw = {key: value for key, value in inherited.items() if key in signature} | dict(given)
     settings = defaults | validate(model, raw).model_dump(mode="json", exclude_unset=True)
     flows: list[Entry] = []
-    for key in settings:
-        if "NamedFlow" in signature[key].annotation and settings[key] is not None:
-            with within(key):
+    for key in (key for key in signature if "NamedFlow" in signature[key].annotation):
+        with within(key):
+            if key not in settings:
+                raise InputError('write its default out as a literal, such as ("affine",).')
+            if settings[key] is not None:
                 settings[key] = _check_flows(catalogue, settings[key], flows)
     changed = {k: v for k, v in settings.items() if k not in defaults or v != defaults[k]}
     supplied = tuple(name for name in SUPPLIED if name in signature)

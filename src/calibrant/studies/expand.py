@@ -39,6 +39,8 @@ def _network_results(block: Networks, recipe: str, catalogue: Catalogue) -> Iter
     with within("training"):
         schedule = Entry(catalogue.sources.symbol(SCHEDULE), "training", "sgd")
         training = configure(catalogue, schedule, block.training, recipe=recipe)
+        if training.settings["recipe"] == "tuned" and {"decay", "decay_epochs"} & {*block.training}:
+            raise InputError("the tuned recipe has no `decay`. Remove it, or set `recipe: thesis`.")
 
     for data, backbone, loss, seed in product(datasets, backbones, losses, block.seeds):
         group = f"{data.label}-{backbone.name}-{loss.name}"
@@ -73,9 +75,18 @@ def _gp_results(block: GPs, recipe: str, catalogue: Catalogue) -> Iterator[Resul
 def _shared_fit(catalogue: Catalogue, model: Choice) -> tuple[Choice, tuple[Choice, ...]]:
     """The model to fit for `model`, and all that predict from that fit, asked for or not."""
     fitted = catalogue.find("gp", model.entry.fitted_as or model.name)
-    sharing = [entry for entry in catalogue.entries("gp") if entry.fitted_as == fitted.name]
-    fit, *others = (configure(catalogue, entry, model.changed) for entry in [fitted, *sharing])
-    return fit, (fit, *others)
+    sharing = [
+        entry
+        for entry in catalogue.entries("gp")
+        if entry.fitted_as == fitted.name and entry.symbol.module == fitted.symbol.module
+    ]
+    predictors = tuple(configure(catalogue, entry, model.changed) for entry in [fitted, *sharing])
+    if model not in predictors or any(p.settings != model.settings for p in predictors):
+        raise InputError(
+            f"only models with the file and the settings of {fitted.name} can be `fitted_as` it. "
+            "Remove that argument."
+        )
+    return predictors[0], predictors
 
 
 def _data_run(catalogue: Catalogue, named: Named, family: str) -> Run:

@@ -10,6 +10,7 @@ from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.code_hash import code_hash
 from calibrant.registry.source import PACKAGE, Symbol
 from calibrant.store.files import checksum
+from calibrant.store.formats import VERSIONS
 from calibrant.store.layout import Layout
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
@@ -33,6 +34,9 @@ class Plan:
         self.layout = Layout(results / self.name)
         if {"{", "}"} & set(str(self.layout.root)):
             raise InputError(f"Snakemake cannot write to {self.layout.root}. Remove the braces.")
+        for folder in (self.layout.root, *self.layout.root.parents):
+            if folder.is_file():
+                raise InputError(f"{folder} is a file, so cannot hold results. Change `results`.")
         self.catalogue = Catalogue(plugins)
         with within(file):
             self.study = validate(Study, read_yaml(file))
@@ -48,6 +52,7 @@ class Plan:
         jobs = {job.name: job for job in batches}
         metrics = self.catalogue.entries("metric")
         scored = [
+            VERSIONS["scores"],
             [[self.fingerprint(result.run), result.labels] for result in self.results],
             [[m.name, m.family, self._hash([m.symbol])] for m in metrics],
         ]

@@ -16,6 +16,9 @@ STAGES = {
     "gp": "calibrant.pipeline.stages.gp.fit_gp",
 }
 
+# The output of each stage that the next one reads.
+HANDED_ON = {"data": "data.safetensors", "train": "logits.parquet"}
+
 
 def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
@@ -23,7 +26,7 @@ def digest(content: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One fit, of the one output of its parent."""
+    """One fit, of one of its parent's outputs."""
 
     stage: str
     label: str  # the readable part of its id

@@ -1,5 +1,6 @@
 """Reading YAML, and refusing bad settings with one message that says where they are."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -100,6 +101,12 @@ class _Loader(yaml.SafeLoader):
                     raise InputError(f"line {line}: {key.value!r} is given twice. Keep one.")
                 seen.add(key.value)
         return node
+
+
+# Plain YAML reads 1e-5 as text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
 
 
 def _accepted_types(annotation: Any) -> Iterator[Any]:

@@ -13,8 +13,8 @@ WARM_UP = 0.1  # share of the tuned recipe's steps
 class Schedule:
     """SGD with momentum. The defaults are the thesis's for a ResNet.
 
-    `thesis` multiplies the rate by `decay` as each of `decay_epochs` begins. `tuned` ignores those
-    two: the rate rises linearly, then falls along a cosine, whatever the number of epochs.
+    `thesis` multiplies the rate by `decay` as each of `decay_epochs` begins. Under `tuned` the
+    rate rises linearly, then falls along a cosine, whatever the number of epochs.
     """
 
     recipe: Recipe = "tuned"

@@ -17,14 +17,10 @@ class Outcome:
     sources: tuple[Path, ...] = ()
 
 
-def learned(estimator: object) -> dict[str, Any]:
-    """What a fit added to an estimator: its attributes that end in "_"."""
-    return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.startswith("_")}
-
-
 def learned_numbers(estimator: object) -> dict[str, Any]:
+    """The numbers that a fit left in attributes ending in "_", for the run's record."""
     return {
         name.removesuffix("_"): np.asarray(value).item()
-        for name, value in learned(estimator).items()
-        if isinstance(value, int | float | np.integer | np.floating | np.bool_)
+        for name, value in vars(estimator).items()
+        if name.endswith("_") and isinstance(value, int | float | np.number | np.bool_)
     }

@@ -1,14 +1,13 @@
 from collections.abc import Callable
-from dataclasses import replace
 
 from calibrant.calibrators.base import Calibrator
+from calibrant.data.predictions import Logits
 from calibrant.pipeline.stages import Outcome, learned_numbers
-from calibrant.store.predictions import Logits
 
 
 def calibrate(network: Logits, *, method: Callable[[], Calibrator]) -> Outcome:
     """Fit on the validation rows, and predict the test rows without their labels."""
     train, held_out, test = network.of("train"), network.of("val"), network.of("test")
     calibrator = method().fit(held_out.logits, held_out.labels, train=(train.logits, train.labels))
-    output = replace(test, logits=calibrator.predict_log_proba(test.logits))
+    output = Logits(test.rows, test.splits, test.labels, calibrator.predict_log_proba(test.logits))
     return Outcome({"logits.parquet": output}, learned_numbers(calibrator))

@@ -1,10 +1,17 @@
 from collections.abc import Callable
+from pathlib import Path
 
 from calibrant.data import Images, Table
+from calibrant.errors import InputError
 from calibrant.pipeline.stages import Outcome
 
 
 def prepare(*, dataset: Callable[[], Images | Table]) -> Outcome:
     """Read a data set from its raw files."""
     data = dataset()
-    return Outcome({"data.safetensors": data}, sources=data.sources)
+    if not isinstance(data, Images | Table):
+        raise InputError(
+            f"the data set returned a {type(data).__name__}. "
+            "Return a calibrant.data.Images or a calibrant.data.Table."
+        )
+    return Outcome({"data.safetensors": data}, sources=tuple(map(Path, data.sources)))

@@ -5,10 +5,10 @@ import torch
 from torch import nn
 
 from calibrant.data import Images
+from calibrant.data.predictions import Logits
 from calibrant.data.splits import image_split
 from calibrant.errors import NumericalFailure
 from calibrant.pipeline.stages import Outcome
-from calibrant.store.predictions import Logits
 from calibrant.tensors import seeded
 from calibrant.training.loop import predict_logits, standardiser, train
 from calibrant.training.losses import Loss

@@ -1,0 +1,40 @@
+"""Predictions beside the true values, which is all that a metric needs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.metrics import Categorical, GaussianMixture
+
+
+@dataclass(frozen=True)
+class Logits:
+    """A classifier's output. A calibrator's log-probabilities are logits too."""
+
+    rows: NDArray[np.int64]  # (N,) positions in the data set
+    splits: NDArray[np.str_]  # (N,) of "train", "val" and "test"
+    labels: NDArray[np.int64]  # (N,)
+    logits: NDArray[np.floating]  # (N, K)
+
+    def of(self, split: str) -> Self:
+        return type(self)(*(column[self.splits == split] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """A regressor's predictive distributions at the test rows."""
+
+    rows: NDArray[np.int64]  # (N,)
+    targets: NDArray[np.float64]  # (N,)
+    distribution: GaussianMixture
+
+
+# Not a method of Logits, or an edit to Categorical would count as an edit to network training.
+def on_test_rows(predictions: Logits | Mixtures) -> tuple[Categorical | GaussianMixture, NDArray]:
+    """The two arguments of a metric."""
+    if isinstance(predictions, Mixtures):
+        return predictions.distribution, predictions.targets
+    test = predictions.of("test")
+    return Categorical.from_logits(test.logits), test.labels

@@ -33,10 +33,10 @@ def run(
     folder: Folder = Path(),
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
     snakemake_options: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- SNAKEMAKE OPTIONS]", show_default=False)
+        list[str] | None, typer.Argument(metavar="OPTION", help="After --, for Snakemake.")
     ] = None,
 ) -> None:
-    """Run a study, or what is left of it, and write its tables, figures and report."""
+    """Run a study, or what is left of it, and write its report."""
     from calibrant.pipeline.launch import snakemake_command
 
     command = snakemake_command(study, folder, slurm, snakemake_options or [])

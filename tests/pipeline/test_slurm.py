@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 
 import pandas as pd
@@ -14,13 +15,17 @@ pytestmark = pytest.mark.slurm
 FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw"]
 
 
-def on_the_cluster(folder, study, config="", status=0):
-    """Run the study with `--profile slurm`, and return SLURM's account of its jobs."""
+def on_the_cluster(folder, study, config, status=0):
+    """Run with `--profile slurm`, and return SLURM's account of the jobs.
+
+    The study is both `tiny.yaml` and the profile's default, `thesis`.
+    """
     copy_checkout(folder)
-    write_study(folder, study)
+    shutil.copy(write_study(folder, study), folder / "workflow/studies/thesis.yaml")
     script = f"""
-        {shlex.quote(sys.executable)} -m snakemake --profile slurm all --config study=tiny.yaml \
-            {config} --slurm-init-seconds-before-status-checks 2
+        export PYTHONPATH=$PWD/src
+        {shlex.quote(sys.executable)} -m snakemake --profile slurm all --config {config} \
+            --slurm-init-seconds-before-status-checks 2
         status=$?
         sleep 6  # accounting lags behind
         sacct --allocations --parsable2 --format {",".join(FIELDS)} > jobs.txt
@@ -32,7 +37,7 @@ def on_the_cluster(folder, study, config="", status=0):
 
 
 def test_a_study_gives_the_same_scores_as_it_does_locally(tmp_path, tiny_run):
-    jobs = on_the_cluster(tmp_path, tiny())
+    jobs = on_the_cluster(tmp_path, tiny(), "study=tiny.yaml")
     pd.testing.assert_frame_equal(scores_in(tmp_path), scores_in(tiny_run[0]), check_exact=True)
     assert list(jobs["State"]) == ["COMPLETED"] * (2 + 2 + 3 + 1)
     assert not jobs["ReqTRES"].str.contains("gpu").any()
@@ -50,7 +55,9 @@ def test_a_gpu_job_asks_for_one_and_retries_with_more_while_the_rest_finish(tmp_
     jobs = on_the_cluster(tmp_path, study, config, status=1)
 
     # The GPUs are fake, so the job must fail, and not fall back to the CPU.
-    assert "finds none here" in (tmp_path / "results/tiny/logs/gp/boston-tgp-m5-1.log").read_text()
+    assert (
+        "finds none here" in (tmp_path / "results/thesis/logs/gp/boston-tgp-m5-1.log").read_text()
+    )
     failed, finished = (jobs[jobs["Partition"] == partition] for partition in ("gpu", "cpu"))
     assert list(failed["State"]) == ["FAILED"] * 3
     assert failed["ReqTRES"].str.contains("gres/gpu=1,").all()

@@ -18,6 +18,7 @@ from calibrant.gp import SVGPRegressor
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.stages.calibrate import calibrate
 from calibrant.pipeline.stages.gp import fit_gp
+from calibrant.store.manifests import manifest_holds
 from calibrant.store.predictions import read_predictions
 from tests.helpers import (
     check_in_browser,
@@ -52,6 +53,15 @@ def test_a_run_whose_input_changed_is_remade(finished):
     before = stamps(finished)
     do_job(plan_of(finished), SVGP_JOB)
     assert computed_since(finished, before) == ["boston-svgp-m5-split2"]
+
+
+def test_a_job_is_stale_once_another_has_rewritten_its_run(finished):
+    plan = plan_of(finished)
+    job = plan.layout, SVGP_JOB, plan.jobs[SVGP_JOB].fingerprint
+    assert manifest_holds(*job)
+    path = file_of(finished, "boston-svgp-m5-split2", "record.json")
+    edit(path, json.loads(path.read_text())["code_hash"], "0" * 64)
+    assert not manifest_holds(*job)
 
 
 def test_an_altered_prediction_is_not_scored(finished):

@@ -6,6 +6,7 @@ declared, and a job that is rerun or retried keeps those of its runs that still 
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from calibrant.store.environment import describe_environment
 from calibrant.store.files import checksum
@@ -36,20 +37,23 @@ def write_manifest(
 
 
 def manifest_holds(layout: Layout, job: str, fingerprint: str) -> bool:
-    """Whether the job was done as now planned, from the same raw files, and its files are there.
-
-    This is asked of every job at every start, so the job's own files are compared by size alone.
-    """
+    """Whether the job was done as now planned, from the same raw files, and its files stand."""
     try:
         manifest = read_json(layout.manifest(job), "manifest")
-        sizes = {name: file["bytes"] for name, file in manifest["files"].items()}
         return (
             manifest["fingerprint"] == fingerprint
-            and all((layout.root / name).stat().st_size == size for name, size in sizes.items())
+            and all(_stands(layout.root / name, was) for name, was in manifest["files"].items())
             and not any(_was_edited(Path(path), **was) for path, was in manifest["sources"].items())
         )
     except (DamagedFile, FileNotFoundError, KeyError):
         return False
+
+
+def _stands(path: Path, was: Mapping[str, Any]) -> bool:
+    """Asked of every file at every start, so only the small run records are read."""
+    if path.suffix == ".json":
+        return checksum(path) == was["sha256"]
+    return path.stat().st_size == was["bytes"]
 
 
 def _was_edited(path: Path, stamp: list[int] | None, sha256: str) -> bool:

@@ -8,8 +8,9 @@ INSTALLED := .venv/.installed
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
 
+# One thread to a worker, or the workers' thread pools fight over the cores.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-quick: run
 	$(BIN)/pytest -m quick_study

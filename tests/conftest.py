@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.helpers import TINY, calibrant, write_study
@@ -10,12 +11,16 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def tiny_run(tmp_path_factory):
+def tiny_run(tmp_path_factory, worker_id):
     """A folder in which `calibrant run` has finished the tiny study. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("tiny") / "a földer's name"
-    study = write_study(folder, TINY)
-    process = calibrant("run", "--study", study, "--dir", folder)
-    return folder, process.stderr
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent  # one run serves every worker
+    folder, log = shared / "a földer's name", shared / "tiny.log"
+    with FileLock(shared / "tiny.lock"):
+        if not log.exists():
+            study = write_study(folder, TINY)
+            log.write_text(calibrant("run", "--study", study, "--dir", folder).stderr)
+    return folder, log.read_text()
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ gps:
   - datasets: [boston]
     models:
       - svgp
-      - {name: tgp, flow: [tanh_steps, affine], blocks: 10}
+      - {name: tgp, flow: [tanh_steps, affine], blocks: 3}
       - petgp
       - batgp
     inducing: [5, 50]
-    splits: 1-5
+    splits: 1-3
 
 resources:
   default: {device: cpu, memory_mb: 2000, minutes: 2}

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -36,6 +37,14 @@ TINY = {
         }
     ],
 }
+
+
+def overconfident(rows, seed=0, bias=0.0, classes=4):
+    """Logits three times too large, for labels drawn from the true probabilities."""
+    random = np.random.default_rng(seed)
+    true = 2 * random.normal(size=(rows, classes))
+    labels = (true + random.gumbel(size=true.shape)).argmax(1)
+    return 3 * (true + bias * (np.arange(classes) == 0)), labels
 
 
 def tiny(*blocks):

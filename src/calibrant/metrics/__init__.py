@@ -4,7 +4,28 @@ Shapes throughout the package: N rows, K classes, D features, M inducing points,
 Q quadrature nodes and C mixture components.
 """
 
+from calibrant.metrics.calibration import (
+    ece_classwise,
+    ece_equal_mass,
+    ece_floor,
+    ece_positive,
+    ece_smooth,
+    mmce,
+)
+from calibrant.metrics.decomposition import (
+    brier_calibration,
+    brier_refinement,
+    nll_calibration,
+    nll_refinement,
+)
 from calibrant.metrics.distributions import Categorical, GaussianMixture
-from calibrant.metrics.scores import accuracy, brier, ece, mce, nll, rmse
+from calibrant.metrics.intervals import Estimate, bootstrap
+from calibrant.metrics.published import brier_thesis, mce_thesis
+from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll, rmse
 
-__all__ = ["Categorical", "GaussianMixture", "accuracy", "brier", "ece", "mce", "nll", "rmse"]
+__all__ = [
+    "Categorical", "Estimate", "GaussianMixture", "accuracy", "bootstrap", "brier",
+    "brier_calibration", "brier_refinement", "brier_thesis", "ece", "ece_classwise",
+    "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth", "expected_cost", "mce",
+    "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement", "rmse",
+]  # fmt: skip

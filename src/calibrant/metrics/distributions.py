@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
+from calibrant.multinomial import Floats, Labels, log_softmax
 
-Floats = NDArray[np.float64]
-Labels = NDArray[np.int64]
-
-ROUNDING_PER_CLASS = 5e-4  # of probabilities written to three decimals
+MASK_DEPTH = 100  # times the widest gap between logits, so that no likely temperature lifts it
 
 
 @dataclass(frozen=True)
@@ -25,17 +23,14 @@ class Categorical:
         """From (N, K) logits or log-probabilities, in which −inf rules a class out."""
         z = as_matrix(logits, "logits")
         _refuse_rows(~np.isfinite(z.max(axis=1)), "logits hold NaN, +inf, or nothing but -inf")
-        z = z - z.max(axis=1, keepdims=True)
-        return cls(z - logsumexp(z)[:, None])
+        return cls(log_softmax(z))
 
     @classmethod
     def from_probs(cls, probs: ArrayLike) -> Self:
         """From (N, K) probabilities whose rows sum to one, up to rounding."""
         p = as_matrix(probs, "probabilities")
-        tolerance = min(ROUNDING_PER_CLASS * p.shape[1], 0.1) + 1e-12
-        on_simplex = (p >= 0).all(axis=1) & (np.abs(p.sum(axis=1) - 1) <= tolerance)
         _refuse_rows(
-            ~on_simplex, "probabilities are negative or do not sum to one (are they logits?)"
+            ~on_simplex(p), "probabilities are negative or do not sum to one (are they logits?)"
         )
         with np.errstate(divide="ignore"):
             return cls.from_logits(np.log(p))
@@ -52,6 +47,11 @@ class Categorical:
     def is_right(self, labels: ArrayLike) -> NDArray[np.bool_]:
         """(N,): whether the likeliest class, or the first of several, is the label."""
         return self.log_probs.argmax(axis=1) == as_labels(labels, *self.log_probs.shape)
+
+    def is_label(self, labels: ArrayLike) -> NDArray[np.bool_]:
+        """(N, K): the labels, one-hot."""
+        rows, classes = self.log_probs.shape
+        return as_labels(labels, rows, classes)[:, None] == np.arange(classes)
 
     def log_density(self, labels: ArrayLike) -> Floats:
         """(N,): log p(yₙ)."""
@@ -91,7 +91,7 @@ class GaussianMixture:
         standardised = (self._as_targets(targets)[:, None] - self.means) / self.scales
         log_normal = -(standardised**2) / 2 - np.log(self.scales) - np.log(2 * np.pi) / 2
         with np.errstate(divide="ignore"):
-            return logsumexp(np.log(self.weights) + log_normal)
+            return np.logaddexp.reduce(np.log(self.weights) + log_normal, axis=1)
 
     def _as_targets(self, targets: ArrayLike) -> Floats:
         y = _as_column(np.asarray(targets, np.float64), len(self.means), "targets")
@@ -99,14 +99,34 @@ class GaussianMixture:
         return y
 
 
-def logsumexp(x: Floats) -> Floats:
-    """log Σ exp x over the last axis."""
-    return np.logaddexp.reduce(x, axis=-1)
+def on_simplex(p: Floats) -> NDArray[np.bool_]:
+    """(N,): whether each row of (N, K) could be probabilities, allowing for rounding."""
+    with np.errstate(invalid="ignore"):
+        decimals = 2 if np.allclose(p, p.round(2), rtol=1e-6, atol=0) else 3
+        # Half precision needs the lower bound even for two classes.
+        tolerance = np.clip(p.shape[1] / 2 / 10**decimals, 4e-3, 0.1) + 1e-6
+        return (p >= 0).all(axis=1) & (np.abs(p.sum(axis=1) - 1) <= tolerance)
+
+
+def floor_under(logits: Floats, is_mask: bool) -> float:
+    """A finite stand-in for −inf, relative to a row's largest logit.
+
+    For a probability that was rounded to 0 it is half the least odds seen. A mask goes far lower.
+    """
+    gaps = logits - logits.max(axis=1, keepdims=True)
+    return float(gaps[np.isfinite(gaps)].min() - np.log(2)) * (MASK_DEPTH if is_mask else 1)
+
+
+def with_floor(logits: Floats, floor: float) -> Floats:
+    return np.where(np.isneginf(logits), logits.max(axis=1, keepdims=True) + floor, logits)
 
 
 def as_matrix(values: ArrayLike, what: str) -> Floats:
     """`values` in float64, refused unless its shape is (N, K) with K ≥ 2."""
-    matrix = np.asarray(values, np.float64)
+    try:
+        matrix = np.asarray(values, np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{what} are not a matrix of numbers ({error}). Give one.") from None
     if matrix.ndim != 2 or matrix.shape[0] < 1 or matrix.shape[1] < 2:
         raise InputError(
             f"{what} have shape {matrix.shape}. Give one row per example and one column per "

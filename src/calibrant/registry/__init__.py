@@ -32,7 +32,8 @@ def register(
         kind: One of `KINDS`.
         name: What studies call it.
         family: Its group in listings. A metric's is the task it scores ("classification",
-            "regression" or "any"), and a data set's is what it holds ("images" or "regression").
+            "binary", "regression" or "any"), and a data set's is what it holds ("images" or
+            "regression").
         title: A metric's heading in tables and figures.
         percent: Whether a metric is displayed in percent. It is stored as a fraction regardless.
         fitted_as: The GP model whose fit this one shares, when only their predictions differ.
@@ -58,6 +59,11 @@ def load(kind: str, name: str) -> Callable[..., Any]:
     from calibrant.registry.catalogue import Catalogue
 
     return Catalogue().find(kind, name).load()
+
+
+def name_of(kind: str, method: Callable[..., Any]) -> str | None:
+    """The name under which a class or function was registered."""
+    return next((name for (k, name), m in _imported.items() if (k, m) == (kind, method)), None)
 
 
 def create(kind: str, named: Named) -> Any:

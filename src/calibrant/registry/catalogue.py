@@ -18,7 +18,10 @@ from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
 
 # Names go into file paths, run ids and cell ids.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
-FAMILIES = {"metric": ("classification", "regression", "any"), "dataset": ("images", "regression")}
+FAMILIES = {
+    "metric": ("classification", "binary", "regression", "any"),
+    "dataset": ("images", "regression"),
+}
 PLUGIN_PREFIX = "calibrant_plugin_"
 
 
@@ -63,6 +66,11 @@ class Catalogue:
 
     def entries(self, kind: str) -> list[Entry]:
         return list(self._entries[kind].values())
+
+    def metrics(self, task: str, binary: bool = False) -> list[Entry]:
+        """Those that score a task. `binary` says that a classification has two classes."""
+        families = {task, "any"} | ({"binary"} if binary and task == "classification" else set())
+        return [entry for entry in self.entries("metric") if entry.family in families]
 
     def find(self, kind: str, name: str) -> Entry:
         if name not in self._entries[kind]:

@@ -1,0 +1,84 @@
+"""Calibration errors other than the usual ECE, each of which sees something that it misses."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibrant.errors import InputError
+from calibrant.metrics.distributions import Categorical, Floats
+from calibrant.metrics.reliability import BINS, binned, by_mass, by_width, if_calibrated
+from calibrant.registry import register
+
+MMCE_WIDTH = 0.4  # of the kernel, as in the thesis
+SMOOTHING_GRID = 8192
+
+
+@register("metric", "ece_floor", family="classification", title="ECE floor", percent=True)
+def ece_floor(prediction: Categorical, labels: ArrayLike = (), *, bins: int = BINS) -> float:
+    """The mean ECE that these very predictions would show if they were perfectly calibrated."""
+    return float(np.mean([each.weighted_gaps.sum() for each in if_calibrated(prediction, bins)]))
+
+
+@register("metric", "ece_equal_mass", family="classification", title="Equal-mass", percent=True)
+def ece_equal_mass(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
+    """The ECE over bins of equal numbers of rows. Equal confidences share a bin."""
+    confidence, right = prediction.confidence, prediction.is_right(labels)
+    return float(binned(by_mass(confidence, bins), confidence, right).weighted_gaps.sum())
+
+
+@register("metric", "ece_classwise", family="classification", title="Class-wise", percent=True)
+def ece_classwise(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
+    """The mean over classes of the ECE of pₖ as a forecast of y = k (Kull et al. 2019)."""
+    columns = zip(prediction.probs.T, prediction.is_label(labels).T, strict=True)
+    errors = [binned(by_width(p, bins), p, is_k).weighted_gaps.sum() for p, is_k in columns]
+    return float(np.mean(errors))
+
+
+@register("metric", "ece_positive", family="binary", title="Positive-class", percent=True)
+def ece_positive(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
+    """For two classes, the ECE of p₁ as a forecast of y = 1."""
+    if (classes := prediction.log_probs.shape[1]) != 2:
+        raise InputError(f"of {classes} classes none is the positive one. Use ece_classwise.")
+    p, positive = prediction.probs[:, 1], prediction.is_label(labels)[:, 1]
+    return float(binned(by_width(p, bins), p, positive).weighted_gaps.sum())
+
+
+@register("metric", "ece_smooth", family="classification", title="Smooth", percent=True)
+def ece_smooth(prediction: Categorical, labels: ArrayLike) -> float:
+    """∫ |(1/N) Σₙ K_σ(t, cₙ) rₙ| dt, at the σ that it equals (Błasiok and Nakkiran 2024).
+
+    c is the confidence, r its residual, and K_σ the Gaussian kernel reflected at 0 and 1.
+    """
+    confidence, residuals = _residuals(prediction, labels)
+    # Reflection is smoothing on a circle that holds the rows and their mirror images.
+    cell = np.minimum(confidence * SMOOTHING_GRID, SMOOTHING_GRID - 1).astype(int)
+    mass = np.bincount(cell, residuals, SMOOTHING_GRID) / len(residuals)
+    spectrum = np.fft.rfft(np.r_[mass, mass[::-1]])
+    frequencies = np.pi * np.arange(len(spectrum))
+
+    def error(sigma: float) -> float:
+        smoothed = np.fft.irfft(spectrum * np.exp(-((sigma * frequencies) ** 2) / 2))
+        return float(np.abs(smoothed).sum() / 2)
+
+    low, high = 0.0, 1.0
+    for _ in range(24):  # the error falls as σ grows, so they cross once
+        sigma = (low + high) / 2
+        low, high = (sigma, high) if error(sigma) > sigma else (low, sigma)
+    return error(high)
+
+
+@register("metric", "mmce", family="classification", title="MMCE", percent=True)
+def mmce(prediction: Categorical, labels: ArrayLike) -> float:
+    """√(Σᵢ Σⱼ rᵢ rⱼ exp(−|cᵢ − cⱼ| / 0.4)) / N, unweighted (Kumar et al. 2018).
+
+    With the rows in order of confidence the kernel factorises, so the sum takes linear memory.
+    """
+    confidence, residuals = _residuals(prediction, labels)
+    order = confidence.argsort()
+    r, growth = residuals[order], np.exp(confidence[order] / MMCE_WIDTH)
+    up_to_diagonal = (r / growth) @ np.cumsum(r * growth)
+    return float(np.sqrt(np.maximum(2 * up_to_diagonal - r @ r, 0)) / len(r))
+
+
+def _residuals(prediction: Categorical, labels: ArrayLike) -> tuple[Floats, Floats]:
+    confidence = prediction.confidence
+    return confidence, prediction.is_right(labels) - confidence

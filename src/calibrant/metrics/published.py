@@ -1,0 +1,20 @@
+"""MCE and Brier as the thesis's tables compute them, which is not as its equations define them."""
+
+from numpy.typing import ArrayLike
+
+from calibrant.metrics.distributions import Categorical
+from calibrant.metrics.reliability import BINS, reliability
+from calibrant.metrics.scores import brier
+from calibrant.registry import register
+
+
+@register("metric", "mce_thesis", family="classification", title="Weighted MCE", percent=True)
+def mce_thesis(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
+    """max_b (n_b / N) |confidence_b − accuracy_b|: the largest term of the ECE."""
+    return float(reliability(prediction, labels, bins).weighted_gaps.max())
+
+
+@register("metric", "brier_thesis", family="classification", title="Brier per class", percent=True)
+def brier_thesis(prediction: Categorical, labels: ArrayLike) -> float:
+    """The Brier score divided by the number of classes."""
+    return brier(prediction, labels) / prediction.log_probs.shape[1]

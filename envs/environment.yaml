@@ -13,6 +13,7 @@ dependencies:
       - matplotlib==3.11.2
       - mlxtend==0.25.0
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - pyarrow==27.0.0
       - pydantic==2.14.4

@@ -36,3 +36,9 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> Tensor:
 def require_finite(loss: Tensor, epoch: int) -> None:
     if not torch.isfinite(loss):
         raise NumericalFailure(f"the loss was {loss.item()} in epoch {epoch}")
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """The mean over S draws and N rows, of logits (S, N, K) and labels (S, N) or (N,)."""
+    every = labels.expand(logits.shape[:2]).flatten()
+    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), every)

@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from torch.distributions import MultivariateNormal, Normal, kl_divergence
 from torch.nn.functional import cross_entropy, softplus
 
-from calibrant.calibrators import MFVILR
+from calibrant.calibrators import MFVI, MFVILR
 from calibrant.gp import BATGPRegressor, SVGPRegressor, TGPRegressor
 from calibrant.gp.fitting import RECIPES
 from calibrant.tensors import seeded
@@ -77,21 +77,28 @@ def test_weight_decay_falls_on_the_flows_networks_alone(regression, monkeypatch)
     assert RECIPES["thesis"].epochs == 15_000
 
 
-def test_mfvilr_takes_the_published_steps():
+@pytest.mark.parametrize("method", [MFVI, MFVILR])
+def test_bayesian_networks_take_the_published_steps(method):
     random = np.random.default_rng(0)
     z, y = (
         torch.tensor(random.normal(size=(250, 3))).float(),
         torch.tensor(random.integers(3, size=250)),
     )
     with seeded(0):
-        start = [torch.randn(3, 3), torch.randn(3, 3), torch.zeros(3), torch.zeros(3)]
+        bias = torch.randn if method is MFVI else torch.zeros
+        start = [torch.randn(3, 3), torch.randn(3, 3), bias(3), bias(3)]
         parameters = w_mean, w_log_var, b_mean, b_log_var = [p.requires_grad_() for p in start]
         for epoch, rate in enumerate([0.05, 0.05, 0.03, 0.02, 0.01]):
             if epoch != 1:  # a new stage, or an epoch of the decaying one
                 optimiser = torch.optim.Adam(parameters, lr=rate)
             for rows in torch.randperm(250).split(100):
-                variance = z[rows] ** 2 @ w_log_var.exp() + b_log_var.exp()
-                draws = z[rows] @ w_mean + b_mean + variance.sqrt() * torch.randn(10, len(rows), 3)
+                if method is MFVI:
+                    w = w_mean + (w_log_var / 2).exp() * torch.randn(10, 3, 3)
+                    draws = z[rows] @ w + b_mean + (b_log_var / 2).exp() * torch.randn(10, 1, 3)
+                else:
+                    variance = z[rows] ** 2 @ w_log_var.exp() + b_log_var.exp()
+                    noise = variance.sqrt() * torch.randn(10, len(rows), 3)
+                    draws = z[rows] @ w_mean + b_mean + noise
                 posteriors = (
                     Normal(w_mean, (w_log_var / 2).exp()),
                     Normal(b_mean, (b_log_var / 2).exp()),
@@ -101,7 +108,7 @@ def test_mfvilr_takes_the_published_steps():
                 (sum(cross_entropy(draw, y[rows]) for draw in draws) / 10 + 0.1 * kl).backward()
                 optimiser.step()
 
-    ours = MFVILR(recipe="thesis", hidden=[], stages=[(2, 0.05), (3, 0.03)], draws=1)
+    ours = method(recipe="thesis", hidden=[], samples=10, stages=[(2, 0.05), (3, 0.03)], draws=1)
     ours.fit(z, y, train=(z, y))
     for found, expected in zip(ours.network_.parameters(), parameters, strict=True):
         torch.testing.assert_close(found.float(), expected, atol=1e-4, rtol=0)

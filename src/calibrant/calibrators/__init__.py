@@ -1,20 +1,34 @@
 """Post-hoc calibrators: maps from a network's logits to better probabilities."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from calibrant.calibrators.affine import (
+    MatrixScaling,
+    StructuredMatrixScaling,
+    StructuredVectorScaling,
+    VectorScaling,
+)
 from calibrant.calibrators.base import Calibrator, Rows, Uncalibrated
-from calibrant.calibrators.temperature import TemperatureScaling
+from calibrant.calibrators.binning import BBQ, HistogramBinning, Isotonic
+from calibrant.calibrators.gpcal import GPCalibrator
+from calibrant.calibrators.temperature import EnsembleTemperatureScaling, TemperatureScaling
 
 if TYPE_CHECKING:
-    from calibrant.calibrators.mfvilr import MFVILR
+    from calibrant.calibrators.bayesian import MFVI, MFVILR, BayesianLinear
+    from calibrant.calibrators.ensemble import NetworkEnsemble
 
-__all__ = ["MFVILR", "Calibrator", "Rows", "TemperatureScaling", "Uncalibrated"]
+__all__ = [
+    "BBQ", "MFVI", "MFVILR", "BayesianLinear", "Calibrator", "EnsembleTemperatureScaling",
+    "GPCalibrator", "HistogramBinning", "Isotonic", "MatrixScaling", "NetworkEnsemble", "Rows",
+    "StructuredMatrixScaling", "StructuredVectorScaling", "TemperatureScaling", "Uncalibrated",
+    "VectorScaling",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    # Only those who ask for the Bayesian calibrator wait for torch.
-    if name == "MFVILR":
-        from calibrant.calibrators.mfvilr import MFVILR
-
-        return MFVILR
+    # Only those who ask for a neural calibrator wait for torch.
+    if name in __all__:
+        module = "ensemble" if name == "NetworkEnsemble" else "bayesian"
+        return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,14 +1,23 @@
 """What every calibrator shares. A new one writes `learn` and `recalibrate`."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.metrics.distributions import Categorical, Floats, Labels, as_labels, as_matrix
+from calibrant.metrics.distributions import (
+    Categorical,
+    Floats,
+    Labels,
+    as_labels,
+    as_matrix,
+    floor_under,
+    with_floor,
+)
 from calibrant.registry import register
 from calibrant.settings import Recipe, Whole, check_settings
 
@@ -17,14 +26,23 @@ class Rows(NamedTuple):
     logits: Floats  # (N, K)
     labels: Labels  # (N,)
 
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.logits[rows], self.labels[rows])
+
 
 @dataclass(kw_only=True)
 class Calibrator(ABC):
-    """Settings are dataclass fields. What a fit learns ends in "_", as in scikit-learn."""
+    """Settings are dataclass fields. What a fit learns ends in "_", as in scikit-learn.
+
+    Args:
+        masks: Whether a logit of −inf rules its class out. If not, it stands for a probability
+            that was rounded to 0. Either way `learn` and `recalibrate` see finite logits.
+    """
 
     recipe: Recipe = "tuned"
     seed: Whole = 0
     device: str = "cpu"
+    masks: bool = True
 
     @abstractmethod
     def learn(self, held_out: Rows, train: Rows | None) -> None:
@@ -33,6 +51,14 @@ class Calibrator(ABC):
     @abstractmethod
     def recalibrate(self, logits: Floats) -> Floats:
         """New logits (N, K) for old ones. They need not be normalised."""
+
+    def state(self) -> dict[str, Any]:
+        """What to save of a fit: numbers, text and arrays, or lists and dictionaries of them."""
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """The reverse of `state`."""
+        vars(self).update(state)
 
     def fit(
         self,
@@ -46,17 +72,32 @@ class Calibrator(ABC):
         `train` is the network's own training logits and labels, which some recipes use.
         """
         check_settings(self)
-        held_out = _rows(logits, labels)
-        classes = held_out.logits.shape[1]
-        self.learn(held_out, None if train is None else _rows(*train, classes))
-        self.n_classes_ = classes
+        z, y = _rows(logits, labels)
+        own = None if train is None else _rows(*train, z.shape[1])
+        vars(self).pop("n_classes_", None)  # so that a refit that fails leaves it unfitted
+        self.masks_ = self.masks and not np.isneginf(z[np.arange(len(y)), y]).any()
+        self.floor_ = floor_under(z, self.masks_)
+        if self.masks and not self.masks_:
+            warnings.warn(
+                "Some labels have a logit of -inf, so -inf is taken for a tiny probability, not "
+                "for a class that is ruled out.",
+                stacklevel=2,
+            )
+        self.learn(
+            Rows(with_floor(z, self.floor_), y),
+            own and Rows(with_floor(own.logits, self.floor_), own.labels),
+        )
+        self.n_classes_ = z.shape[1]
         return self
 
     def predict_log_proba(self, logits: ArrayLike) -> Floats:
         """(N, K) log-probabilities, which stay finite where probabilities would round to 0."""
         if not hasattr(self, "n_classes_"):
             raise InputError(f"this {type(self).__name__} is not fitted. Call fit first.")
-        scores = self.recalibrate(_logits(logits, self.n_classes_))
+        z = _logits(logits, self.n_classes_)
+        scores = self.recalibrate(with_floor(z, self.floor_))
+        if self.masks_:
+            scores = np.where(np.isneginf(z), -np.inf, scores)
         if not np.isfinite(scores.max(axis=1)).all():
             raise NumericalFailure("the calibrated logits are not finite")
         return Categorical.from_logits(scores).log_probs
@@ -71,7 +112,7 @@ class Uncalibrated(Calibrator):
     """softmax(z): the network as it is."""
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
-        """There is nothing to learn."""
+        self.masks_ = True  # a zero stays a zero, whatever it stands for
 
     def recalibrate(self, logits: Floats) -> Floats:
         return logits
@@ -83,14 +124,16 @@ def _rows(logits: ArrayLike, labels: ArrayLike, classes: int | None = None) -> R
 
 
 def _logits(logits: ArrayLike, classes: int | None) -> Floats:
-    z = as_matrix(logits, "logits").copy()
+    z = as_matrix(logits, "logits")
     if classes not in (None, z.shape[1]):
         raise InputError(
             f"these logits have {z.shape[1]} classes but the calibration rows have {classes}. "
             "Give logits of one network."
         )
-    for row, column in np.argwhere(~np.isfinite(z))[:1]:
+    for row in np.flatnonzero(~np.isfinite(z.max(axis=1)))[:1]:
+        column = z[row].argmax()
         raise InputError(
-            f"the logit in row {row}, column {column} is {z[row, column]}. Give finite logits."
+            f"the logit in row {row}, column {column} is {z[row, column]}. Give finite logits, "
+            "or -inf for some of a row's classes."
         )
     return z

@@ -1,36 +1,59 @@
 """ReLU networks with an independent Gaussian posterior over each weight and bias.
 
-Each is called as `network(x, samples)` on x (N, inputs). With `samples=None` all rows share one
-draw of the weights, giving (N, outputs). With S samples the local reparameterisation (Kingma et
-al. 2015) draws each row's pre-activations separately, giving (S, N, outputs).
+Each is called as `network(x, noise)` on x (N, inputs). Without `noise` all rows share one draw of
+the weights, giving (N, outputs). With it there are S draws, giving (S, N, outputs).
 """
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from calibrant.tensors import cross_entropy
+
+
+class Noise(NamedTuple):
+    samples: int  # S
+    # Whether to draw each row's pre-activations separately (Kingma et al. 2015), and not weights.
+    local: bool
+
 
 class Gaussian(nn.Module):
-    """q = N(μ, σ²) for each element of a tensor, under the prior N(0, 1)."""
+    """q = N(μ, σ²) for each element of a tensor, under a prior that starts as N(0, 1)."""
 
     def __init__(self, mean: Tensor, log_variance: Tensor) -> None:
         super().__init__()
         self.mean = nn.Parameter(mean)
         self.log_variance = nn.Parameter(log_variance)
+        self.prior_mean: Tensor | float = 0.0
+        self.prior_log_variance: Tensor | None = None
 
     @property
     def variance(self) -> Tensor:
         return self.log_variance.exp()
 
-    def sample(self) -> Tensor:
-        return self.mean + self.variance.sqrt() * torch.randn_like(self.mean)
+    def learn_prior(self) -> None:
+        """Give each element a prior of its own, which the bound then chooses."""
+        self.prior_mean = nn.Parameter(torch.zeros_like(self.mean))
+        self.prior_log_variance = nn.Parameter(torch.zeros_like(self.mean))
 
-    def kl(self) -> Tensor:
-        """KL[q ‖ p], summed over the elements."""
-        return (self.variance + self.mean**2 - 1 - self.log_variance).sum() / 2
+    def sample(self, *shape: int) -> Tensor:
+        # A prediction's single draw is made on the CPU, so that a saved fit repeats on any device.
+        device = self.mean.device if shape else "cpu"
+        noise = torch.randn(*shape, *self.mean.shape, dtype=self.mean.dtype, device=device)
+        return self.mean + self.variance.sqrt() * noise.to(self.mean.device)
+
+    def standardised(self) -> tuple[Tensor, Tensor]:
+        """q's mean and log-variance, in units in which the prior is N(0, 1)."""
+        if self.prior_log_variance is None:
+            return self.mean, self.log_variance
+        deviation = (self.prior_log_variance / 2).exp()
+        return (
+            self.mean - self.prior_mean
+        ) / deviation, self.log_variance - self.prior_log_variance
 
 
 class MeanFieldLinear(nn.Module):
@@ -40,13 +63,16 @@ class MeanFieldLinear(nn.Module):
         super().__init__()
         self.weight, self.bias, self.scale = weight, bias, scale
 
-    def forward(self, x: Tensor, samples: int | None) -> Tensor:
-        if samples is None:
+    def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
+        if noise is None:
             return self.scale * (x @ self.weight.sample() + self.bias.sample())
+        S = noise.samples
+        if not noise.local:
+            return self.scale * (x @ self.weight.sample(S) + self.bias.sample(S, 1))
         mean = x @ self.weight.mean + self.bias.mean
         variance = x**2 @ self.weight.variance + self.bias.variance
-        noise = torch.randn(samples, *mean.shape[-2:], dtype=x.dtype, device=x.device)
-        return self.scale * (mean + variance.sqrt() * noise)
+        epsilon = torch.randn(S, *mean.shape[-2:], dtype=x.dtype, device=x.device)
+        return self.scale * (mean + variance.sqrt() * epsilon)
 
 
 class MeanFieldNetwork(nn.Module):
@@ -54,28 +80,40 @@ class MeanFieldNetwork(nn.Module):
         super().__init__()
         self.layers = nn.ModuleList(layers)
 
-    def forward(self, x: Tensor, samples: int | None) -> Tensor:
+    def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
         *hidden, last = self.layers
         for layer in hidden:
-            x = layer(x, samples).relu()
-        return last(x, samples)
+            x = layer(x, noise).relu()
+        return last(x, noise)
 
 
 class TemperatureResidual(nn.Module):
-    """z / T + s h(z / r): temperature scaling, plus a Bayesian correction h.
+    """exp(g) z + s₁ h₁(z / r) + s₂ h₂(z / r): the logits z of `ts`, plus Bayesian corrections.
 
-    T and s are point estimates that maximise the bound. As s is the scale of the prior over the
+    h₁ is linear, h₂ has the hidden layers, if any, and g is a scalar with the prior N(0, 0.5²).
+    Each s is a point estimate that maximises the bound. As it is the scale of the prior over its
     correction, rows that give no evidence for one shrink it, and temperature scaling remains.
     """
 
     START_SCALE = 0.3
     START_LOG_VARIANCE = -3.0
 
-    def __init__(self, widths: Sequence[int], temperature: float, spread: float) -> None:
+    def __init__(self, widths: Sequence[int], spread: float) -> None:
         super().__init__()
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)))
-        self.log_scale = nn.Parameter(torch.tensor(math.log(self.START_SCALE)))
+        shapes = dict.fromkeys([(widths[0], widths[-1]), tuple(widths)])
+        self.corrections = nn.ModuleList(map(self._correction, shapes))
+        self.log_scales = nn.Parameter(torch.full((len(shapes),), math.log(self.START_SCALE)))
+        self.gain = Gaussian(torch.zeros(1, 1), torch.full((1, 1), 2 * self.START_LOG_VARIANCE))
         self.spread = spread
+
+    def forward(self, z: Tensor, noise: Noise | None) -> Tensor:
+        gain = self.gain.sample(noise.samples) if noise else self.gain.sample()
+        x, logits = z / self.spread, (gain / 2).exp() * z
+        for scale, correction in zip(self.log_scales.exp(), self.corrections, strict=True):
+            logits = logits + scale * correction(x, noise)
+        return logits
+
+    def _correction(self, widths: Sequence[int]) -> MeanFieldNetwork:
         layers = [
             MeanFieldLinear(
                 Gaussian(torch.randn(n, m), torch.full((n, m), self.START_LOG_VARIANCE)),
@@ -85,26 +123,33 @@ class TemperatureResidual(nn.Module):
             for n, m in pairwise(widths)
         ]
         nn.init.zeros_(layers[-1].weight.mean)
-        self.correction = MeanFieldNetwork(layers)
-
-    def forward(self, z: Tensor, samples: int | None) -> Tensor:
-        z = z - z.mean(-1, keepdim=True)  # a constant added to a row's logits means nothing
-        correction = self.correction(z / self.spread, samples)
-        return z / self.log_temperature.exp() + self.log_scale.exp() * correction
+        return MeanFieldNetwork(layers)
 
 
-def published_network(widths: Sequence[int]) -> MeanFieldNetwork:
-    """The thesis's start for MFVILR: as wide as the prior, and with no fan-in scaling."""
+def published_network(widths: Sequence[int], random_bias: bool = False) -> MeanFieldNetwork:
+    """The thesis's start: as wide as the prior, and with no fan-in scaling."""
+    start = torch.randn if random_bias else torch.zeros
     return MeanFieldNetwork(
         [
             MeanFieldLinear(
-                Gaussian(torch.randn(n, m), torch.randn(n, m)),
-                Gaussian(torch.zeros(m), torch.zeros(m)),
+                Gaussian(torch.randn(n, m), torch.randn(n, m)), Gaussian(start(m), start(m))
             )
             for n, m in pairwise(widths)
         ]
     )
 
 
+def posteriors(network: nn.Module) -> list[Gaussian]:
+    return [q for q in network.modules() if isinstance(q, Gaussian)]
+
+
 def total_kl(network: nn.Module) -> Tensor:
-    return torch.stack([q.kl() for q in network.modules() if isinstance(q, Gaussian)]).sum()
+    """KL[q ‖ p], summed over all the weights and biases."""
+    moments = zip(*(q.standardised() for q in posteriors(network)), strict=True)
+    mean, log_variance = (torch.cat([part.flatten() for part in parts]) for parts in moments)
+    return (log_variance.exp() + mean**2 - 1 - log_variance).sum() / 2
+
+
+def objective(network: nn.Module, z: Tensor, y: Tensor, noise: Noise, beta: float) -> Tensor:
+    """(1/B) Σᵢ (1/S) Σₛ −log p(yᵢ | zᵢ, θₛ) + β KL, for inputs z (B, K) and labels y (B,)."""
+    return cross_entropy(network(z, noise), y) + beta * total_kl(network)

@@ -1,17 +1,19 @@
-"""Temperature scaling."""
+"""Temperature scaling, alone and in a mixture. Neither changes which class is likeliest."""
 
 import warnings
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
+from scipy.optimize import brentq, minimize_scalar, nnls
+from scipy.special import logsumexp, softmax
 
 from calibrant.calibrators.base import Calibrator, Rows
-from calibrant.metrics.distributions import Floats
+from calibrant.metrics import Categorical, brier
+from calibrant.multinomial import Floats, log_softmax
 from calibrant.registry import register
 
 # The search for T spans this factor either side of the logits' own spread.
 SEARCH_FACTOR = 1e4
+LEAST_LOG_PROB = -40.0  # so that one wild logit cannot set the scale of a correction
 
 
 @register("calibrator", "ts", family="scaling")
@@ -34,7 +36,8 @@ class TemperatureScaling(Calibrator):
             return float((softmax(margins / np.exp(log_t), axis=1) * margins).sum())
 
         # The range always holds T = 1, so that a fit never raises the NLL of its own rows.
-        coldest = np.log(min(spread / SEARCH_FACTOR, 1))
+        # Its cold end goes by the smaller margins, which a huge negative logit does not move.
+        coldest = np.log(min(_typical_least(np.abs(margins)) / SEARCH_FACTOR, 1))
         hottest = np.log(max(spread * SEARCH_FACTOR, 1))
         self.converged_ = slope(hottest) < 0 < slope(coldest)
         if self.converged_:
@@ -56,3 +59,46 @@ class TemperatureScaling(Calibrator):
 
     def recalibrate(self, logits: Floats) -> Floats:
         return logits / self.temperature_
+
+
+@register("calibrator", "ets", family="scaling")
+class EnsembleTemperatureScaling(Calibrator):
+    """w₁ softmax(z / T) + w₂ softmax(z) + w₃ / K, with w on the simplex (Zhang et al. 2020).
+
+    First T, then w, minimises the held-out Brier score.
+    """
+
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        z, y = held_out
+        by_nll = TemperatureScaling().fit(z, y)
+        self.temperature_ = by_nll.temperature_
+        if by_nll.converged_:
+            best = minimize_scalar(
+                lambda log_t: brier(Categorical.from_logits(z / np.exp(log_t)), y),
+                bounds=np.log(by_nll.temperature_) + np.array([-2, 2]),
+            )
+            self.temperature_ = float(np.exp(best.x))
+        errors = np.exp(self._components(z)) - Categorical(z).is_label(y)
+        # On the simplex the mixture's error is the mixture of the errors. Non-negative least
+        # squares with Σ w ≈ 1 as one more equation gives a multiple of the best w.
+        system = np.c_[errors.reshape(3, -1) / np.sqrt(len(y)), np.ones(3)].T
+        weights, _ = nnls(system, np.r_[np.zeros(errors[0].size), 1])
+        self.weights_ = weights / weights.sum()
+
+    def recalibrate(self, logits: Floats) -> Floats:
+        return logsumexp(self._components(logits), axis=0, b=self.weights_[:, None, None])
+
+    def _components(self, z: Floats) -> Floats:
+        """(3, N, K) log-probabilities."""
+        return log_softmax(np.stack([z / self.temperature_, z, np.zeros_like(z)]))
+
+
+def _typical_least(gaps: Floats) -> float:
+    """Of each row's least gap (N, K) that is not zero, the lowest decile."""
+    least = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+    return float(np.quantile(least[np.isfinite(least)], 0.1))
+
+
+def tempered_log_probs(logits: Floats, temperature: float) -> Floats:
+    """What the methods that correct `ts` start from."""
+    return log_softmax(logits / temperature).clip(LEAST_LOG_PROB)

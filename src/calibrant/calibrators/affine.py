@@ -1,0 +1,115 @@
+"""Platt scaling for many classes: softmax(Wz + b), without a penalty and with one."""
+
+import warnings
+from abc import abstractmethod
+
+import numpy as np
+
+from calibrant.calibrators.base import Calibrator, Rows
+from calibrant.calibrators.temperature import LEAST_LOG_PROB, TemperatureScaling
+from calibrant.multinomial import Design, Floats, log_softmax, minimise
+from calibrant.registry import register
+
+
+def smoothed_log_probs(logits: Floats, rows: int) -> Floats:
+    """log((1 − ε) softmax(z) + ε / K) with ε = 1 / (N + 1): N rows cannot vouch for less."""
+    epsilon = 1 / (rows + 1)
+    return np.logaddexp(np.log1p(-epsilon) + log_softmax(logits), np.log(epsilon / logits.shape[1]))
+
+
+def vector_design(x: Floats) -> Design:
+    """x + b + diag(v) x. Class k's weights are (bₖ, vₖ)."""
+    return Design(x, common=np.ones((len(x), 1)), own=x[..., None])
+
+
+def matrix_design(x: Floats) -> Design:
+    """x + b + Mx. Class k's weights are bₖ, then row k of M."""
+    return Design(x, common=np.c_[np.ones(len(x)), x])
+
+
+def _ran_away(design: Design, weights: Floats) -> bool:
+    """Whether the rows separate some classes, so that the likelihood has no maximum."""
+    before, after = log_softmax(design.offset), log_softmax(design.logits(weights))
+    doubt = (np.exp(after) * -np.expm1(after)).sum(axis=0)
+    plausible = before > LEAST_LOG_PROB  # unlike a masked class, of which nothing is in doubt
+    is_certain = (doubt < 1e-3) & plausible.any(axis=0)
+    return bool(is_certain.any() or after[plausible].min() < 5 * LEAST_LOG_PROB)
+
+
+class Affine(Calibrator):
+    """A convex correction to temperature scaling, from zero."""
+
+    @abstractmethod
+    def design(self, tempered: Floats) -> Design:
+        """The model, for logits (N, K) that have been divided by T."""
+
+    def penalty(self, design: Design) -> Floats:
+        """λ for each weight, in Σₙ NLLₙ + Σ λw²."""
+        return design.join(0.0, 0.0)
+
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        z, y = held_out
+        self.rows_, self.temperature_ = len(y), TemperatureScaling().fit(z, y).temperature_
+        design = self.design(z / self.temperature_)
+        penalty = self.penalty(design)
+        self.weights_, self.converged_ = minimise(design, y, precision=2 * penalty)
+        if not penalty.any() and (not self.converged_ or _ran_away(design, self.weights_)):
+            self.converged_ = False
+            warnings.warn(
+                "The fit ran towards infinite weights, as it has no penalty and too few rows to "
+                "contradict it. Expect a poor NLL: svs and sms are the penalised forms.",
+                stacklevel=3,
+            )
+
+    def recalibrate(self, logits: Floats) -> Floats:
+        return self.design(logits / self.temperature_).logits(self.weights_)
+
+
+@register("calibrator", "vs", family="scaling")
+class VectorScaling(Affine):
+    """softmax(Wz + b) with W diagonal, by maximum likelihood (Guo et al. 2017)."""
+
+    def design(self, tempered: Floats) -> Design:
+        return vector_design(tempered)
+
+
+@register("calibrator", "ms", family="scaling")
+class MatrixScaling(Affine):
+    """softmax(Wz + b), by maximum likelihood: the point estimate of Table 4.1 (eq. 4.9).
+
+    Like the Bayesian model beside it there, `thesis` fits on the network's training rows.
+    """
+
+    def design(self, tempered: Floats) -> Design:
+        return matrix_design(tempered)
+
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        own = train if self.recipe == "thesis" else None
+        self.fitted_on_train_ = own is not None
+        super().learn(own or held_out, None)
+
+
+@register("calibrator", "svs", family="scaling")
+class StructuredVectorScaling(Affine):
+    """softmax((I + diag v) x + b), for x the smoothed log-probabilities of `ts`.
+
+    It minimises the mean NLL + (K / N)(‖b‖² + ‖v‖²) (Berta et al. 2026).
+    """
+
+    def design(self, tempered: Floats) -> Design:
+        return vector_design(smoothed_log_probs(tempered, self.rows_))
+
+    def penalty(self, design: Design) -> Floats:
+        return design.join(0.0, float(design.classes))
+
+
+@register("calibrator", "sms", family="scaling")
+class StructuredMatrixScaling(Affine):
+    """`svs`, plus Mx for M zero on its diagonal, at a penalty of (K (K − 1) / N) ‖M‖²."""
+
+    def design(self, tempered: Floats) -> Design:
+        return matrix_design(smoothed_log_probs(tempered, self.rows_))
+
+    def penalty(self, design: Design) -> Floats:
+        K = design.classes
+        return design.join(0.0, np.c_[np.full(K, K), np.where(np.eye(K), K, K * (K - 1.0))])

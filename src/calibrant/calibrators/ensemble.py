@@ -1,0 +1,129 @@
+"""Decoupled network ensembles, the thesis's point-estimate rival to its Bayesian networks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from calibrant.calibrators.base import Rows
+from calibrant.calibrators.neural import (
+    TUNED_BATCH_SIZE,
+    Neural,
+    Protocol,
+    epochs_for,
+)
+from calibrant.multinomial import Floats
+from calibrant.registry import register
+from calibrant.settings import Count, NonNegative
+from calibrant.tensors import cross_entropy, seeded
+
+# The thesis records none of its settings. These follow its Bayesian networks' usual ones.
+THESIS = Protocol(hidden=(64, 64), batch_size=100, stages=((50, 0.001),))
+TUNED_STEPS = 200
+
+
+class Members(nn.Module):
+    """M ReLU networks as one, from (M, N, K) or (N, K) to (M, N, K).
+
+    Given the `spread` r of its inputs, each is z + h(z / r), and starts with h = 0.
+    """
+
+    def __init__(self, count: int, widths: Sequence[int], spread: float | None = None) -> None:
+        super().__init__()
+        sizes = list(pairwise(widths))
+        self.weights = nn.ParameterList(torch.randn(count, n, m) / n**0.5 for n, m in sizes)
+        self.biases = nn.ParameterList(torch.zeros(count, 1, m) for _, m in sizes)
+        self.spread = spread
+        if spread:
+            nn.init.zeros_(self.weights[-1])
+
+    def forward(self, z: Tensor, nudge: Tensor | float = 0.0) -> Tensor:
+        """`nudge` is added to the input of h alone."""
+        if self.spread:
+            return z + self._networks((z + nudge) / self.spread)
+        return self._networks(z + nudge)
+
+    def _networks(self, x: Tensor) -> Tensor:
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            x = (x.relu() if layer else x) @ weight + bias
+        return x
+
+
+@register("calibrator", "ne", family="ensemble")
+@dataclass(kw_only=True)
+class NetworkEnsemble(Neural):
+    """The mean softmax of networks on the logits (thesis 4.3.1; Lakshminarayanan et al. 2017).
+
+    Each has its own start and order of batches, and minimises CE(z) + CE(z + ε sign ∇CE(z)).
+
+    `thesis` fits plain networks to the network's training rows, if given. `tuned` fits corrections
+    to temperature scaling on the held-out rows. Each member leaves out a different share of them,
+    and all stop at the epoch with the least NLL there.
+
+    Args:
+        members: M.
+        epsilon: ε, as a share of each logit's range over the fitted rows.
+    """
+
+    members: Count = 5
+    epsilon: NonNegative = 0.01
+
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        self.fitted_on_train_ = self.recipe == "thesis" and train is not None
+        with seeded(self.seed, self.device):
+            if self.recipe == "thesis":
+                self._train(train or held_out, self._override(THESIS))
+            else:
+                stages = ((epochs_for(TUNED_STEPS, len(held_out.labels)), 0.003),)
+                tuned = Protocol(hidden=(32,), batch_size=TUNED_BATCH_SIZE, stages=stages)
+                self._train(held_out, self._override(tuned))
+
+    def recalibrate(self, logits: Floats) -> Floats:
+        return self.network_(self._inputs(logits)).log_softmax(-1).logsumexp(0).cpu().numpy()
+
+    def _untrained(self) -> nn.Module:
+        return Members(self.members, self.widths_, self.spread_ if self.recipe == "tuned" else None)
+
+    def _train(self, rows: Rows, protocol: Protocol) -> None:
+        z, y = self._start(rows, protocol)
+        network = self.network_
+        radius = self.epsilon * (z.amax(0) - z.amin(0))
+        left_out, kept = self._shares(len(y))
+
+        def loss_of(batch: Tensor) -> Tensor:
+            return adversarial_loss(network, z[kept[:, batch]], y[kept[:, batch]], radius)
+
+        epochs = self._epochs(loss_of, kept.shape[1], protocol, restarts=False)
+        if left_out.numel():
+            best = _checkpoint(network, z[left_out], y[left_out], epoch=0)
+            for epoch in epochs:
+                best = min(best, _checkpoint(network, z[left_out], y[left_out], epoch))
+            _, self.epochs_, weights = best
+            network.load_state_dict(weights)
+        else:
+            self.epochs_ = max(epochs)
+        self._freeze()
+
+    def _shares(self, rows: int) -> tuple[Tensor, Tensor]:
+        """The rows that each member leaves out, and those that it keeps in its own order."""
+        size = rows // max(self.members, 5) if self.recipe == "tuned" else 0
+        order = torch.randperm(rows, device=self.device)
+        turned = torch.stack([order.roll(-member * size) for member in range(self.members)])
+        shuffles = torch.rand(self.members, rows - size, device=self.device).argsort()
+        return turned[:, :size], turned[:, size:].gather(1, shuffles)
+
+
+def adversarial_loss(network: nn.Module, z: Tensor, y: Tensor, radius: Tensor) -> Tensor:
+    """CE(z) + CE(z + radius · sign ∇CE(z)), for z (M, B, K), y (M, B) and radius (K,)."""
+    nudge = torch.zeros_like(z, requires_grad=True)
+    clean = cross_entropy(network(z, nudge), y)
+    (slope,) = torch.autograd.grad(clean, nudge, retain_graph=True)
+    return clean + cross_entropy(network(z, radius * slope.sign()), y)
+
+
+@torch.no_grad()
+def _checkpoint(network: nn.Module, z: Tensor, y: Tensor, epoch: int) -> tuple[float, int, dict]:
+    weights = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+    return cross_entropy(network(z), y).item(), epoch, weights

@@ -1,0 +1,118 @@
+"""What the calibrators that are neural networks share: their schedule, their loop, their state."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+import torch
+from annotated_types import MinLen
+from torch import Tensor, nn
+
+from calibrant import progress
+from calibrant.calibrators.base import Calibrator, Rows
+from calibrant.calibrators.temperature import TemperatureScaling, tempered_log_probs
+from calibrant.multinomial import Floats
+from calibrant.settings import Count, Positive
+from calibrant.tensors import descend, require_finite, seeded, shuffled_batches
+
+TUNED_BATCH_SIZE = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """A recipe's values for a calibrator's settings."""
+
+    hidden: Sequence[int]
+    batch_size: int
+    stages: Sequence[tuple[int, float]]
+
+
+AnyProtocol = TypeVar("AnyProtocol", bound=Protocol)
+
+
+@dataclass(kw_only=True)
+class Neural(Calibrator):
+    """A network from K logits to K logits.
+
+    Args (each left as None takes its recipe's value):
+        hidden: Widths of the hidden layers.
+        stages: Pairs of (epochs, learning rate) for Adam. The last stage's rate falls linearly.
+    """
+
+    hidden: Sequence[Count] | None = None
+    batch_size: Count | None = None
+    stages: Annotated[Sequence[tuple[Count, Positive]], MinLen(1)] | None = None
+
+    @abstractmethod
+    def _untrained(self) -> nn.Module:
+        """A network of `widths_`. For `tuned`, its inputs have the root mean square `spread_`."""
+
+    def state(self) -> dict[str, Any]:
+        weights = {name: t.cpu().numpy() for name, t in self.network_.state_dict().items()}
+        return super().state() | {"network_": weights}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        with seeded(0):
+            self.network_: nn.Module = self._untrained().double().requires_grad_(False)
+        self.network_.load_state_dict({k: torch.tensor(v) for k, v in state["network_"].items()})
+        self.network_.to(self.device)
+
+    def _override(self, protocol: AnyProtocol) -> AnyProtocol:
+        given = {field.name: getattr(self, field.name) for field in fields(protocol)}
+        return replace(protocol, **{name: v for name, v in given.items() if v is not None})
+
+    def _start(self, rows: Rows, protocol: Protocol) -> tuple[Tensor, Tensor]:
+        """Make `network_`, and return its inputs (N, K) and labels (N,)."""
+        classes = rows.logits.shape[1]
+        self.widths_ = [classes, *protocol.hidden, classes]
+        if self.recipe == "tuned":
+            self.temperature_ = TemperatureScaling().fit(*rows).temperature_
+            self.spread_ = self._inputs(rows.logits).square().mean().sqrt().clamp(min=0.1).item()
+        self.network_ = self._untrained().to(self.device, torch.float32)
+        return self._inputs(rows.logits).float(), torch.tensor(rows.labels, device=self.device)
+
+    def _inputs(self, logits: Floats) -> Tensor:
+        """The logits as they are for `thesis`, and those of `ts`, centred, for `tuned`."""
+        if self.recipe == "tuned":
+            logits = tempered_log_probs(logits, self.temperature_)
+            logits -= logits.mean(axis=1, keepdims=True)
+        return torch.tensor(np.ascontiguousarray(logits), device=self.device)
+
+    def _epochs(
+        self, loss_of: Callable[[Tensor], Tensor], rows: int, protocol: Protocol, restarts: bool
+    ) -> Iterator[int]:
+        """Train `network_` down the loss of each batch of row indices, pausing after each epoch.
+
+        With `restarts` Adam forgets its moments as in the published runs.
+        """
+        optimiser = torch.optim.Adam(self.network_.parameters(), fused=True)
+        schedule = list(learning_rates(protocol.stages))
+        for epoch in progress.count(len(schedule), "epoch"):
+            optimiser.param_groups[0]["lr"], is_restart = schedule[epoch - 1]
+            if restarts and is_restart:
+                optimiser.state.clear()
+            for batch in shuffled_batches(rows, protocol.batch_size, torch.device(self.device)):
+                loss = descend(optimiser, loss_of(batch))
+            require_finite(loss, epoch)
+            yield epoch
+
+    def _freeze(self) -> None:
+        # In float64 a row's prediction does not depend on which rows come with it.
+        self.network_.double().requires_grad_(False)
+
+
+def learning_rates(stages: Sequence[tuple[int, float]]) -> Iterator[tuple[float, bool]]:
+    """Each epoch's rate, and whether the published runs reset Adam's moments before it."""
+    *constant, (epochs, rate) = stages
+    for stage_epochs, stage_rate in constant:
+        yield from ((stage_rate, epoch == 0) for epoch in range(stage_epochs))
+    yield from ((rate * (1 - epoch / epochs), True) for epoch in range(epochs))
+
+
+def epochs_for(steps: int, rows: int) -> int:
+    """The tuned recipes take about so many steps, however many rows there are."""
+    return math.ceil(steps / math.ceil(rows / TUNED_BATCH_SIZE))

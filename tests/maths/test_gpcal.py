@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, logsumexp, softmax
+from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern
+from sklearn.metrics import log_loss
+
+from calibrant.calibrators import GPCalibrator, StructuredMatrixScaling, TemperatureScaling, gpcal
+from calibrant.calibrators.gp_prior import (
+    LOG_ODDS_LENGTH,
+    Prior,
+    _curve,
+    distances,
+    log_odds,
+    matern,
+)
+from calibrant.multinomial import Design
+from tests.helpers import overconfident
+
+
+def bent(rows, seed):
+    """Logits that are a cubic of the true ones, which no affine map undoes."""
+    z, y = overconfident(rows, seed)
+    true = log_softmax(z / 3, axis=1)
+    return true + true**3 / 4, y, true
+
+
+def test_the_bases_give_scikit_learns_matern_kernel():
+    log_p = log_softmax(overconfident(50)[0], axis=1)
+    prior = Prior.around(log_p)
+    design, _ = prior.design(log_p, log_p)
+    features = design.common[:, 1:]
+    np.testing.assert_allclose(features @ features.T, Matern(nu=1.5)(prior.inducing), atol=1e-3)
+    u = np.linspace(-15, 15, 40)[:, None]
+    features = _curve(u)[:, 0]
+    np.testing.assert_allclose(features @ features.T, Matern(LOG_ODDS_LENGTH)(u), atol=0.04)
+
+
+def test_log_odds_stay_exact_where_the_probability_rounds_to_one():
+    z = np.array([[39.0, 0, -1], [0, 1, 2]])
+    expected = [[row[k] - logsumexp(np.delete(row, k)) for k in range(3)] for row in z]
+    np.testing.assert_allclose(log_odds(log_softmax(z, axis=1)), expected)
+
+
+def test_with_two_classes_the_laplace_fit_is_scikit_learns_gp_classifier():
+    random = np.random.default_rng(0)
+    x = random.uniform(-4, 4, (150, 1))
+    y = (random.logistic(size=150) < 3 * np.sin(2 * x[:, 0])).astype(int)
+    values, vectors = np.linalg.eigh(matern(distances(x, x)))
+    design = Design(np.zeros((150, 2)), common=vectors * np.sqrt(values.clip(0)))
+    posterior = gpcal.laplace(design, y, design.join(0, 0))
+
+    def reference(variance):  # the difference of two classes' processes has twice the variance
+        kernel = ConstantKernel(2 * variance) * Matern(nu=1.5)
+        return GaussianProcessClassifier(kernel, optimizer=None).fit(x, y)
+
+    exact = reference(posterior.variances[0])
+    p = softmax(design.logits(posterior.mode), axis=1)[:, 1]
+    np.testing.assert_allclose(p, exact.base_estimator_.pi_, atol=2e-3)
+    assert posterior.log_evidence == pytest.approx(exact.log_marginal_likelihood_value_, abs=0.3)
+    best = minimize_scalar(lambda v: -reference(v).log_marginal_likelihood_value_, bounds=(0.1, 30))
+    assert posterior.log_evidence > -best.fun - 1
+
+
+def test_it_straightens_a_curve_that_matrix_scaling_cannot():
+    (z, y, _), (new, labels, true) = bent(2000, 0), bent(5000, 1)
+    ideal = log_loss(labels, np.exp(true))
+    fitted = GPCalibrator().fit(z, y)
+    ours = log_loss(labels, fitted.predict_proba(new))
+    theirs = log_loss(labels, StructuredMatrixScaling().fit(z, y).predict_proba(new))
+    assert ours - ideal < (theirs - ideal) / 2
+    assert fitted.gp_probability_ > 0.99
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_it_keeps_a_temperature_that_is_enough(classes):
+    rows, (z, y) = overconfident(1000, classes=classes), overconfident(5000, 1, classes=classes)
+    fitted = GPCalibrator().fit(*rows)
+    scaled = log_loss(y, TemperatureScaling().fit(*rows).predict_proba(z))
+    assert log_loss(y, fitted.predict_proba(z)) < 1.002 * scaled
+    assert fitted.gp_probability_ < 0.5
+
+
+def test_it_ignores_the_level_and_the_scale_of_the_logits():
+    z, y, _ = bent(400, 0)
+    moved = 7 * z + np.random.default_rng(0).normal(size=(400, 1))
+    expected = GPCalibrator().fit(z, y).predict_proba(z)
+    np.testing.assert_allclose(
+        GPCalibrator().fit(moved, y).predict_proba(moved), expected, atol=1e-5
+    )
+
+
+def test_past_its_memory_bound_it_says_so_and_predicts_in_parts(monkeypatch):
+    z, y, _ = bent(500, 0)
+    with monkeypatch.context() as small:
+        small.setattr(gpcal, "MOST_LOGITS", 200 * 25)
+        with pytest.warns(UserWarning, match="200 of the 500 rows"):
+            fitted = GPCalibrator().fit(z, y)
+        in_parts = fitted.predict_proba(z)
+    np.testing.assert_allclose(in_parts, fitted.predict_proba(z), rtol=1e-9)

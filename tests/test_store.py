@@ -1,3 +1,4 @@
+import json
 import os
 
 import numpy as np
@@ -6,13 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import calibrant
 from calibrant.data.predictions import Logits, Mixtures, on_test_rows
 from calibrant.errors import InputError
 from calibrant.metrics import GaussianMixture, nll
+from calibrant.registry.catalogue import Catalogue
 from calibrant.store import formats
 from calibrant.store.datasets import read_dataset
 from calibrant.store.files import write_atomically
-from calibrant.store.parquet import write_parquet
+from calibrant.store.parquet import read_parquet, write_parquet
 from calibrant.store.predictions import read_predictions, write_predictions
 from calibrant.store.records import read_record
 from calibrant.store.scores import read_scores
@@ -27,6 +30,13 @@ READERS = {
     "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_test_rows(mixtures)), 1.6118),
     "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
     "record-1.json": (read_record, lambda record: record.fitted["temperature"], 1.5),
+    "comparison-1.parquet": (read_scores, lambda scores: scores["high"][0], 0.9),
+    "probabilities-1.parquet": (
+        lambda path: read_parquet(path, "probabilities")[1],
+        lambda table: table["prob_dog"][0].as_py(),
+        0.75,
+    ),
+    "calibrator-1.safetensors": (calibrant.load, lambda fit: fit.temperature_, 4 / np.log(3)),
     "manifest-1.json": (
         lambda path: formats.read_json(path, "manifest"),
         lambda manifest: manifest["files"]["scores.parquet"]["bytes"],
@@ -53,8 +63,19 @@ def test_released_files_still_open(name):
 def test_a_truncated_file_is_refused(tmp_path, name, share):
     content = (SAMPLES / name).read_bytes()
     (tmp_path / name).write_bytes(content[: int(share * len(content))])
-    with pytest.raises(InputError, match=f"(?s){name} cannot be read .* Delete it"):
+    with pytest.raises(InputError, match=f"(?s){name} cannot be read .* (Delete it|copy it whole)"):
         READERS[name][0](tmp_path / name)
+
+
+def test_released_calibrators_still_predict_what_they_did():
+    """A fit is weights on features, so a change to a method's features breaks its saved files."""
+    folder = SAMPLES / "calibrators-1"
+    sample = json.loads((folder / "predictions.json").read_text())
+    methods = {entry.name for entry in Catalogue().entries("calibrator")}
+    assert {name.partition("-")[0] for name in sample["log_probs"]} == methods
+    for name, expected in sample["log_probs"].items():
+        found = calibrant.load(folder / f"{name}.safetensors").predict_log_proba(sample["logits"])
+        np.testing.assert_allclose(found, expected, atol=1e-7, err_msg=name)
 
 
 def test_a_newer_version_is_refused_by_name(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The two failures that calibrant expects. Any other exception is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -26,3 +27,12 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
         f"unknown {what} {name!r}. Did you mean {nearest(name, choices)!r}? "
         f"Valid: {', '.join(choices)}."
     )
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Put `place` in front of the message of any refusal."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -15,13 +15,19 @@ VERSIONS = {
     "scores": 1,
     "record": 1,
     "manifest": 1,
+    "calibrator": 1,
+    "comparison": 1,
+    "probabilities": 1,
 }
 METADATA_KEY = "calibrant"  # holds the header, as JSON, in Parquet and safetensors metadata
 
 
 class DamagedFile(InputError):
-    def __init__(self, path: Path, reason: object) -> None:
-        super().__init__(f"{path} cannot be read ({reason}). Delete it and run the study again.")
+    def __init__(
+        self, path: Path, reason: object, remedy: str = "Delete it and run the study again."
+    ) -> None:
+        super().__init__(f"{path} cannot be read ({reason}). {remedy}")
+        self.reason = reason
 
 
 def header(name: str) -> dict[str, Any]:

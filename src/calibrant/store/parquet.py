@@ -11,10 +11,14 @@ from calibrant.store.formats import METADATA_KEY, DamagedFile, check_header, hea
 
 
 def write_parquet(path: Path, name: str, table: pa.Table) -> None:
+    write_atomically(path, parquet_bytes(name, table))
+
+
+def parquet_bytes(name: str, table: pa.Table) -> bytes:
     buffer = pa.BufferOutputStream()
     stamped = table.replace_schema_metadata({METADATA_KEY: json.dumps(header(name))})
     pq.write_table(stamped, buffer, compression="zstd")
-    write_atomically(path, buffer.getvalue().to_pybytes())
+    return buffer.getvalue().to_pybytes()
 
 
 def read_parquet(path: Path, *expected: str) -> tuple[str, pa.Table]:

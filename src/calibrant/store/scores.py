@@ -27,6 +27,13 @@ SCHEMA = pa.schema(
         "settings": pa.string(),
     }
 )
+# What `compare` and `score` write. Each of `minus_ts…` is of the paired difference from `ts`.
+COMPARISON_SCHEMA = pa.schema(
+    dict.fromkeys(["dataset", "method", "recipe", "metric"], pa.string())
+    | dict.fromkeys(["value", "low", "high"], pa.float64())
+    | dict.fromkeys(["minus_ts", "minus_ts_low", "minus_ts_high", "cv_nll"], pa.float64())
+    | {"recommended": pa.bool_(), "status": pa.string(), "reason": pa.string()}
+)
 
 
 def write_scores(path: Path, rows: list[dict[str, Any]]) -> None:
@@ -34,5 +41,5 @@ def write_scores(path: Path, rows: list[dict[str, Any]]) -> None:
 
 
 def read_scores(path: Path) -> pd.DataFrame:
-    _, table = read_parquet(path, "scores")
+    _, table = read_parquet(path, "scores", "comparison")
     return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)

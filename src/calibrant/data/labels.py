@@ -1,0 +1,88 @@
+"""What the cells of a label or split column mean. Tables and arrays share these rules."""
+
+import unicodedata
+import warnings
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.data.tabular import parse_number
+from calibrant.errors import InputError
+from calibrant.multinomial import Labels
+
+SPLIT_OF = (
+    dict.fromkeys(["train", "training"], "train")
+    | dict.fromkeys(["val", "valid", "validation", "dev", "cal", "calib", "calibration"], "val")
+    | dict.fromkeys(["test", "testing"], "test")
+)
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
+
+Place = Callable[[int], str]  # where a row is in the file
+
+
+def as_splits(cells: Sequence[str], place: Place) -> NDArray[np.str_]:
+    for row in [row for row, cell in enumerate(cells) if cell.lower() not in SPLIT_OF][:1]:
+        raise InputError(
+            f"{place(row)}: {cells[row][:40]!r} is not a split. Use train, val or test."
+        )
+    return np.array([SPLIT_OF[cell.lower()] for cell in cells])
+
+
+def match_labels(cells: list[str], classes: Sequence[str], place: Place) -> tuple[Labels, bool]:
+    """Labels are the classes' names if they can be, and otherwise their positions from 0.
+
+    The second result says that they were positions, among classes whose names give no order.
+    """
+    values = {cell: _value(cell) for cell in dict.fromkeys(cells)}
+    positions: dict[object, int] = {}
+    for spelling in (_value, _loosely, str):  # a later one is the closer match
+        positions |= {spelling(name): k for k, name in enumerate(classes)}
+    positions.pop(None, None)
+    named = {
+        cell: next((positions[s] for s in (cell, _loosely(cell), value) if s in positions), None)
+        for cell, value in values.items()
+    }
+    if None not in named.values():
+        return np.array([named[cell] for cell in cells], np.int64), False
+
+    # Under the columns 0, 1 and 3 a label of 2 is a lost column, not the third position.
+    numbers = [int(name) for name in classes if name.isdecimal()]
+    is_numbered = len(numbers) == len(classes)
+    if None in values.values() or (is_numbered and max(numbers) - min(numbers) >= len(classes)):
+        strangers = [cell for cell in values if named[cell] is None]
+        cell = next((cell for cell in strangers if values[cell] is None), strangers[0])
+        found = f"the label {cell[:40]!r} is not" if cell else "the label is empty, and so not"
+        raise InputError(
+            f"{place(cells.index(cell))}: {found} one of the classes ({some(classes)}). "
+            "Correct it, or name the scores after the labels."
+        )
+    labels = _positions(np.array([values[cell] for cell in cells]), len(classes), place)
+    if not is_numbered:
+        order = some([f"{k} is {name}" for k, name in enumerate(classes)])
+        warnings.warn(f"The labels count the score columns in order: {order}.", stacklevel=2)
+    return labels, not is_numbered
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def _positions(values: NDArray, classes: int, place: Place) -> Labels:
+    for row in np.flatnonzero(~np.isin(values, np.arange(classes)))[:1]:
+        from_one = np.isin(values, np.arange(1, classes + 1)).all()
+        remedy = "They seem to count from 1: subtract 1." if from_one else "Recode or remove it."
+        raise InputError(
+            f"{place(row)}: the label {values[row]:g} is not a whole number from 0 to "
+            f"{classes - 1}. {remedy}"
+        )
+    return values.astype(np.int64)
+
+
+def _value(cell: str) -> float | None:
+    return TRUTH_VALUES.get(cell.lower(), parse_number(cell))
+
+
+def _loosely(name: str) -> str:
+    """Without differences of case, of the kind of space, or of how an accent is encoded."""
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -1,0 +1,90 @@
+"""Reading the files that users bring. Every refusal starts with the file's name."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from calibrant.data.labels import some
+from calibrant.data.output_arrays import is_npz, outputs_of_npz
+from calibrant.data.output_tables import outputs_of_sheet
+from calibrant.data.outputs import Columns, Outputs
+from calibrant.data.partition import Partition, partition
+from calibrant.data.tabular import parse_number, read_bytes, read_sheet
+from calibrant.errors import InputError, within
+from calibrant.multinomial import Floats
+
+
+def read_outputs(path: Path, columns: Columns, labelled: bool = True) -> Outputs:
+    """A classifier's logits or probabilities. Unless `labelled`, labels are only carried along."""
+    if columns.logits and columns.probs:
+        raise InputError("give --logits or --probs, not both.")
+    with within(path):
+        content = read_bytes(path)
+        if is_npz(content):
+            return outputs_of_npz(content, columns, labelled)
+        return outputs_of_sheet(read_sheet(content), columns, labelled)
+
+
+def read_calibration_rows(
+    path: Path, train: Path | None, columns: Columns
+) -> tuple[Outputs, Outputs | None]:
+    """The val rows of `path`, and the train rows of `train` or else of `path`, if it has any."""
+    outputs = read_outputs(path, columns)
+    with within(path):
+        val = outputs.of("val") if outputs.split_names else outputs
+    own = outputs.of("train") if "train" in outputs.split_names else None
+    return val, _read_split(train, "train", columns, val, path) if train else own
+
+
+def read_partition(
+    path: Path, val: Path | None, train: Path | None, columns: Columns, seed: int
+) -> Partition:
+    """`path` holds the test rows, and the calibration rows too unless `val` is given."""
+    if val:
+        held_out, own = read_calibration_rows(val, train, columns)
+        return Partition(held_out, _read_split(path, "test", columns, held_out, val), own)
+    outputs = read_outputs(path, columns)
+    with within(path):
+        rows = partition(outputs, seed)
+    if train:
+        return replace(rows, train=_read_split(train, "train", columns, rows.val, path))
+    return rows
+
+
+def read_costs(path: Path, classes: tuple[str, ...]) -> Floats:
+    """(actions, K) losses, from a table with a row for each action and a column for each class.
+
+    It is all numbers, or it has a header that names the classes; other columns are then ignored.
+    """
+    with within(path):
+        content = read_bytes(path)
+        sheet = read_sheet(content, has_header=False)
+        first, found = [sheet.text(name)[0] for name in sheet.columns], list(sheet.columns)
+        is_parquet = content.startswith(b"PAR1")  # which always has a header
+        if is_parquet or None in map(parse_number, first):
+            sheet = read_sheet(content)
+            found = [column for name in classes if (column := sheet.find(name))]
+        elif tuple(first) == classes and len(sheet.lines) > len(classes):
+            raise InputError(
+                "its first line could be a header or the costs of an action. Give it a header, "
+                "and a first column of the actions' names."
+            )
+        if len(found) != len(classes):
+            raise InputError(
+                f"it has columns for {len(found)} classes. Give a row for each action, and a "
+                f"column for each true class: {some(classes)}."
+            )
+        costs = sheet.numbers(found)
+        for row, column in np.argwhere(~np.isfinite(costs))[:1]:
+            raise InputError(f"{sheet.place(row, found[column])} is not finite. Give a number.")
+        return costs
+
+
+def _read_split(path: Path, split: str, columns: Columns, like: Outputs, other: Path) -> Outputs:
+    outputs = read_outputs(path, columns)
+    with within(path):
+        if outputs.kind != like.kind:
+            raise InputError(f"it holds {outputs.kind} but {other} has {like.kind}. Give one kind.")
+        rows = outputs.of(split) if outputs.split_names else outputs
+        return rows.aligned(like.classes, str(other))

@@ -1,0 +1,133 @@
+"""Calibrated probabilities, in a format of the user's choice that calibrant can read again."""
+
+import csv
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from calibrant.data.outputs import Outputs, numbered
+from calibrant.errors import InputError
+from calibrant.multinomial import Floats
+from calibrant.store.parquet import parquet_bytes
+
+# Text that a spreadsheet would run. Ids such as "-a1" and "@name" are left as they are.
+FORMULA = re.compile(r"(?s)\s*(=|[-+@].*[(|!])")
+XLSX_ROWS, XLSX_COLUMNS = 2**20 - 1, 2**14
+
+Exporter = Callable[[Outputs, Floats], bytes]
+
+
+def exporter(path: Path) -> Exporter:
+    """From a file's rows and their (N, K) probabilities to the bytes that `path`'s suffix means."""
+    exporters: dict[str, Exporter] = {
+        ".csv": lambda *rows: delimited(_table(*rows), ","),
+        ".tsv": lambda *rows: delimited(_table(*rows), "\t"),
+        ".parquet": lambda *rows: parquet_bytes("probabilities", _table(*rows)),
+        ".xlsx": lambda *rows: _xlsx(_table(*rows)),
+        ".npz": _npz,
+    }
+    if path.suffix.lower() not in exporters:
+        raise InputError(f"{path}: its suffix chooses the format. Use {', '.join(exporters)}.")
+    return exporters[path.suffix.lower()]
+
+
+def delimited(table: pa.Table, separator: str) -> bytes:
+    def inert(cell: Any) -> Any:
+        if not (isinstance(cell, str) and FORMULA.match(cell)):
+            return cell
+        warnings.warn(
+            "Text that a spreadsheet would run as a formula was written with ' before it. "
+            "Parquet and xlsx keep it as it is.",
+            stacklevel=1,
+        )
+        return "'" + cell
+
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerows(map(inert, row) for row in _rows(table))
+    return text.getvalue().encode()
+
+
+def _table(outputs: Outputs, probs: Floats) -> pa.Table:
+    # Any other scores would be read back in place of the calibrated ones.
+    others = {
+        re.sub(r"(?i)^(?=(logit|prob)s?[_ -])", "old_", name): column
+        for name, column in outputs.others.items()
+    }
+    calibrated = {f"prob_{name}": p for name, p in zip(outputs.classes, probs.T, strict=True)}
+    return pa.table(others | calibrated)
+
+
+def _rows(table: pa.Table) -> list[Any]:
+    return [
+        table.column_names,
+        *zip(*(column.to_pylist() for column in table.columns), strict=True),
+    ]
+
+
+def _xlsx(table: pa.Table) -> bytes:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if table.num_rows > XLSX_ROWS or table.num_columns > XLSX_COLUMNS:
+        raise InputError("the table is too large for xlsx. Write it as .parquet or .csv.")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        # A spreadsheet keeps 15 digits, so a longer whole number is safe only as text.
+        is_short = isinstance(value, int) and abs(value) < 10**15
+        is_date = isinstance(value, date) and not getattr(value, "tzinfo", None)
+        if (
+            value is None
+            or is_short
+            or is_date
+            or (isinstance(value, float) and math.isfinite(value))
+        ):
+            return value
+        text = WriteOnlyCell(
+            sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value))
+        )
+        text.data_type = "s"  # or "=1+1" would become a formula
+        return text
+
+    for row in _rows(table):
+        sheet.append(list(map(cell, row)))
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def _npz(outputs: Outputs, probs: Floats) -> bytes:
+    """With a prefix for each split if the rows came that way, from another npz."""
+    arrays: dict[str, Any] = {}
+    for split in outputs.split_names or [""]:
+        rows = np.flatnonzero(outputs.splits == split) if split else np.arange(len(probs))
+        prefix = split and f"{split}_"
+        for name, column in outputs.others.items():
+            cells = column.take(rows)
+            if cells.null_count < len(cells) and not (split and name == "split"):
+                arrays[prefix + ("labels" if name == "label" else name)] = _array(name, cells)
+        arrays[prefix + "probs"] = probs[rows]
+    if outputs.classes != numbered(probs.shape[1]):
+        arrays["classes"] = np.array(outputs.classes)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def _array(name: str, cells: pa.Array) -> np.ndarray:
+    values = cells.to_numpy(zero_copy_only=False)
+    # As floats, which is how NumPy would hold the gaps, long ids would be rounded.
+    if values.dtype != object and not (cells.null_count and pa.types.is_integer(cells.type)):
+        return values
+    text = np.array(["" if value is None else str(value) for value in cells.to_pylist()])
+    return text.astype(np.int64) if name == "label" and np.char.isdecimal(text).all() else text

@@ -8,6 +8,9 @@ study:
 # A study writes to RESULTS/STUDY/.
 results: results
 
+# Files of your own logits or probabilities, each of which joins the study. See docs/your-logits.md.
+logits: []
+
 # Python files that register your own methods and data sets. See docs/extending.md.
 plugins: []
 

@@ -20,12 +20,8 @@ from tests.helpers import (
     write_study,
 )
 
-MATHEMATICS = {"metrics", "calibrators", "backbones", "training", "gp"}
-SHARED = {"errors", "progress", "registry", "settings", "tensors"}
-FIT_TS = """
-from calibrant.calibrators import TemperatureScaling
-TemperatureScaling().fit([[1, 0]] * 3, [0, 0, 1])
-"""
+MATHEMATICS = {"metrics", "calibrators", "backbones", "training", "gp", "toy"}
+SHARED = {"errors", "multinomial", "progress", "registry", "settings", "tensors"}
 
 
 def test_mathematics_knows_nothing_of_files_or_studies():
@@ -42,12 +38,14 @@ def test_mathematics_knows_nothing_of_files_or_studies():
         ["-m", "calibrant", "--help"],
         ["-m", "calibrant", "list", "backbones"],
         ["-m", "snakemake", "--dry-run", "--snakefile", CHECKOUT / "Snakefile"],
-        ["-c", FIT_TS],
+        ["-m", "calibrant", "score", "rows.csv"],
+        ["-m", "calibrant", "compare", "rows.csv", "--json"],
     ],
 )
 def test_torch_is_not_imported(tmp_path, arguments):
     (tmp_path / "config.yaml").write_text("plugins: [mine.py]")
     (tmp_path / "mine.py").write_text('import torch\n@register("flow", "mine")\nclass Mine: ...')
+    (tmp_path / "rows.csv").write_text("label,logit_0,logit_1\n" + "0,2,0\n1,1,0\n1,0,3\n" * 4)
     imports = execute(sys.executable, "-X", "importtime", *arguments, cwd=tmp_path).stderr
     assert "calibrant.registry" in imports
     assert not re.search(r"\| +torch\b", imports)

@@ -17,3 +17,11 @@ def count(total: int, unit: str) -> Iterator[int]:
         if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
             logger.info("%s %d of %d", unit, number, total)
             last_line = time.monotonic()
+
+
+def show_progress(prefix: str = "") -> None:
+    """Send these lines to standard error. A command does this; the Python API is quiet."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(prefix)s%(message)s", defaults={"prefix": prefix}))
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)

@@ -97,7 +97,7 @@ def test_a_diverged_network_is_a_result_that_the_report_shows(finished):
     assert failed["value"].isna().all()
     assert failed["reason"].str.contains("the loss was nan in epoch 1").all()
     table = (finished / "results/tiny/tables/mnist5k.md").read_text()
-    assert len(re.findall(r"rate=1000000000.* \| failed \|", table)) == 3
+    assert len(re.findall(r"rate=1000000000.* \| failed \|", table)) == 3 * 4  # tables
     assert "3\nfailed" in check_in_browser(finished / "results/tiny/report.html")
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from calibrant.report.cells import views
-from calibrant.report.tables import Table, csv, latex, markdown
+from calibrant.report.tables import csv, latex, markdown, tables_of
 from calibrant.report.variants import with_variants
 from calibrant.store.scores import write_scores
 from tests.helpers import execute, plan_of, tiny
@@ -25,7 +25,7 @@ def table_of(tmp_path):
         ]
         write_scores(plan.layout.scores, rows)
         (view,) = views(plan)
-        return Table(view, view.rows())
+        return tables_of(view)[0]
 
     return make
 
@@ -93,7 +93,7 @@ def awkward(table_of):
 def test_text_stays_text(awkward):
     assert r"a\|b\_c \& 5% \<i\>" in markdown(awkward)
     assert r"a\textbar{}b\_c \& 5\% \textless{}i" in latex(awkward)
-    assert ",=" not in csv(awkward)
+    assert ",=" not in csv([awkward])
 
 
 def test_latex_compiles_without_packages(awkward, finished):

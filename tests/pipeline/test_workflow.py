@@ -30,7 +30,7 @@ def test_every_method_is_scored_and_shows_progress(tiny_run):
     scores = scores_in(folder)
     assert scores["value"].notna().all()
     assert scores.groupby("method")["metric"].count().to_dict() == {
-        **dict.fromkeys(["uncalibrated", "ts", "mfvilr"], 2 * 5),
+        **dict.fromkeys(["uncalibrated", "ts", "mfvilr"], 2 * 16),
         **dict.fromkeys(["svgp", "tgp", "petgp", "batgp"], 2 * 2),
     }
     assert set(scores["recipe"]) == {"tuned"}

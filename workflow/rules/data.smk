@@ -12,3 +12,19 @@ rule data:
         fingerprint=fingerprint("data"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule read:
+    """Check and store a user's file of logits, on the login node, which can surely see it."""
+    output:
+        LAYOUT.manifest("read/{batch}"),
+    log:
+        LAYOUT.log("read/{batch}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("read"),
+        fingerprint=fingerprint("read"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

@@ -3,6 +3,10 @@ description: >-
   The thesis's other data sets and its deep GPs are not in this study. Its own copy of Boston is
   corrupted, so its figures are not comparable with these.
 
+logits:  # those that config.yaml lists
+  calibrators:
+    [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
+
 gps:
   - datasets: [boston]
     models:

@@ -9,7 +9,11 @@ networks:
     seeds: 1-3
     training: {epochs: 15, batch_size: 64, learning_rate: 0.05, weight_decay: 5.0e-4}
     validation: 1000
-    calibrators: [ts, mfvilr]
+    calibrators: &every
+      [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
+
+logits:  # those that config.yaml lists
+  calibrators: *every
 
 gps:
   - datasets: [boston]

@@ -5,6 +5,9 @@ description: >-
 
 recipe: thesis
 
+logits:  # those that config.yaml lists
+  calibrators: [ts, ms, bayes_linear, ne, mfvi, mfvilr]
+
 gps:
   - datasets: [boston]
     models:
@@ -24,3 +27,7 @@ gps:
 resources:
   default: {device: cpu, memory_mb: 4000, minutes: 10}
   tgp: {minutes: 20}
+  bayes_linear: &neural {device: cuda, minutes: 60}
+  ne: *neural
+  mfvi: *neural
+  mfvilr: *neural

@@ -109,11 +109,12 @@ def do_run(plan: Plan, run: Run) -> Record:
 
 def _computation(layout: Layout, run: Run, device: str) -> Callable[[], Outcome]:
     """The stage with its arguments. Imports and reading happen here, outside the run's time."""
-    inputs = []
+    inputs, found = [], {}
     if run.parent:
         parent = read_record(layout.record(run.parent.id))
         if parent.status == "failed":
             return partial(_fail, f"{parent.run_id} failed: {parent.reason}")
+        found = parent.fitted  # which a stage may take as arguments
         read = read_dataset if parent.stage == "data" else read_predictions
         inputs.append(
             read(parent.checked_output(layout.run(parent.run_id), HANDED_ON[parent.stage]))
@@ -123,7 +124,7 @@ def _computation(layout: Layout, run: Run, device: str) -> Callable[[], Outcome]
     supplied = {"seed": run.seed, "device": device}
     predictors = {choice.name: choice.bind(**supplied) for choice in run.predictors}
     methods = {role: choice.bind(**supplied) for role, choice in run.methods.items()}
-    offered = methods | run.options | supplied | {"predictors": predictors}
+    offered = found | methods | run.options | supplied | {"predictors": predictors}
     stage = pkgutil.resolve_name(STAGES[run.stage])
     taken = inspect.signature(stage).parameters
     return partial(stage, *inputs, **{name: offered[name] for name in offered if name in taken})

@@ -2,42 +2,49 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from calibrant import progress
 from calibrant.data.predictions import on_test_rows
+from calibrant.metrics import Categorical
 from calibrant.store.predictions import read_predictions
-from calibrant.store.records import read_record
+from calibrant.store.records import Record, read_record
 from calibrant.store.scores import write_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Result
 
 
 def score_study(plan: Plan) -> list[Path]:
+    results = plan.results
+    scored = [
+        _values(plan, results[number - 1]) for number in progress.count(len(results), "result")
+    ]
+    # Whether a data set has two classes shows only in its finished runs.
+    pairs = list(zip(results, scored, strict=True))
+    measured = {(result.labels["dataset"], name) for result, (_, found) in pairs for name in found}
     rows = []
-    for number in progress.count(len(plan.results), "result"):
-        rows += _scores(plan, plan.results[number - 1])
+    for result, (record, values) in pairs:
+        shared = result.labels | {
+            "status": record.status,
+            "reason": record.reason,
+            "run_id": record.run_id,
+            "settings": json.dumps(result.settings),
+        }
+        # A failed run has its rows too, with a reason and no value.
+        rows += [
+            shared | {"metric": metric.name, "value": values.get(metric.name)}
+            for metric in plan.catalogue.metrics(result.labels["task"], binary=True)
+            if metric.family != "binary" or (result.labels["dataset"], metric.name) in measured
+        ]
     write_scores(plan.layout.scores, rows)
     return [plan.layout.scores]
 
 
-def _scores(plan: Plan, result: Result) -> list[dict[str, Any]]:
-    """A row for each metric. A failed run has its rows too, with a reason and no value."""
+def _values(plan: Plan, result: Result) -> tuple[Record, dict[str, float]]:
     record = read_record(plan.layout.record(result.run.id))
-    metrics = [
-        m for m in plan.catalogue.entries("metric") if m.family in (result.labels["task"], "any")
-    ]
-    values = {}
-    if record.status == "done":
-        path = record.checked_output(plan.layout.run(record.run_id), result.file)
-        test_set = on_test_rows(read_predictions(path))
-        values = {metric.name: float(metric.load()(*test_set)) for metric in metrics}
-    shared = result.labels | {
-        "status": record.status,
-        "reason": record.reason,
-        "run_id": record.run_id,
-        "settings": json.dumps(result.settings),
-    }
-    return [
-        shared | {"metric": metric.name, "value": values.get(metric.name)} for metric in metrics
-    ]
+    if record.status != "done":
+        return record, {}
+    path = record.checked_output(plan.layout.run(record.run_id), result.file)
+    prediction, truth = on_test_rows(read_predictions(path))
+    binary = isinstance(prediction, Categorical) and prediction.log_probs.shape[1] == 2
+    metrics = plan.catalogue.metrics(result.labels["task"], binary)
+    return record, {metric.name: float(metric.load()(prediction, truth)) for metric in metrics}

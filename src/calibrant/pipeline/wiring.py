@@ -1,9 +1,12 @@
 """What the Snakefile needs to know, so that its rules only wire."""
 
+import pkgutil
 import shlex
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from calibrant.registry.source import PACKAGE
@@ -11,6 +14,7 @@ from calibrant.store.manifests import manifest_holds
 from calibrant.studies.config import choose_study, read_config, study_file, unrelated_keys
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
+from calibrant.studies.runs import STAGES
 
 MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
@@ -24,7 +28,7 @@ class Wiring:
         self.ignored_keys = unrelated_keys(command_line)
         study, self.why = choose_study(command_line, self.config, under_slurm_profile)
         self.file = study_file(study)
-        self.plan = Plan(self.file, self.config.results, self.config.plugins)
+        self.plan = Plan(self.file, self.config.results, self.config.plugins, self.config.logits)
 
     def announcement(self) -> str:
         lines = [
@@ -46,6 +50,9 @@ class Wiring:
         words = [*python, "-P", "-m", "calibrant", "job", job.name]
         words += [f"--study={self.file}", f"--results={self.config.results}"]
         words += [f"--plugin={plugin}" for plugin in self.config.plugins]
+        words += [
+            f"--logits={f.model_dump_json(exclude_defaults=True)}" for f in self.config.logits
+        ]
         return shlex.join(words)
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
@@ -65,6 +72,14 @@ class Wiring:
         """Including what Snakemake cannot see, such as a deleted run or an edited raw file."""
         jobs, layout = self.plan.jobs.values(), self.plan.layout
         return {job.name for job in jobs if not manifest_holds(layout, job.name, job.fingerprint)}
+
+    def check_new_logits(self) -> None:
+        """A faulty file is bad input, so it is refused before any job starts."""
+        runs = [run for name in self.stale_jobs for run in self.plan.jobs[name].runs]
+        for source in [run.options["source"] for run in runs if run.stage == "read"]:
+            if Path(source["file"]).expanduser().exists():
+                with warnings.catch_warnings(action="ignore"):  # the job records them
+                    pkgutil.resolve_name(STAGES["read"])(source=source)
 
     def discard_stale_manifests(self) -> None:
         for job in self.stale_jobs:

@@ -19,7 +19,6 @@ KEYS = {
     "regression": ["setup", "inducing", "method", "recipe", "variant"],
 }
 REPLICATES = {"classification": "seed", "regression": "split"}
-UNITS = {"nll": "nats"}
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,12 @@ class View:
 
     @property
     def replicate(self) -> str:
-        return REPLICATES[self.task]
+        """Empty for a user's own logits, which come once."""
+        return REPLICATES[self.task] if self.scores[REPLICATES[self.task]].notna().any() else ""
 
     @property
     def keys(self) -> list[str]:
-        return [key for key in KEYS[self.task] if (self.scores[key].astype(str) != "").any()]
+        return [key for key in KEYS[self.task] if any(self.scores[key].dropna() != "")]
 
     def rows(self) -> list[Row]:
         scores = self.scores
@@ -96,6 +96,7 @@ class View:
         """The same down a column, and enough for three significant figures of its median."""
         medians = self.scores["value"].abs().groupby(self.scores["metric"]).median()
         small = {m: max(4, 2 - math.floor(math.log10(v))) for m, v in medians.items() if 0 < v < 1}
+        small |= {m: 4 for m in medians.index if m.endswith("_calibration")}  # may be all but 0
         return {m: 2 if entry.percent else small.get(m, 3) for m, entry in self.metrics.items()}
 
 
@@ -106,11 +107,6 @@ def views(plan: Plan) -> list[View]:
         metrics = {name: plan.catalogue.find("metric", name) for name in rows["metric"].unique()}
         found.append(View(dataset, task, with_variants(rows), metrics))
     return found
-
-
-def heading(metric: Entry) -> str:
-    unit = "%" if metric.percent else UNITS.get(metric.name)
-    return (metric.title or metric.name) + (f" ({unit})" if unit else "")
 
 
 def _id_part(key: str, label: Any) -> str:

@@ -1,6 +1,5 @@
 """Each data set's figures, as PNG and PDF."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +10,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from calibrant.data.predictions import Logits
 from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import reliability
-from calibrant.report.cells import View, heading, views
-from calibrant.report.style import GREY, series_style, theme, with_labels
+from calibrant.report.cells import View, views
+from calibrant.report.headings import heading
+from calibrant.report.style import GREY, images, series_style, theme, with_labels
 from calibrant.store.files import write_atomically
 from calibrant.store.predictions import read_predictions
 from calibrant.studies.plan import Plan
@@ -36,21 +37,30 @@ class Figure:
 
 def calibration(view: View, plan: Plan) -> sns.FacetGrid:
     scores = _finished(view)
-    height = 1.4 + 0.15 * scores["network"].nunique() * scores["series"].nunique()
+    height = 1.1 + 0.19 * scores["series"].nunique()
     grid = _panels(
         view,
         scores,
         ["ece", "nll"],
         x="shown",
-        y="network",
+        y="series",
+        row="panel",
+        col="network",
         linestyle="none",
-        dodge=0.5,
         height=height,
-        aspect=4 / height,
+        aspect=(2.9 if scores["network"].nunique() > 1 else 6) / height,
         sharex=False,
+        legend=False,
     )
-    for title, axes in grid.axes_dict.items():
-        axes.set(title="", xlabel=title, ylabel="", xlim=(0, None))
+    for (title, network), axes in grid.axes_dict.items():
+        # On a log scale, one method that fails badly does not squash the others together.
+        axes.set(title=network, xlabel=title, ylabel="")
+        low, high = axes.dataLim.intervalx
+        if 0 < 4 * low < high:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            axes.xaxis.set_minor_locator(NullLocator())
     return grid
 
 
@@ -63,7 +73,8 @@ def inducing(view: View, plan: Plan) -> sns.FacetGrid:
         ["nll", "rmse"],
         x="inducing",
         y="shown",
-        dodge=0.25,
+        col="panel",
+        dodge=0.25 if scores["series"].nunique() > 1 else False,
         height=3.3,
         aspect=1.25,
         sharey=False,
@@ -75,10 +86,13 @@ def inducing(view: View, plan: Plan) -> sns.FacetGrid:
 
 def reliability_diagrams(view: View, plan: Plan) -> sns.FacetGrid:
     scores = _finished(view).drop_duplicates(["run_id", "series"])
-    curves = scores.groupby(["network", "series"], sort=False)["run_id"]
+    families = {entry.name: entry.family for entry in plan.catalogue.entries("calibrator")}
+    curves = scores.groupby(["network", "series", "method"], sort=False)["run_id"]
     bins = pd.concat(
-        _bins(plan, run_ids).assign(network=network, series=series)
-        for (network, series), run_ids in curves
+        _bins(plan, run_ids).assign(
+            network=network, series=series, family=families[method] or "other"
+        )
+        for (network, series, method), run_ids in curves
     ).reset_index(drop=True)
     grid = sns.relplot(
         bins,
@@ -87,19 +101,21 @@ def reliability_diagrams(view: View, plan: Plan) -> sns.FacetGrid:
         style="series",
         dashes=False,
         kind="line",
-        col="network",
-        col_wrap=min(4, bins["network"].nunique()),
-        height=2.6,
-        aspect=0.9,
+        row="network",
+        col="family",
+        facet_kws={"margin_titles": True},
+        errorbar=None,
+        height=2.2 if bins["network"].nunique() > 1 else 3.4,
+        aspect=0.95 if bins["network"].nunique() > 1 else 0.7,
         linewidth=1.2,
-        markersize=5,
+        markersize=4,
         clip_on=False,
         **series_style(scores),
     )
     for axes in grid.axes.flat:
         axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=1)
         axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    return grid.set_titles("{col_name}")
+    return grid.set_titles(row_template="{row_name}", col_template="{col_name}")
 
 
 FIGURES = {
@@ -107,15 +123,15 @@ FIGURES = {
         Figure(
             "calibration",
             calibration,
-            "Test ECE and NLL of each network under each calibrator: mean and standard error over "
-            "seeds. Lower is better.",
+            "Test ECE and NLL of each network under each calibrator, with the standard error where "
+            "there are several seeds. Lower is better.",
         ),
         Figure(
             "reliability",
             reliability_diagrams,
-            "Reliability on the test rows, pooled over seeds. Below the diagonal is "
-            f"overconfident. Of the 15 bins, those with under {FEWEST_ROWS_IN_A_BIN} rows are "
-            "not drawn.",
+            "Reliability on the test rows, by family and pooled over any seeds. "
+            f"Below the diagonal is overconfident. Of the 15 bins, those with under "
+            f"{FEWEST_ROWS_IN_A_BIN} rows are not drawn.",
         ),
     ),
     "regression": (
@@ -144,11 +160,9 @@ def write_figures(plan: Plan) -> list[Path]:
                 if grid.legend:
                     grid.legend.set_title(None)
                 grid.tight_layout(w_pad=2)
-                for suffix, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
-                    image = io.BytesIO()
-                    grid.savefig(image, format=suffix, dpi=160, metadata=metadata)
+                for suffix, image in images(grid.figure, crop=True).items():
                     paths.append(figure.path(view, plan, suffix))
-                    write_atomically(paths[-1], image.getvalue())
+                    write_atomically(paths[-1], image)
             plt.close(grid.figure)
     return paths
 
@@ -157,9 +171,7 @@ def _finished(view: View) -> pd.DataFrame:
     return with_labels(view.scores[view.scores["status"] == "done"], view.task)
 
 
-def _panels(
-    view: View, scores: pd.DataFrame, metrics: list[str], dodge: float, **layout: Any
-) -> sns.FacetGrid:
+def _panels(view: View, scores: pd.DataFrame, metrics: list[str], **layout: Any) -> sns.FacetGrid:
     """A panel for each metric, of the means and standard errors of the column `shown`."""
     entries = {name: view.metrics[name] for name in metrics}
     scores = scores[scores["metric"].isin(metrics)]
@@ -171,11 +183,9 @@ def _panels(
     return sns.catplot(
         scores,
         kind="point",
-        col="panel",
         errorbar="se",
         markersize=5,
         linewidth=1.4,
-        dodge=dodge if scores["series"].nunique() > 1 else False,
         **series_style(scores),
         **layout,
     )

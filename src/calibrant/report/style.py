@@ -1,5 +1,6 @@
 """How figures look: one colour-blind-safe colour for each method, wherever it appears."""
 
+import io
 import textwrap
 import zlib
 from contextlib import AbstractContextManager
@@ -9,13 +10,26 @@ from typing import Any
 import matplotlib
 import pandas as pd
 import seaborn as sns
+from matplotlib.figure import Figure
 
 GREY = "#6b6b6b"
-# The palette of Okabe and Ito. Calibrators and GPs never share a figure.
+# From the palettes of Okabe and Ito, and of Tol. Calibrators and GPs never share a figure.
 COLOURS = {
     "uncalibrated": GREY,
     "ts": "#0072b2",
+    "ets": "#56b4e9",
+    "vs": "#009e73",
+    "ms": "#e69f00",
+    "svs": "#cc79a7",
+    "sms": "#332288",
+    "histogram": "#999933",
+    "isotonic": "#44aa99",
+    "bbq": "#882255",
+    "ne": "#117733",
+    "bayes_linear": "#aa4499",
+    "mfvi": "#ddaa33",
     "mfvilr": "#d55e00",
+    "gpcal": "#000000",
     "svgp": GREY,
     "tgp": "#0072b2",
     "petgp": "#009e73",
@@ -31,6 +45,17 @@ def theme() -> AbstractContextManager[None]:
     # A "$" in a user's text is not the start of a formula.
     own = {"grid.color": "#e6e6e6", "text.parse_math": False, "pdf.fonttype": 42}
     return matplotlib.rc_context(settings | own)
+
+
+def images(figure: Figure, crop: bool = False) -> dict[str, bytes]:
+    """The figure as "png" and as "pdf". Call it within the `theme`."""
+    found, box = {}, figure.get_tightbbox().padded(0.1) if crop else None
+    for suffix, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+        image = io.BytesIO()
+        figure.savefig(image, format=suffix, dpi=160, metadata=metadata, bbox_inches=box)
+        figure.set_layout_engine("none")  # laying it out is most of the work, and is done
+        found[suffix] = image.getvalue()
+    return found
 
 
 def colour(method: str) -> str:
@@ -49,7 +74,9 @@ def with_labels(scores: pd.DataFrame, task: str) -> pd.DataFrame:
     if task == "regression":
         series.append(scores["setup"])
     network = joined(scores["backbone"], scores["loss"], scores["setup"])
-    return scores.assign(network=network, series=joined(*series))
+    return scores.assign(
+        network=[name or "given logits" for name in network], series=joined(*series)
+    )
 
 
 def series_style(scores: pd.DataFrame) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from calibrant.report.cells import Row, View, heading, views
+from calibrant.registry.catalogue import Entry
+from calibrant.report.cells import Row, View, views
+from calibrant.report.headings import by_table, heading
 from calibrant.store.files import write_atomically
 from calibrant.studies.plan import Plan
 
@@ -20,19 +22,19 @@ LATEX_ESCAPES = str.maketrans(
 @dataclass(frozen=True)
 class Table:
     view: View
+    title: str  # empty for the main table
+    metrics: list[Entry]
     rows: list[Row]
 
     @property
     def caption(self) -> str:
-        return (
-            f"{self.view.dataset}: test scores, as mean ± standard error over "
-            f"{self.view.replicate}s."
-        )
+        over = self.view.replicate and f", as mean ± standard error over {self.view.replicate}s"
+        return f"{self.view.dataset}: test scores{over}. {self.title and f'{self.title}.'}".strip()
 
     @property
     def headings(self) -> list[str]:
         names = [key.capitalize() for key in self.view.keys]
-        return [*names, *map(heading, self.view.metrics.values()), "Runs"]
+        return [*names, *map(heading, self.metrics), "Runs"]
 
     def lines(self) -> list[list[str]]:
         """The headings, then the rows."""
@@ -47,16 +49,31 @@ class Table:
         return [self.headings, *body]
 
     def alignment(self, left: str, right: str) -> list[str]:
-        return [left] * len(self.view.keys) + [right] * (len(self.view.metrics) + 1)
+        return [left] * len(self.view.keys) + [right] * (len(self.metrics) + 1)
+
+
+def tables_of(view: View) -> list[Table]:
+    """The main table, then the further ones."""
+
+    def narrowed(row: Row, metrics: list[Entry]) -> Row:
+        cells = {cell.metric: cell for cell in row.cells}
+        return Row(row.labels, [cells[metric] for metric in metrics])
+
+    rows = view.rows()
+    return [
+        Table(view, title, metrics, [narrowed(row, metrics) for row in rows])
+        for title, metrics in by_table(view.metrics).items()
+    ]
 
 
 def write_tables(plan: Plan) -> list[Path]:
     paths = []
     for view in views(plan):
-        table = Table(view, view.rows())
-        for suffix, render in {"md": markdown, "tex": latex, "csv": csv}.items():
+        tables = tables_of(view)
+        texts = {"md": "\n".join(map(markdown, tables)), "tex": "\n".join(map(latex, tables))}
+        for suffix, text in (texts | {"csv": csv(tables)}).items():
             paths.append(plan.layout.tables / f"{view.dataset}.{suffix}")
-            write_atomically(paths[-1], render(table))
+            write_atomically(paths[-1], text)
     return paths
 
 
@@ -87,12 +104,13 @@ def latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def csv(table: Table) -> str:
+def csv(tables: list[Table]) -> str:
     """One line for each cell, unrounded and in the units of the score file."""
     cells = [
         {"cell": cell.id, "dataset": table.view.dataset, **row.labels}
         | {"metric": cell.metric.name, "value": cell.value, "stderr": cell.stderr}
         | {"runs": len(cell.runs), "failed": cell.failed, "run_ids": " ".join(cell.runs)}
+        for table in tables
         for row in table.rows
         for cell in row.cells
     ]

@@ -13,11 +13,11 @@ import annotated_types
 from pydantic import BaseModel, TypeAdapter, create_model
 
 from calibrant import settings as annotations
-from calibrant.errors import InputError
+from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.registry.signature import Parameter, parameters
 from calibrant.settings import Named, split_name
-from calibrant.studies.validation import Strict, validate, within
+from calibrant.studies.validation import Strict, validate
 
 # The pipeline passes these to a method that takes them. A study cannot set them.
 SUPPLIED = ("seed", "device", "channels", "classes")

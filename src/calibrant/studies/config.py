@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import field_validator
 
-from calibrant.errors import InputError, nearest, unknown
-from calibrant.studies.validation import Strict, read_yaml, validate, within
+from calibrant.errors import InputError, nearest, unknown, within
+from calibrant.studies.schema import LogitsFiles
+from calibrant.studies.validation import Strict, read_yaml, validate
 
 CONFIG_FILE = Path("config.yaml")
 MISSPELLING = 0.6  # the similarity from which a key on the command line is taken for one of ours
@@ -16,6 +17,7 @@ MISSPELLING = 0.6  # the similarity from which a key on the command line is take
 class Config(Strict):
     study: str | None = None
     results: Path = Path("results")
+    logits: LogitsFiles = []
     plugins: list[Path] = []
     slurm_account: str | None = None
     slurm_partition: str | None = None

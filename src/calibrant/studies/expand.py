@@ -1,21 +1,21 @@
 """From a study's blocks to the results that they ask for, and the runs behind those."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from calibrant.errors import InputError
-from calibrant.registry.catalogue import Catalogue, Entry
+from calibrant.errors import InputError, within
+from calibrant.registry.catalogue import NAME, Catalogue, Entry
 from calibrant.settings import Named
 from calibrant.studies.choices import Choice, choose, configure
 from calibrant.studies.runs import Result, Run
-from calibrant.studies.schema import GPs, Networks, Study
-from calibrant.studies.validation import within
+from calibrant.studies.schema import GPs, LogitsFile, Networks, Study
 
 SCHEDULE = "calibrant.training.schedule.Schedule"
 
 
-def expand(study: Study, catalogue: Catalogue) -> list[Result]:
+def expand(study: Study, catalogue: Catalogue, files: Sequence[LogitsFile] = ()) -> list[Result]:
     """Each result once, in the study's order."""
     results: list[Result] = []
     for index, networks in enumerate(study.networks):
@@ -24,6 +24,10 @@ def expand(study: Study, catalogue: Catalogue) -> list[Result]:
     for index, gps in enumerate(study.gps):
         with within(f"gps[{index}]"):
             results += _gp_results(gps, study.recipe, catalogue)
+    with within("logits"):
+        results += _own_results([*study.logits.files, *files], study, catalogue)
+    if not results:
+        raise InputError("the study has nothing to run. Add `networks`, `logits` or `gps`.")
     return list({(result.run.id, result.file): result for result in results}.values())
 
 
@@ -31,9 +35,7 @@ def _network_results(block: Networks, recipe: str, catalogue: Catalogue) -> Iter
     datasets = [_data_run(catalogue, named, "images") for named in block.datasets]
     backbones = [choose(catalogue, "backbone", named) for named in block.backbones]
     losses = [choose(catalogue, "loss", named) for named in block.losses]
-    calibrators = [choose(catalogue, "calibrator", c, recipe=recipe) for c in block.calibrators]
-    # Every network is scored as it stands, from its own logits.
-    calibrators = [calibrator for calibrator in calibrators if calibrator.name != "uncalibrated"]
+    calibrators = _calibrators(block.calibrators, recipe, catalogue)
     if calibrators and not block.validation:
         raise InputError("calibrators need held-out rows. Set `validation` to a number of images.")
     with within("training"):
@@ -50,11 +52,43 @@ def _network_results(block: Networks, recipe: str, catalogue: Catalogue) -> Iter
         labels: dict[str, Any] = {"dataset": data.label, "task": "classification", "seed": seed}
         labels |= {"backbone": backbone.name, "loss": loss.name}
         yield Result(network, "logits.parquet", labels | _method("uncalibrated", training, recipe))
-        for choice in calibrators:
-            run = Run(
-                "calibrate", f"{network.label}-{choice.name}", group, network, {"method": choice}
+        yield from _calibrated(network, calibrators, labels, recipe)
+
+
+def _own_results(files: list[LogitsFile], study: Study, catalogue: Catalogue) -> Iterator[Result]:
+    calibrators = _calibrators(study.logits.calibrators, study.recipe, catalogue)
+    taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
+    for file in files:
+        # The name goes into paths and ids.
+        name = (
+            file.name or re.sub(r"[^A-Za-z0-9_.-]+", "_", file.file.stem).strip("_.-") or "logits"
+        )
+        if not NAME.fullmatch(name) or taken.setdefault(name, file) != file:
+            raise InputError(
+                f"{file.file} cannot be called {name!r}. Give it a name of its own, of letters, "
+                "digits and '_', as in {file: PATH, name: NAME}."
             )
-            yield Result(run, "logits.parquet", labels | _method(choice.name, choice, recipe))
+        source = file.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+        network = Run("read", name, name, None, {}, {"source": source})
+        labels: dict[str, Any] = {"dataset": name, "task": "classification"}
+        as_given = {"method": "uncalibrated", "recipe": study.recipe}
+        yield Result(network, "logits.parquet", labels | as_given)
+        yield from _calibrated(network, calibrators, labels, study.recipe)
+
+
+def _calibrators(named: list[Named], recipe: str, catalogue: Catalogue) -> list[Choice]:
+    choices = [choose(catalogue, "calibrator", each, recipe=recipe) for each in named]
+    # Every network is scored as it stands, from its own logits.
+    return [choice for choice in choices if choice.name != "uncalibrated"]
+
+
+def _calibrated(
+    network: Run, calibrators: list[Choice], labels: dict[str, Any], recipe: str
+) -> Iterator[Result]:
+    for choice in calibrators:
+        label = f"{network.label}-{choice.name}"
+        run = Run("calibrate", label, network.group, network, {"method": choice})
+        yield Result(run, "logits.parquet", labels | _method(choice.name, choice, recipe))
 
 
 def _gp_results(block: GPs, recipe: str, catalogue: Catalogue) -> Iterator[Result]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from calibrant.errors import InputError, unknown
+from calibrant.errors import InputError, unknown, within
 from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.code_hash import code_hash
 from calibrant.registry.source import PACKAGE, Symbol
@@ -15,8 +15,8 @@ from calibrant.store.layout import Layout
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
 from calibrant.studies.runs import STAGES, Run, digest
-from calibrant.studies.schema import Resources, Study
-from calibrant.studies.validation import read_yaml, validate, within
+from calibrant.studies.schema import LogitsFile, Resources, Study
+from calibrant.studies.validation import read_yaml, validate
 
 # The jobs that follow all the runs: each one's function, and the jobs that it waits for.
 SUMMARIES = {
@@ -25,11 +25,17 @@ SUMMARIES = {
     "figures": ("calibrant.report.figures.write_figures", ("score",)),
     "report": ("calibrant.report.page.write_report", ("score", "figures")),
 }
-TEMPLATE = PACKAGE / "report/report.html.jinja"
+TEMPLATES = PACKAGE / "report/templates"
 
 
 class Plan:
-    def __init__(self, file: Path, results: Path, plugins: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        file: Path,
+        results: Path,
+        plugins: Sequence[Path] = (),
+        logits: Sequence[LogitsFile] = (),
+    ) -> None:
         self.name = file.stem
         self.layout = Layout(results / self.name)
         if {"{", "}"} & set(str(self.layout.root)):
@@ -40,10 +46,11 @@ class Plan:
         self.catalogue = Catalogue(plugins)
         with within(file):
             self.study = validate(Study, read_yaml(file))
-            self.results = expand(self.study, self.catalogue)
+            self.results = expand(self.study, self.catalogue, logits)
             self._check_resource_keys()
         self.runs = {run.id: run for result in self.results for run in result.run.lineage}
         self._code_hashes: dict[frozenset[Symbol], str] = {}
+        self._check_files()
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
@@ -57,7 +64,8 @@ class Plan:
             [[m.name, m.family, self._hash([m.symbol])] for m in metrics],
         ]
         headings = [[metric.title, metric.percent] for metric in metrics]
-        reads = {"score": scored, "report": [checksum(TEMPLATE), self.study.description]}
+        templates = [checksum(path) for path in sorted(TEMPLATES.glob("*.jinja"))]
+        reads = {"score": scored, "report": [templates, self.study.description]}
         for name, (function, after) in SUMMARIES.items():
             needs = after or tuple(job.name for job in batches)
             code = self._hash([self.catalogue.sources.symbol(function)])
@@ -95,11 +103,18 @@ class Plan:
         for key, resources in self.study.resources.items():
             if key not in valid:
                 raise unknown("key of `resources`", key, valid)
-            if key in ("default", "data", "score") and resources.device == "cuda":
+            if key in ("default", "data", "read", "score") and resources.device == "cuda":
                 raise InputError(
                     f"resources.{key}: this would hold a GPU for jobs that cannot use one. "
                     "Set `device` under train, calibrate, gp or a method's name."
                 )
+
+    def _check_files(self) -> None:
+        """A file that has been read may since have gone: its stored logits stand without it."""
+        for run in (run for run in self.runs.values() if run.stage == "read"):
+            path = Path(run.options["source"]["file"]).expanduser()
+            if not path.is_file() and not self.layout.record(run.id).exists():
+                raise InputError(f"logits: there is no file {path}. Check the path.")
 
     def _hash(self, symbols: Iterable[Symbol]) -> str:
         key = frozenset(symbols)

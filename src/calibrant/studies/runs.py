@@ -11,13 +11,14 @@ from calibrant.studies.choices import Choice
 # Each stage's computation. The code that it refers to counts as the stage's code.
 STAGES = {
     "data": "calibrant.pipeline.stages.data.prepare",
+    "read": "calibrant.pipeline.stages.read.read_logits",
     "train": "calibrant.pipeline.stages.train.train_network",
     "calibrate": "calibrant.pipeline.stages.calibrate.calibrate",
     "gp": "calibrant.pipeline.stages.gp.fit_gp",
 }
 
 # The output of each stage that the next one reads.
-HANDED_ON = {"data": "data.safetensors", "train": "logits.parquet"}
+HANDED_ON = {"data": "data.safetensors", "read": "logits.parquet", "train": "logits.parquet"}
 
 
 def digest(content: Any) -> str:

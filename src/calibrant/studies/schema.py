@@ -1,13 +1,17 @@
 """What a study's YAML file may hold. docs/studies.md explains each key."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from calibrant.errors import InputError
 from calibrant.settings import Count, Recipe, Whole
 from calibrant.studies.validation import Strict
+
+# For a user's own logits, in a study and in `calibrant compare`.
+USUAL_CALIBRATORS = ("ts", "ets", "vs", "svs", "sms", "isotonic", "gpcal")
 
 
 def _expand_ranges(items: list[Any]) -> list[Any]:
@@ -50,6 +54,34 @@ class GPs(Strict):
     splits: Seeds = [1]
 
 
+class LogitsFile(Strict):
+    """A user's file of logits or probabilities: its path alone, or with the commands' options."""
+
+    file: Path
+    name: str | None = None
+    label: str | None = None
+    logits: str | None = None
+    probs: str | None = None
+    split_column: str | None = None
+    group: str | None = None
+    binary: bool = False
+    seed: Seed = 0  # of the split, if the file has none
+
+
+def _as_entries(items: list[Any]) -> list[Any]:
+    return [{"file": item} if isinstance(item, str | Path) else item for item in items]
+
+
+LogitsFiles = Annotated[list[LogitsFile], BeforeValidator(_as_entries)]
+
+
+class OwnLogits(Strict):
+    """Each of these files and of those in config.yaml, through every calibrator."""
+
+    files: LogitsFiles = []
+    calibrators: list[Any] = list(USUAL_CALIBRATORS)
+
+
 class Resources(Strict):
     """What one run needs at its first attempt. None of it changes which runs are reused."""
 
@@ -63,11 +95,6 @@ class Study(Strict):
     description: str = ""
     recipe: Recipe = "tuned"
     networks: list[Networks] = []
+    logits: OwnLogits = OwnLogits()
     gps: list[GPs] = []
     resources: dict[str, Resources] = {}
-
-    @model_validator(mode="after")
-    def _has_work(self) -> "Study":
-        if not self.networks and not self.gps:
-            raise InputError("the study has nothing to run. Add `networks` or `gps`.")
-        return self

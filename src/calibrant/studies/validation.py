@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -55,34 +54,31 @@ def validate(model: type[Model], raw: object) -> Model:
         raise InputError(f"{place}: {message}" if place else message) from None
 
 
-@contextmanager
-def within(place: object) -> Iterator[None]:
-    """Put `place` in front of the message of any refusal."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def read_yaml(path: Path) -> Any:
-    """The file's content, or {} if it has none. UTF-8 and UTF-16 are told apart by their BOM."""
+    """The file's content, or {} if it has none."""
     try:
-        content = yaml.load(path.read_bytes(), _Loader)
+        content = parse_yaml(path.read_bytes())
     except OSError as error:
         raise InputError(f"it cannot be read ({error.strerror}). Check the path.") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "unknown"
-        raise InputError(f"line {line}: {error.problem}. {_remedy(error, path)}") from None
-    except yaml.YAMLError:
-        raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
     return {} if content is None else content
 
 
-def _remedy(error: yaml.MarkedYAMLError, path: Path) -> str:
+def parse_yaml(text: bytes) -> Any:
+    """UTF-8 and UTF-16 are told apart by their BOM."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "unknown"
+        raise InputError(f"line {line}: {error.problem}. {_remedy(error, text)}") from None
+    except yaml.YAMLError:
+        raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _remedy(error: yaml.MarkedYAMLError, text: bytes) -> str:
     """Names the two causes that cannot be seen in an editor."""
     if "\\t" in str(error.problem):
         return "Use spaces, not tabs."
-    for number, line in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
+    for number, line in enumerate(text.decode("utf-8", "replace").splitlines(), 1):
         if "\N{NO-BREAK SPACE}" in line:
             return f"Line {number} has a no-break space: type an ordinary one."
     return "Mend the YAML there."

@@ -1,0 +1,46 @@
+"""Options that several commands share, and how they all print JSON."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="Logits or probabilities: npz, Parquet, CSV, TSV or xlsx.")
+]
+Train = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The network's own training rows, for --recipe thesis."),
+]
+Recipe = Annotated[str, Option(metavar="tuned|thesis", help="Ours, or the published protocol.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Of every random choice.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE", help="A method's setting.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print a list of records; no report unless --out.")]
+Report = Annotated[Path | None, Option(metavar="DIR", help="The folder for the report.")]
+Costs = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A loss matrix: a row for each action, a column for each class."),
+]
+
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The true classes, if not `label`.")]
+Logits = Annotated[
+    str | None, Option(metavar="COLUMNS", help="The logits, if not logit_*: a,b,c or 'z_*'.")
+]
+Probs = Annotated[str | None, Option(metavar="COLUMNS", help="The probabilities, if not prob_*.")]
+Binary = Annotated[bool, Option("--binary", help="A single score is that of class 1 of two.")]
+SplitColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="The train, val and test marks, if not `split`.")
+]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="Rows of a group stay on one side of any split.")
+]
+
+
+def print_records(records: list[dict[str, Any]]) -> None:
+    """JSON has no infinity, but parsers read the number 1e999 as one."""
+    text = json.dumps(records, indent=1)
+    print(re.sub(r"(?m)(: -?)Infinity(?=,?$)", r"\g<1>1e999", text))

@@ -1,0 +1,1 @@
+"""Comparing calibrators on one file of a user's outputs, without a study."""

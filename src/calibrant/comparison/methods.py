@@ -1,0 +1,63 @@
+"""From `--methods` and `--set` to calibrators, checked before any work starts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from calibrant.comparison.trials import BASELINE, UNTOUCHED, Factory
+from calibrant.data.outputs import Kind
+from calibrant.errors import InputError, unknown, within
+from calibrant.registry.catalogue import Catalogue
+from calibrant.studies.choices import choose
+from calibrant.studies.config import CONFIG_FILE, read_config
+from calibrant.studies.schema import USUAL_CALIBRATORS
+from calibrant.studies.validation import parse_yaml
+
+
+def method_names(option: str | None, recipe: str, catalogue: Catalogue | None = None) -> list[str]:
+    """What `--methods` asks for, after the two that every comparison needs."""
+    asked = [name.strip() for name in (option or "").split(",") if name.strip()]
+    asked = asked or [*USUAL_CALIBRATORS, *(["mfvilr"] if recipe == "thesis" else [])]
+    if catalogue and "all" in asked:
+        every = sorted(catalogue.entries("calibrator"), key=lambda e: e.family, reverse=True)
+        asked = [*(entry.name for entry in every), *(name for name in asked if name != "all")]
+    return list(dict.fromkeys([UNTOUCHED, BASELINE, *asked]))
+
+
+def catalogue_for(methods: Sequence[str]) -> Catalogue:
+    """The built-in methods, and the plug-ins of config.yaml if these names need them."""
+    catalogue = Catalogue()
+    if {entry.name for entry in catalogue.entries("calibrator")} >= set(methods):
+        return catalogue
+    plugins = []
+    with suppress(InputError):  # a config.yaml in the user's folder need not be ours
+        plugins = read_config({}, CONFIG_FILE).plugins
+    return Catalogue(plugins)
+
+
+def factories(
+    catalogue: Catalogue, methods: Sequence[str], assignments: Sequence[str], recipe: str, seed: int
+) -> dict[str, Factory]:
+    """`assignments` are METHOD.SETTING=VALUE, or SETTING=VALUE if there is one method."""
+    if recipe not in ("tuned", "thesis"):
+        raise unknown("recipe", recipe, ("tuned", "thesis"))
+    settings: dict[str, dict[str, object]] = {method: {} for method in methods}
+    for assignment in assignments:
+        with within(f"--set {assignment}"):
+            target, equals, value = assignment.partition("=")
+            method, _, key = target.rpartition(".")
+            if not equals or not (method or len(settings) == 1):
+                raise InputError("write it as METHOD.SETTING=VALUE.")
+            if method and method not in settings:
+                raise unknown("method", method, settings)
+            settings[method or methods[0]][key] = parse_yaml(value.encode())
+    choices = [
+        choose(catalogue, "calibrator", {**given, "name": method}, recipe=recipe)
+        for method, given in settings.items()
+    ]
+    return {choice.name: choice.bind(seed=seed) for choice in choices}
+
+
+def for_inputs(make: Factory, kind: Kind) -> Factory:
+    """A probability of 0 is taken for a rounded one, and a logit of −inf for a mask."""
+    return partial(make, masks=False) if kind == "probs" else make

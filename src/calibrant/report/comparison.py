@@ -1,0 +1,88 @@
+"""What `compare` and `score` write: the report, its figures, the scores, and the calibrator."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from calibrant.comparison.evaluation import Evaluation
+from calibrant.errors import InputError
+from calibrant.report import diagrams
+from calibrant.report.headings import by_table, heading
+from calibrant.report.html import render
+from calibrant.report.style import images, theme
+from calibrant.report.terminal import interval, number
+from calibrant.store.exports import delimited
+from calibrant.store.files import require_writable, write_atomically
+from calibrant.store.models import serialised
+from calibrant.store.parquet import parquet_bytes
+from calibrant.store.scores import COMPARISON_SCHEMA
+
+MODEL, REPORT = "calibrator.safetensors", "report.html"
+
+FIGURES = {
+    "differences": (
+        diagrams.differences,
+        "Each method less ts on the same test rows, with its 95% interval. Left of the line is "
+        "better, except for accuracy. A number stands for a point that is off the scale.",
+    ),
+    "reliability": (
+        diagrams.reliability_diagrams,
+        "Above: accuracy against confidence on the test rows. Below the diagonal is overconfident, "
+        "and a perfectly calibrated model would fall within the grey band 95% of the time. "
+        "Below: the rows in each bin.",
+    ),
+    "draws": (
+        diagrams.ece_against_draws,
+        "ECE against the number of draws of the weights that a prediction averages. "
+        "The test curve plays no part in choosing K.",
+    ),
+}
+
+
+def write_comparison(
+    evaluation: Evaluation, folder: Path, inputs: Sequence[Path | None]
+) -> dict[str, Path]:
+    """Nothing is written until everything is made. Returns the files that a user wants first."""
+    with theme():
+        drawn = {name: images(f) for name, (draw, _) in FIGURES.items() if (f := draw(evaluation))}
+    records = [{"dataset": evaluation.name} | record for record in evaluation.records()]
+    scores = pa.Table.from_pylist(records, COMPARISON_SCHEMA)
+    files = {
+        f"figures/{name}.{suffix}": drawn[name][suffix] for name in drawn for suffix in drawn[name]
+    }
+    files |= {"scores.parquet": parquet_bytes("comparison", scores)}
+    files |= {"scores.csv": delimited(scores, ","), **_recommended_model(evaluation)}
+    files[REPORT] = render(
+        "comparison.html.jinja",
+        evaluation=evaluation,
+        tables=by_table(evaluation.metrics),
+        figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
+        model=MODEL if MODEL in files else None,
+        heading=heading,
+        number=number,
+        interval=interval,
+    ).encode()
+    for name in files:
+        require_writable(folder / name, inputs)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in FIGURES.keys() - drawn.keys():
+        for suffix in ("png", "pdf"):
+            (folder / f"figures/{name}.{suffix}").unlink(missing_ok=True)
+    if MODEL not in files and (folder / MODEL).exists():  # it may be in use, so it stays
+        warnings.warn(f"{folder / MODEL} is from an earlier comparison.", stacklevel=1)
+    return {
+        what: folder / n for what, n in [("calibrator", MODEL), ("report", REPORT)] if n in files
+    }
+
+
+def _recommended_model(evaluation: Evaluation) -> dict[str, bytes]:
+    chosen = evaluation.recommendation and evaluation.recommendation.method
+    fit = next((trial.calibrator for trial in evaluation.trials if trial.method == chosen), None)
+    try:
+        return {MODEL: serialised(fit, evaluation.val)} if fit else {}
+    except InputError as error:  # a plug-in's state may not be storable
+        warnings.warn(str(error), stacklevel=1)
+        return {}

@@ -1,0 +1,31 @@
+"""What metrics are called in tables, and which table each is in."""
+
+from collections.abc import Mapping
+
+from calibrant.registry.catalogue import Entry
+
+UNITS = {"nll": "nats"}
+
+# A metric that is in none of these is in the main table.
+FURTHER_TABLES = {
+    "Other calibration errors": (
+        "ece_floor", "ece_equal_mass", "ece_classwise", "ece_positive", "ece_smooth", "mmce",
+    ),
+    "Calibration and refinement": (
+        "nll_calibration", "nll_refinement", "brier_calibration", "brier_refinement",
+    ),
+    "MCE and Brier as in the thesis's tables": ("mce_thesis", "brier_thesis"),
+}  # fmt: skip
+
+
+def heading(metric: Entry) -> str:
+    unit = "%" if metric.percent else UNITS.get(metric.name)
+    return (metric.title or metric.name) + (f" ({unit})" if unit else "")
+
+
+def by_table(metrics: Mapping[str, Entry]) -> dict[str, list[Entry]]:
+    """The metrics of each table that has any, by its title. The main table's is ""."""
+    further = {name for names in FURTHER_TABLES.values() for name in names}
+    tables = {"": tuple(name for name in metrics if name not in further)} | FURTHER_TABLES
+    found = {title: [metrics[n] for n in names if n in metrics] for title, names in tables.items()}
+    return {title: entries for title, entries in found.items() if entries}

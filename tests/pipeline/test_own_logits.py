@@ -1,0 +1,84 @@
+"""A user's file of logits, listed in config.yaml."""
+
+import pytest
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+from calibrant.calibrators import VectorScaling
+from calibrant.errors import InputError
+from tests.files import frame, npz, split_arrays
+from tests.helpers import (
+    calibrant,
+    computed_since,
+    do_all_jobs,
+    plan_of,
+    scores_in,
+    stamps,
+    write_study,
+)
+
+
+def test_listed_files_join_the_study(tmp_path):
+    arrays = split_arrays()
+    npz(tmp_path / "my net's.npz", **arrays)
+    table = frame(classes=2)
+    table["p"] = softmax(table[["logit_0", "logit_1"]], axis=1)[:, 1].round(2)
+    table[["label", "p"]].to_csv(tmp_path / "b.csv")
+    (tmp_path / "config.yaml").write_text(
+        "logits:\n- my net's.npz\n- {file: b.csv, name: binary, probs: p, binary: true}\n"
+    )
+    study = write_study(tmp_path, {"logits": {"calibrators": ["vs"]}})
+    assert "split at random" in calibrant("run", "--study", study, "--dir", tmp_path).stderr
+
+    scores = scores_in(tmp_path).set_index(["dataset", "method", "metric"])["value"]
+    p = (
+        VectorScaling()
+        .fit(arrays["val_logits"], arrays["val_labels"])
+        .predict_proba(arrays["test_logits"])
+    )
+    assert scores["my_net_s", "vs", "nll"] == pytest.approx(log_loss(arrays["test_labels"], p))
+    assert scores["binary", "vs", "nll"] < 1
+    assert ("binary", "vs", "ece_positive") in scores
+    assert ("my_net_s", "vs", "ece_positive") not in scores
+    assert (
+        "| Method | Recipe | Accuracy" in (tmp_path / "results/tiny/tables/binary.md").read_text()
+    )
+
+
+def test_only_an_edited_file_is_read_and_calibrated_again(tmp_path):
+    files = [str(npz(tmp_path / f"{name}.npz", **split_arrays())) for name in "ab"]
+    study = {"logits": {"files": files, "calibrators": ["ts"]}}
+
+    def compute():
+        plan = plan_of(tmp_path, study)
+        plan.jobs = {name: job for name, job in plan.jobs.items() if job.runs}
+        do_all_jobs(plan)
+
+    compute()
+    before = stamps(tmp_path)
+    npz(tmp_path / "b.npz", **split_arrays(bias=1))
+    (tmp_path / "a.npz").unlink()
+    compute()
+    assert computed_since(tmp_path, before) == ["b", "b-ts"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["absent.npz"], "there is no file absent.npz"),
+        (["one/a.npz", "two/a.npz"], "two/a.npz cannot be called 'a'"),
+        (["boston.csv"], "cannot be called 'boston'"),
+        ([{"file": "a.npz", "name": "../a"}], "cannot be called '../a'"),
+        ([{"file": "a.npz", "lable": "y"}], "Did you mean 'label'"),
+    ],
+)
+def test_a_bad_listing_is_refused_before_any_job(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        plan_of(tmp_path, {"logits": {"files": files}})
+
+
+def test_a_faulty_file_is_bad_input_and_starts_no_job(tmp_path):
+    (tmp_path / "a.csv").write_text("label,logit_0,logit_1\n0,1,NA\n")
+    (tmp_path / "config.yaml").write_text("logits: a.csv")
+    assert "a.csv: line 2, column 'logit_1'" in calibrant("run", "--dir", tmp_path, status=2).stderr
+    assert not (tmp_path / "results").exists()

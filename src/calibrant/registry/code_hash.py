@@ -5,8 +5,8 @@ results standing. Comments, docstrings, layout and function annotations do not c
 """
 
 import ast
-import copy
 import hashlib
+import pickle
 import symtable
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -54,7 +54,7 @@ def _is_plumbing(symbol: Symbol) -> bool:
 @cache
 def _essence(statement: ast.stmt) -> tuple[str, list[list[str]]]:
     """The statement's text without what cannot change a result, and the names that it uses."""
-    bare = copy.deepcopy(statement)
+    bare = pickle.loads(pickle.dumps(statement))  # a copy, in a fraction of the time of deepcopy
     for node in ast.walk(bare):
         if isinstance(node, DEFINITIONS):
             node.body = [line for line in node.body if not is_docstring(line)] or [ast.Pass()]

@@ -104,6 +104,18 @@ def test_the_thesis_recipe_fits_on_train_and_chooses_draws_on_held_out_rows(meth
     assert chosen == 1 + np.argmin(errors)
 
 
+def test_halving_the_calibration_rows_keeps_groups_whole():
+    (z, y), groups = overconfident(40), np.arange(40) % 2
+
+    def weights(labels):
+        fitted = MFVILR(**BRIEF_THESIS, stages=[(1, 0.05)]).fit(z, labels, groups=groups)
+        return torch.nn.utils.parameters_to_vector(fitted.network_.parameters())
+
+    # The network is fitted to one of the two groups, so the other's labels cannot change it.
+    unmoved = [torch.equal(weights(y), weights(np.where(groups == g, 3 - y, y))) for g in (0, 1)]
+    assert sorted(unmoved) == [False, True]
+
+
 def test_a_checkpoint_stops_part_way_through_the_full_schedule():
     rows = overconfident(100)
 

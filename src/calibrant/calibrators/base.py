@@ -66,14 +66,21 @@ class Calibrator(ABC):
         labels: ArrayLike,
         *,
         train: tuple[ArrayLike, ArrayLike] | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Fit to `logits` (N, K) and `labels` (N,) of rows that the network was not trained on.
 
         `train` is the network's own training logits and labels, which some recipes use.
+        A recipe that must halve the rows for want of those keeps each of `groups` (N,) whole.
         """
         check_settings(self)
         z, y = _rows(logits, labels)
         own = None if train is None else _rows(*train, z.shape[1])
+        if groups is not None and np.shape(groups) != y.shape:
+            raise InputError(
+                f"there are {len(y)} rows but {np.size(groups)} groups. Give one each."
+            )
+        self._groups = np.arange(len(y)) if groups is None else np.asarray(groups)
         vars(self).pop("n_classes_", None)  # so that a refit that fails leaves it unfitted
         self.masks_ = self.masks and not np.isneginf(z[np.arange(len(y)), y]).any()
         self.floor_ = floor_under(z, self.masks_)

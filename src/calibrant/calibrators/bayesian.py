@@ -105,7 +105,7 @@ class BayesianNetwork(Neural):
         protocol = self._override(self.PUBLISHED)
         self.split_calibration_rows_ = train is None
         if train is None:
-            train, held_out = _halves(held_out)
+            train, held_out = _halves(held_out, self._groups)
         self._train(train, protocol)
         self.held_out_ece_ = self.ece_by_draws(*held_out, protocol.draws)
         self.draws_ = int(self.held_out_ece_.argmin()) + 1
@@ -178,8 +178,11 @@ class BayesianLinear(BayesianNetwork):
         return replace(super()._tuned(rows), hidden=())
 
 
-def _halves(rows: Rows) -> tuple[Rows, Rows]:
-    if len(rows.labels) < 2:
-        raise InputError("one calibration row cannot be split in two. Give more, or give `train`.")
-    first, second = np.array_split(torch.randperm(len(rows.labels)).numpy(), 2)
-    return rows.take(first), rows.take(second)
+def _halves(rows: Rows, groups: np.ndarray) -> tuple[Rows, Rows]:
+    names, member = np.unique(groups, return_inverse=True)
+    if len(names) < 2:
+        raise InputError(
+            "one row, or one group, cannot be split in two. Give more, or give `train`."
+        )
+    is_first = torch.randperm(len(names)).numpy()[member] < len(names) / 2
+    return rows.take(is_first), rows.take(~is_first)

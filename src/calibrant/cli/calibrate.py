@@ -25,8 +25,9 @@ def fit(
     probs: options.Probs = None,
     binary: options.Binary = False,
     split_column: options.SplitColumn = None,
+    group: options.Group = None,
 ) -> None:
-    """Fit one calibrator to FILE's val split, or to all its rows if it has no splits."""
+    """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
     from calibrant.comparison.methods import catalogue_for, factories, for_inputs
     from calibrant.comparison.trials import fitted
     from calibrant.data.outputs import Columns
@@ -37,7 +38,9 @@ def fit(
     show_progress()
     require_writable(out, [file, train])
     make = factories(catalogue_for([method]), [method], settings or [], recipe, seed)[method]
-    columns = Columns(label=label, logits=logits, probs=probs, binary=binary, split=split_column)
+    columns = Columns(
+        label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
+    )
     val, own = read_calibration_rows(file, train, columns)
     warn_of_thin_data(val)
     calibrator = fitted(for_inputs(make, val.kind), val, own)

@@ -33,7 +33,7 @@ def score(
         str | None, Option(metavar="COLUMN", help="Intervals resample these groups, not rows.")
     ] = None,
 ) -> None:
-    """Score FILE's predictions: its test split, or all its rows if it has no splits."""
+    """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
     from calibrant.comparison.evaluation import Evaluation
     from calibrant.comparison.trials import UNTOUCHED, Trial
     from calibrant.data.labels import SPLIT_OF
@@ -86,7 +86,7 @@ def compare(
     split_column: options.SplitColumn = None,
     group: options.Group = None,
 ) -> None:
-    """Compare calibrators on FILE, recommend one, and write it out with a report."""
+    """Compare calibrators on FILE and recommend one. It is saved beside a report."""
     from calibrant.comparison.evaluation import Evaluation
     from calibrant.comparison.methods import catalogue_for, factories, for_inputs, method_names
     from calibrant.comparison.trials import recommend, try_method

@@ -43,7 +43,7 @@ def list_registered(
     as_json: Annotated[bool, typer.Option("--json", help="A list of {name, family}.")] = False,
     folder: Folder = Path(),
 ) -> None:
-    """List the registered names of one kind, those of plug-ins included."""
+    """List the registered names of one kind. Those of plug-ins are included."""
     from calibrant.registry.catalogue import Catalogue
     from calibrant.studies.config import CONFIG_FILE, read_config
 

@@ -43,7 +43,7 @@ def toy(
     if unmixed := [row for row in rows if row["values"].get("r_hat_predictions", 0) > MIXED]:
         warnings.warn(
             f"In {len(unmixed)} HMC fits the chains disagree on some prediction (R-hat above "
-            f"{MIXED}), so those are rough posteriors. More --steps brings them closer.",
+            f"{MIXED}), so those are rough posteriors. More --steps may help.",
             stacklevel=1,
         )
     if as_json:

@@ -48,7 +48,8 @@ class Recommendation:
 
 
 def fitted(make: Factory, val: Outputs, train: Outputs | None) -> "Calibrator":
-    return make().fit(val.logits, val.truth, train=(train.logits, train.truth) if train else None)
+    own = (train.logits, train.truth) if train else None
+    return make().fit(val.logits, val.truth, train=own, groups=val.groups)
 
 
 def try_method(

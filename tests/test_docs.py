@@ -25,6 +25,13 @@ def test_the_python_example_runs(capsys):
     assert 5 < nll < 6
 
 
+def test_the_example_of_ones_own_logits_runs(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("your-logits.md", "python"), {})
+    change, low, high = map(float, capsys.readouterr().out.split())
+    assert low < change < high < 0
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())

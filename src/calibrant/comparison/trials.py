@@ -49,6 +49,8 @@ class Recommendation:
 
 def fitted(make: Factory, val: Outputs, train: Outputs | None) -> "Calibrator":
     own = (train.logits, train.truth) if train else None
+    if val.groups is None:  # a plug-in's own `fit` need not take them
+        return make().fit(val.logits, val.truth, train=own)
     return make().fit(val.logits, val.truth, train=own, groups=val.groups)
 
 

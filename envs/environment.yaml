@@ -15,9 +15,11 @@ dependencies:
       - numpy==2.4.6
       - openpyxl==3.1.5
       - pandas==3.1.2
+      - pooch==1.9.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyyaml==6.0.5
+      - rdata==1.1.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
@@ -27,3 +29,4 @@ dependencies:
       - torch==2.14.1
       - torchvision==0.29.1
       - typer==0.29.5
+      - xlrd==2.0.2

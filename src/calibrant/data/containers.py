@@ -1,7 +1,8 @@
 """What a registered data set returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,28 +26,71 @@ class Images:
                 "Give uint8 of shape (rows, channels, height, width)."
             )
         _require_column("labels", self.labels, len(self.pixels))
-        _require_column("is_test", self.is_test, len(self.pixels))
+        _require_test_marks(self.is_test, len(self.pixels))
         if self.labels.dtype.kind not in "iu" or self.labels.min() != 0:
             raise InputError("labels must be integers counted from 0. If from 1, subtract 1.")
-        if self.is_test.dtype != np.bool_ or self.is_test.all() or not self.is_test.any():
-            raise InputError("is_test must be booleans that mark some of the rows, but not all.")
 
 
 @dataclass(frozen=True)
 class Table:
-    """A regression problem. `sources` are the files it was read from."""
+    """A regression or classification problem, and how `splits.table_split` is to split it.
+
+    Args:
+        sources: The files it was read from.
+        classes: The names of the classes, if any. The targets are then positions among them.
+        groups: Rows with the same number stay on one side of any split.
+        is_test: Marks a fixed test set.
+        folds: If not 0, the splits are the folds of repeated cross-validation.
+        unscaled: The input columns, counted from 0, that are not to be standardised.
+    """
 
     inputs: NDArray[np.float64]  # (N, D)
-    targets: NDArray[np.float64]  # (N,)
-    sources: tuple[Path, ...] = field(default=(), kw_only=True)
+    targets: NDArray[np.float64] | NDArray[np.int64]  # (N,)
+    _: KW_ONLY
+    sources: tuple[Path, ...] = ()
+    classes: tuple[str, ...] = ()
+    groups: NDArray[np.int64] | None = None  # (N,)
+    is_test: NDArray[np.bool_] | None = None  # (N,)
+    folds: int = 0
+    unscaled: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.inputs.ndim != 2:
             raise InputError(f"inputs have shape {self.inputs.shape}. Give (rows, features).")
-        _require_column("targets", self.targets, len(self.inputs))
+        rows, columns = self.inputs.shape
+        _require_column("targets", self.targets, rows)
+        if self.classes:
+            _require_positions(self.targets, len(self.classes))
         for row, column in np.argwhere(~np.isfinite(np.c_[self.inputs, self.targets]))[:1]:
-            place = "the target" if column == self.inputs.shape[1] else f"column {column}"
+            place = "the target" if column == columns else f"column {column}"
             raise InputError(f"row {row} has NaN or inf in {place}. Fill it in, or drop the row.")
+        if self.groups is not None:
+            _require_column("groups", self.groups, rows)
+            if self.groups.dtype.kind not in "iu":
+                raise InputError("groups must be integers. Number them with numpy.unique.")
+        if self.is_test is not None:
+            _require_test_marks(self.is_test, rows)
+        if self.folds and not 2 <= self.folds <= rows:
+            raise InputError(f"folds is {self.folds}. Give from 2 to {rows}, or 0 for none.")
+        if not set(self.unscaled) <= set(range(columns)):
+            raise InputError(f"unscaled is {self.unscaled}. Give columns from 0 to {columns - 1}.")
+
+    @property
+    def task(self) -> Literal["regression", "classification"]:
+        return "classification" if self.classes else "regression"
+
+
+def _require_positions(targets: NDArray, classes: int) -> None:
+    if classes < 2:
+        raise InputError("there is only one class, so nothing to predict. Give two or more.")
+    if targets.dtype.kind not in "iu" or ((targets < 0) | (targets >= classes)).any():
+        raise InputError(f"with {classes} classes, give targets as integers 0 to {classes - 1}.")
+
+
+def _require_test_marks(is_test: NDArray, rows: int) -> None:
+    _require_column("is_test", is_test, rows)
+    if is_test.dtype != np.bool_ or is_test.all() or not is_test.any():
+        raise InputError("is_test must be booleans that mark some of the rows, but not all.")
 
 
 def _require_column(name: str, values: NDArray, rows: int) -> None:

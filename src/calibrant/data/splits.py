@@ -3,9 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.data.containers import Table
 from calibrant.errors import InputError
 
 Rows = NDArray[np.int64]
+
+
+def table_split(table: Table, split: int) -> tuple[Rows, Rows]:
+    """Training and test rows. Splits count from 1, and a fixed test set serves for all."""
+    rows = len(table.targets)
+    if table.is_test is not None:
+        test = np.flatnonzero(table.is_test)
+    elif table.folds:
+        test = _fold(table, split)
+    elif table.groups is not None:
+        test = _last_groups(table.groups, split)
+    else:
+        return regression_split(rows, split)
+    return np.setdiff1d(np.arange(rows), test), test
 
 
 def regression_split(rows: int, split: int) -> tuple[Rows, Rows]:
@@ -40,3 +55,26 @@ def folds(groups: NDArray, count: int, seed: int) -> list[Rows]:
         fold_of[group] = smallest = totals.index(min(totals))
         totals[smallest] += sizes[group]
     return [np.flatnonzero(fold_of[member] == fold) for fold in range(len(totals))]
+
+
+def _fold(table: Table, split: int) -> Rows:
+    """Each shuffle, seeded from 1, is cut into contiguous folds (appendix B.2.2)."""
+    shuffle, fold = divmod(split - 1, table.folds)
+    if table.groups is None:
+        order = np.random.RandomState(shuffle + 1).permutation(len(table.targets))
+        return np.array_split(order, table.folds)[fold]
+    whole = folds(table.groups, table.folds, shuffle + 1)
+    if len(whole) < table.folds:
+        raise InputError(f"{len(whole)} groups cannot fill {table.folds} folds. Give fewer folds.")
+    return whole[fold]
+
+
+def _last_groups(groups: NDArray[np.int64], seed: int) -> Rows:
+    """The tail of a permutation of the groups that comes nearest to a tenth of the rows."""
+    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("one group cannot both train and test. Give more, or do not group.")
+    order = np.random.RandomState(seed).permutation(len(sizes))
+    trained = np.cumsum(sizes[order])[:-1]
+    cut = 1 + np.abs(trained - len(groups) * 9 // 10).argmin()
+    return np.flatnonzero(np.isin(member, order[cut:]))

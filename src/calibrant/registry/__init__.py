@@ -25,6 +25,7 @@ def register(
     title: str = "",
     percent: bool = False,
     fitted_as: str = "",
+    fixed_test: bool = False,
 ) -> Callable[[Method], Method]:
     """Register a top-level class or function. Every argument must be a literal.
 
@@ -32,12 +33,13 @@ def register(
         kind: One of `KINDS`.
         name: What studies call it.
         family: Its group in listings. A metric's is the task it scores ("classification",
-            "binary", "regression" or "any"), and a data set's is what it holds ("images" or
-            "regression").
+            "binary", "regression" or "any"), and a data set's is what it holds ("images",
+            "regression" or "classification").
         title: A metric's heading in tables and figures.
         percent: Whether a metric is displayed in percent. It is stored as a fraction regardless.
         fitted_as: The GP model whose fit this one shares, when only their predictions differ.
             The two must be in one file, and have the same settings.
+        fixed_test: Whether a data set's table has `is_test`, so that a study fits one split of it.
     """
     if kind not in KINDS:
         raise unknown("kind", kind, KINDS)

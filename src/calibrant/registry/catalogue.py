@@ -20,7 +20,7 @@ from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 FAMILIES = {
     "metric": ("classification", "binary", "regression", "any"),
-    "dataset": ("images", "regression"),
+    "dataset": ("images", "regression", "classification"),
 }
 PLUGIN_PREFIX = "calibrant_plugin_"
 
@@ -36,6 +36,7 @@ class Entry:
     title: str = ""
     percent: bool = False
     fitted_as: str = ""
+    fixed_test: bool = False
 
     def load(self) -> Callable[..., Any]:
         module = self.symbol.module

@@ -13,9 +13,20 @@ from calibrant.store.formats import METADATA_KEY, DamagedFile, check_header, hea
 
 
 def write_dataset(path: Path, dataset: Images | Table) -> None:
-    arrays = {k: np.ascontiguousarray(v) for k, v in vars(dataset).items() if k != "sources"}
-    stamp = json.dumps(header("images" if isinstance(dataset, Images) else "table"))
-    write_atomically(path, safetensors.numpy.save(arrays, {METADATA_KEY: stamp}))
+    arrays = {
+        name: np.ascontiguousarray(value)
+        for name, value in vars(dataset).items()
+        if isinstance(value, np.ndarray)
+    }
+    if isinstance(dataset, Images):
+        stamp = header("images")
+    else:
+        stamp = header("table") | {
+            "classes": list(map(str, dataset.classes)),
+            "folds": int(dataset.folds),
+            "unscaled": list(map(int, dataset.unscaled)),
+        }
+    write_atomically(path, safetensors.numpy.save(arrays, {METADATA_KEY: json.dumps(stamp)}))
 
 
 def read_dataset(path: Path) -> Images | Table:
@@ -27,4 +38,12 @@ def read_dataset(path: Path) -> Images | Table:
         raise DamagedFile(path, error) from None
     if check_header(path, found, "images", "table") == "images":
         return Images(arrays["pixels"], arrays["labels"], arrays["is_test"])
-    return Table(arrays["inputs"], arrays["targets"])
+    return Table(
+        arrays["inputs"],
+        arrays["targets"],
+        groups=arrays.get("groups"),
+        is_test=arrays.get("is_test"),
+        classes=tuple(found.get("classes", ())),
+        folds=found.get("folds", 0),
+        unscaled=tuple(found.get("unscaled", ())),
+    )

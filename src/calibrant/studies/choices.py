@@ -20,7 +20,7 @@ from calibrant.settings import Named, split_name
 from calibrant.studies.validation import Strict, validate
 
 # The pipeline passes these to a method that takes them. A study cannot set them.
-SUPPLIED = ("seed", "device", "channels", "classes")
+SUPPLIED = ("seed", "device", "channels", "classes", "data_dir")
 
 # The names that an annotation may use. A setting whose annotation needs another is not checked.
 ANNOTATION_NAMES = vars(typing) | vars(collections.abc) | vars(annotated_types) | vars(annotations)

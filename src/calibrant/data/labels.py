@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.tabular import parse_number
+from calibrant.data.tabular import parse_number, some
 from calibrant.errors import InputError
 from calibrant.multinomial import Labels
 
@@ -34,13 +34,13 @@ def match_labels(cells: list[str], classes: Sequence[str], place: Place) -> tupl
 
     The second result says that they were positions, among classes whose names give no order.
     """
-    values = {cell: _value(cell) for cell in dict.fromkeys(cells)}
+    values = {cell: value_of(cell) for cell in dict.fromkeys(cells)}
     positions: dict[object, int] = {}
-    for spelling in (_value, _loosely, str):  # a later one is the closer match
+    for spelling in (value_of, loosely, str):  # a later one is the closer match
         positions |= {spelling(name): k for k, name in enumerate(classes)}
     positions.pop(None, None)
     named = {
-        cell: next((positions[s] for s in (cell, _loosely(cell), value) if s in positions), None)
+        cell: next((positions[s] for s in (cell, loosely(cell), value) if s in positions), None)
         for cell, value in values.items()
     }
     if None not in named.values():
@@ -64,10 +64,6 @@ def match_labels(cells: list[str], classes: Sequence[str], place: Place) -> tupl
     return labels, not is_numbered
 
 
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-
-
 def _positions(values: NDArray, classes: int, place: Place) -> Labels:
     for row in np.flatnonzero(~np.isin(values, np.arange(classes)))[:1]:
         from_one = np.isin(values, np.arange(1, classes + 1)).all()
@@ -79,10 +75,10 @@ def _positions(values: NDArray, classes: int, place: Place) -> Labels:
     return values.astype(np.int64)
 
 
-def _value(cell: str) -> float | None:
+def value_of(cell: str) -> float | None:
     return TRUTH_VALUES.get(cell.lower(), parse_number(cell))
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     """Without differences of case, of the kind of space, or of how an accent is encoded."""
     return unicodedata.normalize("NFKC", name).casefold()

@@ -12,8 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from calibrant.data.cells import damaged
-from calibrant.data.labels import SPLIT_OF, as_splits, match_labels, some
+from calibrant.data.labels import SPLIT_OF, as_splits, match_labels
 from calibrant.data.outputs import Columns, Kind, Outputs, as_logits, numbered
+from calibrant.data.tabular import some
 from calibrant.errors import InputError
 
 Arrays = dict[str, NDArray | None]  # None stands for Python objects: a pickle, and never opened

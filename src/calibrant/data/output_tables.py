@@ -8,7 +8,7 @@ from os.path import commonprefix
 
 import numpy as np
 
-from calibrant.data.labels import as_splits, match_labels, some
+from calibrant.data.labels import as_splits, match_labels
 from calibrant.data.outputs import Columns, Kind, Outputs, as_logits, numbered
 from calibrant.data.tabular import Sheet
 from calibrant.errors import InputError
@@ -79,7 +79,7 @@ def _score_columns(sheet: Sheet, columns: Columns) -> tuple[Kind, dict[str, str]
         if found:
             return kind, _in_order(found)
     raise InputError(
-        f"it has no columns called logit_* or prob_*, only {_listed(sheet)}. Rename those of the "
+        f"it has no columns called logit_* or prob_*, only {sheet.listed}. Rename those of the "
         "scores, or name them with --logits or --probs."
     )
 
@@ -93,7 +93,7 @@ def _given_columns(sheet: Sheet, given: str, option: str) -> dict[str, str]:
         return {name.removeprefix(prefix): name for name in names}
     names = [name for name in sheet.columns if fnmatchcase(name.casefold(), given.casefold())]
     if not names:
-        raise InputError(f"no column matches {option} {given!r}. It has {_listed(sheet)}.")
+        raise InputError(f"no column matches {option} {given!r}. It has {sheet.listed}.")
     start, end = given.index("*"), len(given) - given.rindex("*") - 1
     return _in_order({name[start : len(name) - end]: name for name in names})
 
@@ -113,8 +113,4 @@ def _in_order(found: dict[str, str]) -> dict[str, str]:
 def _required(sheet: Sheet, name: str, option: str) -> str:
     if found := sheet.find(name):
         return found
-    raise InputError(f"it has no column {name!r}, only {_listed(sheet)}. Name one with {option}.")
-
-
-def _listed(sheet: Sheet) -> str:
-    return some([repr(name[:30]) for name in sheet.columns])
+    raise InputError(f"it has no column {name!r}, only {sheet.listed}. Name one with {option}.")

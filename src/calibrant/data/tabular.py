@@ -9,9 +9,10 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, zip_longest
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,11 @@ class Sheet:
     unit: str  # what the file's own program calls a row
     lines: Sequence[int]  # the number of each row there
     blank: Sequence[int] = ()  # the numbers of rows that had nothing but separators
+    has_header: bool = True  # without one, the columns are called 1, 2, 3 and so on
+
+    @property
+    def listed(self) -> str:
+        return some([repr(name[:30]) for name in self.columns])
 
     def place(self, row: int, column: str | None = None) -> str:
         return f"{self.unit} {self.lines[row]}" + (f", column {column!r}" if column else "")
@@ -49,14 +55,20 @@ class Sheet:
         alike = [column for column in self.columns if column.casefold() == name.casefold()]
         return name if name in self.columns else next(iter(alike), None)
 
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+
     def text(self, column: str) -> list[str]:
         return [
             "" if cell is None else str(cell).strip() for cell in self.columns[column].to_pylist()
         ]
 
-    def numbers(self, columns: Sequence[str]) -> NDArray[np.float64]:
+    def numbers(
+        self, columns: Sequence[str], remedy: str = "Correct it, or remove the row."
+    ) -> NDArray[np.float64]:
         """(N, columns). A cell that is empty, or not a number, is refused by its place."""
-        values = np.column_stack([self._parsed(column) for column in columns])
+        values = np.column_stack([self._parsed(column, remedy) for column in columns])
         with_comma = self._first(",", columns)
         # Alone, 1,200 may be over a thousand. Beside 0,25 it cannot be, and beside 0.25 who knows.
         if with_comma and (self._first(r"\.", columns) or not self._first(DECIMAL_COMMA, columns)):
@@ -66,7 +78,7 @@ class Sheet:
             )
         return values
 
-    def _parsed(self, column: str) -> NDArray[np.float64]:
+    def _parsed(self, column: str, remedy: str) -> NDArray[np.float64]:
         cells = self.columns[column]
         if not cells.null_count:
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -76,8 +88,7 @@ class Sheet:
             if (value := parse_number(cell)) is None:
                 found = repr(cell[:40]) if cell else "an empty cell"
                 raise InputError(
-                    f"{self.place(row, column)}: expected a number but found {found}. "
-                    "Correct it, or remove the row."
+                    f"{self.place(row, column)}: expected a number but found {found}. {remedy}"
                 )
             values[row] = value
         return values
@@ -89,6 +100,10 @@ class Sheet:
                 for row in pc.indices_nonzero(pc.match_substring_regex(cells, pattern))[:1]:
                     return self.place(row.as_py(), column)
         return None
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def parse_number(cell: str) -> float | None:
@@ -118,8 +133,11 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def read_sheet(content: bytes, has_header: bool = True) -> Sheet:
-    """The format is told from the content, since suffixes are often wrong."""
+def read_sheet(content: bytes, has_header: bool | None = True) -> Sheet:
+    """The format is told from the content, since suffixes are often wrong.
+
+    If `has_header` is None, a first row of nothing but numbers is data, unless it is 0, 1, 2…
+    """
     if content.startswith(b"PAR1"):
         sheet = _parquet(content)
     elif content.startswith(b"PK"):
@@ -162,12 +180,14 @@ def _refuse_a_cut_number(sheet: Sheet) -> None:
         )
 
 
-def _from_rows(numbered: Numbered, unit: str, has_header: bool) -> Sheet:
+def _from_rows(numbered: Numbered, unit: str, has_header: bool | None) -> Sheet:
     rows = [(number, cells) for number, cells in numbered if filled(cells)]
     if not rows:
         raise InputError("the file is empty. Export it again.")
     start = _first_row_of_table([cells for _, cells in rows[: 2 * PREAMBLE]])
     first_line, header = rows[start]
+    if has_header is None:
+        has_header = _could_be_names(header)
     body = [row for row in rows[start:] if row[1] != header or not has_header]
     names = [name.strip().removeprefix("# ") for name in header]
     if not has_header:
@@ -190,7 +210,12 @@ def _from_rows(numbered: Numbered, unit: str, has_header: bool) -> Sheet:
     blank = [
         number for number, cells in numbered if number > first_line and cells and not filled(cells)
     ]
-    return Sheet(_named(kept), unit, [number for number, _ in body], blank)
+    return Sheet(_named(kept), unit, [number for number, _ in body], blank, has_header)
+
+
+def _could_be_names(cells: list[str]) -> bool:
+    numbers = [parse_number(cell) for cell in cells if cell.strip()]
+    return None in numbers or numbers == list(range(len(numbers)))  # as pandas numbers columns
 
 
 def _first_row_of_table(rows: list[list[str]]) -> int:

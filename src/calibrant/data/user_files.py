@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrant.data.labels import some
 from calibrant.data.output_arrays import is_npz, outputs_of_npz
 from calibrant.data.output_tables import outputs_of_sheet
 from calibrant.data.outputs import Columns, Outputs
 from calibrant.data.partition import Partition, partition
-from calibrant.data.tabular import parse_number, read_bytes, read_sheet
+from calibrant.data.tabular import parse_number, read_bytes, read_sheet, some
 from calibrant.errors import InputError, within
 from calibrant.multinomial import Floats
 

@@ -1,0 +1,108 @@
+"""How a table's rows become a model's inputs. It is saved with the model, for new rows."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from calibrant.data.features import Feature, gaps_in, numbers_of, one_hot, positions_of
+from calibrant.data.tabular import Sheet, some
+from calibrant.errors import InputError
+from calibrant.multinomial import Floats, Labels
+
+
+@dataclass(frozen=True)
+class Encoding:
+    features: tuple[Feature, ...]
+    target: Feature  # a category's levels are the classes
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        *features, target = (
+            Feature(each["name"], each["kind"], tuple(each["levels"]))
+            for each in [*stored["features"], stored["target"]]
+        )
+        return cls(tuple(features), target)
+
+    @property
+    def indicators(self) -> tuple[int, ...]:
+        """The inputs that stand for categories. Standardising would blow up a rare one."""
+        kinds = [feature.kind for feature in self.features for _ in range(feature.width)]
+        return tuple(column for column, kind in enumerate(kinds) if kind == "category")
+
+    def inputs(self, sheet: Sheet) -> Floats:
+        """(N, D), from columns found by name. The sheet has no gaps, and needs no target."""
+        features = located(sheet, self.features)
+        return _joined(sheet, features, numbers_of(sheet, features))
+
+    def examples(self, sheet: Sheet) -> tuple[Floats, Floats | Labels]:
+        """The same, and the (N,) targets: numbers, or positions among the classes."""
+        *features, target = located(sheet, [*self.features, self.target])
+        numbers = numbers_of(sheet, [*features, target])
+        inputs = _joined(sheet, features, numbers)
+        if target.kind != "category":
+            return inputs, numbers[target.name]
+        labels = positions_of(sheet, target)
+        for row in np.flatnonzero(labels < 0)[:1]:
+            raise InputError(
+                f"{sheet.place(row, target.name)}: {sheet.text(target.name)[row][:40]!r} is not "
+                f"one of the training rows' classes ({some(target.levels)}). Correct it, or "
+                "remove the row."
+            )
+        return inputs, labels
+
+
+def located(sheet: Sheet, features: Sequence[Feature]) -> list[Feature]:
+    """The features under the names that this sheet has for them."""
+    names = {feature.name for feature in features}
+    found = []
+    for feature in features:
+        name = sheet.find(feature.name)
+        if name is None or name in names - {feature.name}:  # `x` cannot stand in for `X` as well
+            raise InputError(
+                f"it has no column {feature.name!r}, only {sheet.listed}. Give it the columns "
+                "that the model is fitted to, under the same names."
+            )
+        found.append(replace(feature, name=name))
+    return found
+
+
+def without_gaps(sheet: Sheet, features: Sequence[Feature], drop: bool) -> tuple[Sheet, list[str]]:
+    """The rows that have all these features, and a note of any others. Those need `drop`."""
+    features = located(sheet, features)
+    gaps = np.column_stack([gaps_in(sheet, feature) for feature in features])  # (N, features)
+    incomplete = gaps.any(axis=1)
+    if not incomplete.any():
+        return sheet, []
+    for column in np.flatnonzero(gaps.all(axis=0))[: len(gaps) > 1]:
+        raise InputError(
+            f"column {features[column].name!r} has no values. Fill it in, or fit without it "
+            "by --drop."
+        )
+    share = f"{incomplete.sum()} of the {len(gaps)} rows"
+    if drop and not incomplete.all():
+        where = some([repr(f.name) for f, gap in zip(features, gaps.T, strict=True) if gap.any()])
+        note = f"Dropped {share}, for missing or infinite values in {where}."
+        return sheet.take(np.flatnonzero(~incomplete)), [note]
+    row, column = np.argwhere(gaps)[0]
+    feature = features[column]
+    cell = sheet.text(feature.name)[row]
+    remedy = "Fill it in"
+    if not incomplete.all():
+        remedy += f", or drop such rows ({incomplete.sum()} of {len(gaps)}) with --drop-missing"
+    if cell and feature.kind == "category":
+        remedy += ". If it is a category, name the column with --categorical when fitting"
+    raise InputError(
+        f"{sheet.place(row, feature.name)}: expected a {feature.kind} but found "
+        f"{repr(cell) if cell else 'an empty cell or NaN'}. {remedy}."
+    )
+
+
+def _joined(sheet: Sheet, features: Sequence[Feature], numbers: dict[str, Floats]) -> Floats:
+    return np.column_stack(
+        [one_hot(sheet, f) if f.kind == "category" else numbers[f.name] for f in features]
+    )

@@ -1,0 +1,147 @@
+"""What a column of a user's table holds, and the numbers that stand for it."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from calibrant.data.labels import loosely, value_of
+from calibrant.data.tabular import Sheet, parse_number
+from calibrant.errors import InputError
+from calibrant.multinomial import Floats, Labels
+
+# How R, pandas, databases and spreadsheets write a gap. "None" is too often a real category.
+GAPS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"])
+# Amounts and dates that are not read as they stand must be refused, not taken for categories.
+AMOUNT = re.compile(r"[-−+(<>]?[$€£¥]?\s?[-−]?\d[\d.,'’\s]*[$€£¥%]?\)?-?")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+ANY_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}([ T]\d\d?:.*)?")
+SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: Literal["number", "date", "category"]
+    levels: tuple[str, ...] = ()  # of a category
+
+    @property
+    def width(self) -> int:
+        """A category has a column for each level, but two levels need only one."""
+        return len(self.levels) if len(self.levels) > 2 else 1
+
+
+def feature_of(sheet: Sheet, name: str) -> Feature:
+    """Most cells decide, so that one stray word does not turn numbers into categories."""
+    stored = sheet.columns[name].type
+    if pa.types.is_nested(stored) or stored in (pa.binary(), pa.large_binary()):
+        raise InputError(f"column {name!r} holds {stored}. Leave it out with --drop.")
+    if pa.types.is_dictionary(stored) or pa.types.is_boolean(stored):
+        return category_of(sheet, name)
+    if _plain_numbers(sheet, name) is not None:
+        return Feature(name, "number")
+    counts = Counter(cell for cell in sheet.text(name) if cell.lower() not in GAPS)
+
+    def mostly(cells: Iterable[str]) -> bool:
+        found = [counts[cell] for cell in cells]
+        return 2 * sum(found) >= counts.total() or 2 * len(found) > len(counts)
+
+    if mostly(c for c in counts if ISO_DATE.match(c) or ANY_DATE.fullmatch(c)):
+        return Feature(name, "date")
+    if mostly(c for c in counts if parse_number(c) is not None or AMOUNT.fullmatch(c)):
+        return Feature(name, "number")
+    return category_of(sheet, name)
+
+
+def category_of(sheet: Sheet, name: str, gaps: Iterable[str] = GAPS) -> Feature:
+    """Its levels are sorted, so that the order of the rows does not matter."""
+    levels = {cell for cell in set(_spelled(sheet, name)) if cell.lower() not in gaps}
+    by_value = None not in map(value_of, levels)
+    order = sorted(levels, key=lambda level: (by_value and value_of(level), level))
+    return Feature(name, "category", tuple(order))
+
+
+def gaps_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
+    """(N,): where a value is missing, or is a number that is not finite."""
+    is_number = feature.kind == "number"
+    if is_number and (values := _plain_numbers(sheet, feature.name)) is not None:
+        return ~np.isfinite(values)
+    cells = sheet.text(feature.name)
+    gaps = {cell for cell in set(cells) if cell.lower() in GAPS} - set(feature.levels)
+    if is_number:
+        gaps |= {cell for cell in set(cells) if not np.isfinite(parse_number(cell) or 0)}
+    return np.array([cell in gaps for cell in cells])
+
+
+def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
+    """(N,) for each feature that is a number or a date. One's decimal commas vouch for all."""
+    names = [feature.name for feature in features if feature.kind == "number"]
+    remedy = "Write a plain number there, or fit with the column in --categorical or --drop."
+    found = dict(zip(names, sheet.numbers(names, remedy).T, strict=True)) if names else {}
+    return found | {f.name: _days(sheet, f.name) for f in features if f.kind == "date"}
+
+
+def positions_of(sheet: Sheet, feature: Feature) -> Labels:
+    """(N,): each cell's level, or −1. A cell that is none may differ in case, or be 1 for true."""
+    known: dict[object, int] = {}
+    for spelling in (value_of, loosely, str):  # a later one is the closer match
+        known |= {spelling(level): k for k, level in enumerate(feature.levels)}
+    known.pop(None, None)
+    cells = _spelled(sheet, feature.name)
+    found = {
+        cell: next((known[s] for s in (cell, loosely(cell), value_of(cell)) if s in known), -1)
+        for cell in set(cells)
+    }
+    return np.array([found[cell] for cell in cells], np.int64)
+
+
+def one_hot(sheet: Sheet, feature: Feature) -> Floats:
+    """(N, width). A level that the fit never saw lies equally far from all that it did."""
+    positions = positions_of(sheet, feature)
+    for row in (unseen := np.flatnonzero(positions < 0))[:1]:
+        warnings.warn(
+            f"{sheet.place(row, feature.name)}: {sheet.text(feature.name)[row][:40]!r} is not "
+            f"among the training rows' categories. Such rows ({len(unseen)} in all) are taken to "
+            "be equally unlike every category.",
+            stacklevel=2,
+        )
+    if feature.width == 1:
+        return np.where(positions < 0, 0.5, positions)[:, None]
+    return (positions[:, None] == np.arange(feature.width)).astype(np.float64)
+
+
+def _plain_numbers(sheet: Sheet, name: str) -> Floats | None:
+    """(N,) with NaN for nulls, if Arrow can read every cell. That is far quicker than Python."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pc.cast(sheet.columns[name], pa.float64(), safe=False).to_numpy()
+    return None
+
+
+def _spelled(sheet: Sheet, name: str) -> list[str]:
+    """One gap makes pandas write a column's 3 as 3.0, which is still the same level."""
+    return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell) for cell in sheet.text(name)]
+
+
+def _days(sheet: Sheet, name: str) -> Floats:
+    """(N,) since the start of 1970. A time without a zone is in UTC."""
+    days = np.empty(len(sheet.lines))
+    for row, cell in enumerate(sheet.text(name)):
+        try:
+            moment = datetime.fromisoformat(cell.replace("/", "-"))
+        except ValueError:
+            raise InputError(
+                f"{sheet.place(row, name)}: expected a date written as 2024-12-31 or "
+                f"2024-12-31 23:59, but found {cell[:40]!r}. Write it so, or leave the column "
+                "out with --drop."
+            ) from None
+        days[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / SECONDS_A_DAY
+    return days

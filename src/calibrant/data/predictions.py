@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.metrics import Categorical, GaussianMixture
+from calibrant.metrics import Categorical
+from calibrant.metrics.continuous import Continuous
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,11 @@ class Mixtures:
 
     rows: NDArray[np.int64]  # (N,)
     targets: NDArray[np.float64]  # (N,)
-    distribution: GaussianMixture
+    distribution: Continuous
 
 
 # Not a method of Logits, or an edit to Categorical would count as an edit to network training.
-def on_test_rows(predictions: Logits | Mixtures) -> tuple[Categorical | GaussianMixture, NDArray]:
+def on_test_rows(predictions: Logits | Mixtures) -> tuple[Categorical | Continuous, NDArray]:
     """The two arguments of a metric."""
     if isinstance(predictions, Mixtures):
         return predictions.distribution, predictions.targets

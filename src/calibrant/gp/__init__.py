@@ -1,6 +1,28 @@
-"""Sparse and transformed Gaussian processes, as scikit-learn estimators."""
+"""Sparse, deep, transformed and warped Gaussian processes, as scikit-learn estimators."""
 
-from calibrant.gp.estimators import BATGPRegressor, PETGPRegressor, SVGPRegressor, TGPRegressor
+from calibrant.gp.classifiers import (
+    BATGPClassifier,
+    DGP2Classifier,
+    DGP3Classifier,
+    DGP4Classifier,
+    PETGPClassifier,
+    SVGPClassifier,
+    TGPClassifier,
+)
 from calibrant.gp.flows import Flow
+from calibrant.gp.regressors import (
+    BATGPRegressor,
+    DGP2Regressor,
+    DGP3Regressor,
+    DGP4Regressor,
+    PETGPRegressor,
+    SVGPRegressor,
+    TGPRegressor,
+    VWGPRegressor,
+)
 
-__all__ = ["BATGPRegressor", "Flow", "PETGPRegressor", "SVGPRegressor", "TGPRegressor"]
+__all__ = [
+    "BATGPClassifier", "BATGPRegressor", "DGP2Classifier", "DGP2Regressor", "DGP3Classifier",
+    "DGP3Regressor", "DGP4Classifier", "DGP4Regressor", "Flow", "PETGPClassifier", "PETGPRegressor",
+    "SVGPClassifier", "SVGPRegressor", "TGPClassifier", "TGPRegressor", "VWGPRegressor",
+]  # fmt: skip

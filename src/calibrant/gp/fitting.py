@@ -1,91 +1,83 @@
-"""The two recipes, and the ascent of the bound that they share."""
+"""Ascent of the bound by Adam."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from calibrant import progress
-from calibrant.gp.models import SparseGP
+from calibrant.gp.collapsed import fit_collapsed
+from calibrant.gp.latent import LatentGP
+from calibrant.gp.models import Model
+from calibrant.gp.networks import MeanFieldNetworks, Networks
+from calibrant.gp.recipes import Protocol
 from calibrant.tensors import descend, require_finite, shuffled_batches
 
-BATCH_SIZE = 10_000
-NETWORK_WEIGHT_DECAY = 1e-5
+WEIGHT_DECAY = 1e-5  # which stands for the prior p(W) of dropout networks
 
 
-@dataclass(frozen=True, kw_only=True)
-class Protocol:
-    epochs: int
-    learning_rate: float
-    flow_rate: float  # for the flow's scalars, whose steps compound along the chain
-    gradient_memory: float  # Adam's β₂
-    annealed: float  # the last share of the epochs, over which the rate falls linearly to zero
-    nodes: int  # of the quadrature in the bound
-    noise_floor: float  # added to σ², in standardised units
-    identity_points: int  # the grid on which a flow is fitted to the identity
-    identity_steps: int
-    network_steps: int  # fitting each network to a constant; 0 sets the constant directly
+class Held(NamedTuple):
+    """Parameters that stay as they are for the first `share` of a fixed schedule."""
 
-    def rate_factor(self, epochs_done: int) -> float:
-        remaining = 1 - epochs_done / self.epochs
-        return remaining / self.annealed if remaining < self.annealed else 1.0
+    parameters: list[Tensor]
+    share: float
 
 
-RECIPES = {
-    "thesis": Protocol(
-        epochs=15_000,
-        learning_rate=0.01,
-        flow_rate=0.01,
-        gradient_memory=0.999,
-        annealed=0.0,
-        nodes=100,
-        noise_floor=0.0,
-        identity_points=5000,
-        identity_steps=2000,
-        network_steps=2000,
-    ),
-    "tuned": Protocol(
-        epochs=1000,
-        learning_rate=0.03,
-        flow_rate=0.003,
-        gradient_memory=0.95,
-        annealed=0.5,
-        nodes=20,
-        noise_floor=1e-6,
-        identity_points=200,
-        identity_steps=300,
-        network_steps=0,
-    ),
-}
-
-
-def maximise_elbo(model: SparseGP, x: Tensor, y: Tensor, protocol: Protocol) -> float:
-    """Fit `model` to x (N, D) and y (N,) with Adam. Returns the last epoch's bound per row."""
-    optimiser = _adam(model, protocol)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, protocol.rate_factor)
-    model.train()
-    for epoch in progress.count(protocol.epochs, "epoch"):
-        losses = [
-            descend(optimiser, -model.elbo(x[rows], y[rows], len(y)))
-            for rows in shuffled_batches(len(y), BATCH_SIZE, y.device)
+def fit_model(
+    model: Model, x: Tensor, y: Tensor, protocol: Protocol, held: Held, is_held_out: NDArray
+) -> tuple[float, int]:
+    """Fit to x (N, D) and y (N,). Returns the last bound per row, and the number of epochs."""
+    if protocol.collapses and model.is_conjugate and isinstance(model.latent, LatentGP):
+        return fit_collapsed(model.latent, model.likelihood, x, y, min(300, protocol.epochs)), 0
+    ascent = Ascent(model, protocol)
+    learned = [tensor for tensor in held.parameters if tensor.requires_grad]
+    for epoch in progress.count(
+        protocol.epochs if not protocol.stops else min(protocol.epochs, 300), "epoch"
+    ):
+        for tensor in learned:
+            tensor.requires_grad_(epoch > held.share * protocol.epochs)
+        bounds = [
+            ascent.step(x[rows], y[rows], len(y))
+            for rows in shuffled_batches(len(y), protocol.batch, y.device)
         ]
-        schedule.step()
-        loss = torch.stack(losses).mean()
-        require_finite(loss, epoch)
-    return -loss.item() / len(y)
+    return sum(bounds) / len(bounds), protocol.epochs
 
 
-def _adam(model: SparseGP, protocol: Protocol) -> torch.optim.Adam:
-    """Weight decay, which stands for the prior p(W), falls on the flow's networks alone."""
+class Ascent:
+    def __init__(self, model: Model, protocol: Protocol) -> None:
+        self.model, self.nodes, self.steps = model, protocol.nodes, 0
+        self.optimiser = _adam(model, protocol)
+        self.rates = [group["lr"] for group in self.optimiser.param_groups]
 
-    def under(*prefixes: str) -> list[Tensor]:
-        return [tensor for name, tensor in model.named_parameters() if name.startswith(prefixes)]
+    def step(self, x: Tensor, y: Tensor, rows: int, rate: float = 1.0) -> float:
+        """On a batch out of `rows`, at `rate` times the full rates. Returns the bound per row."""
+        for group, full in zip(self.optimiser.param_groups, self.rates, strict=True):
+            group["lr"] = rate * full
+        if not self.model.training:
+            self.model.train()
+        loss = descend(self.optimiser, -self.model.elbo(x, y, rows, self.nodes))
+        self.steps += 1
+        require_finite(loss, math.ceil(self.steps * len(y) / rows))
+        return -loss.item() / rows
 
+
+def batches(x: Tensor, y: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+    while True:
+        for rows in shuffled_batches(len(y), size, y.device):
+            yield x[rows], y[rows]
+
+
+def _adam(model: Model, protocol: Protocol) -> torch.optim.Adam:
+    weights = [tensor for part in model.parts(Networks) for tensor in part.parameters()]
+    scalars = [t for G in model.flows for t in G.get_submodule("elements").parameters()]
+    others = {id(tensor) for tensor in weights + scalars}
+    decay = 0 if model.parts(MeanFieldNetworks) else WEIGHT_DECAY
     groups: list[dict[str, Any]] = [
-        {"params": under("latent.", "log_noise")},
-        {"params": under("flow.elements."), "lr": protocol.flow_rate},
-        {"params": under("flow.networks."), "weight_decay": NETWORK_WEIGHT_DECAY},
+        {"params": [tensor for tensor in model.parameters() if id(tensor) not in others]},
+        {"params": scalars, "lr": protocol.flow_rate},
+        {"params": weights, "lr": protocol.network_rate, "weight_decay": decay},
     ]
-    betas = (0.9, protocol.gradient_memory)
-    return torch.optim.Adam(groups, lr=protocol.learning_rate, betas=betas, fused=True)
+    return torch.optim.Adam(groups, protocol.rate, (0.9, protocol.gradient_memory), fused=True)

@@ -1,82 +1,59 @@
-"""The bound and the predictive distribution of each model, on standardised data."""
+"""One model for all: a latent GP, shallow or deep, then any flows, then a likelihood."""
 
-import math
-from functools import cache
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from calibrant.gp.deep import DeepGP
 from calibrant.gp.latent import LatentGP
+from calibrant.gp.likelihoods import Gaussian, Likelihood
+from calibrant.gp.networks import Networks
 from calibrant.gp.transform import Transform
 
-START_NOISE_VARIANCE = 0.05
-PREDICTION_NODES = 100
-
-Mixture = tuple[Tensor, Tensor, Tensor]  # weights, means and scales that broadcast to (N, C)
+Part = TypeVar("Part")
 
 
-class SparseGP(nn.Module):
-    """y = f₀(x) + ε, with ε ~ N(0, σ²)."""
+class Model(nn.Module):
+    """y ~ p(y | G(f₀(x))), with one flow G for each latent output or none at all."""
 
-    def __init__(self, latent: LatentGP, noise_floor: float) -> None:
+    def __init__(
+        self, latent: LatentGP | DeepGP, likelihood: Likelihood, flows: Sequence[Transform] = ()
+    ) -> None:
         super().__init__()
-        self.latent = latent
-        self.noise_floor = noise_floor
-        self.log_noise = nn.Parameter(
-            torch.tensor(math.log(START_NOISE_VARIANCE), dtype=torch.float64)
-        )
+        self.latent, self.likelihood, self.flows = latent, likelihood, nn.ModuleList(flows)
 
     @property
-    def noise(self) -> Tensor:
-        """σ²."""
-        return self.log_noise.exp() + self.noise_floor
+    def is_conjugate(self) -> bool:
+        """Whether the likelihood is Gaussian in f₀."""
+        return isinstance(self.likelihood, Gaussian) and not self.flows
 
-    def elbo(self, x: Tensor, y: Tensor, rows: int) -> Tensor:
-        """Σₙ E_q[log p(yₙ | f)] − KL (eqs. 5.9, 5.29), from a batch (B, D), (B,) out of `rows`."""
-        squared_error = self.expected_squared_error(x, y).mean()
-        log_likelihood = -(squared_error / self.noise + torch.log(2 * math.pi * self.noise)) / 2
-        return rows * log_likelihood - self.latent.kl()
+    def parts(self, kind: type[Part]) -> list[Part]:
+        return [module for module in self.modules() if isinstance(module, kind)]
 
-    def expected_squared_error(self, x: Tensor, y: Tensor) -> Tensor:
-        """(N,): E_q[(y − f)²]."""
-        mean, variance = self.latent.marginals(x)
-        return (y - mean) ** 2 + variance
+    def transform(self, f: Tensor, x: Tensor) -> Tensor:
+        """G(f) for f (K, Q, N) at inputs x (N, D)."""
+        if len(self.flows) == 1:
+            return self.flows[0](f[0], x)[None]
+        return torch.stack([G(f[k], x) for k, G in enumerate(self.flows)]) if self.flows else f
 
-    def predict(self, x: Tensor, draws: int) -> Mixture:
-        """N(μ, v + σ²) for each row. Nothing here is random, so `draws` has no effect."""
-        mean, variance = self.eval().latent.marginals(x)
-        return mean.new_ones(1), mean[:, None], (variance + self.noise).sqrt()[:, None]
+    def elbo(self, x: Tensor, y: Tensor, rows: int, nodes: int) -> Tensor:
+        """Σₙ E_q[log p(yₙ | G(f₀))] − KL (eqs. 5.9, 5.29, 5.31), from a batch out of `rows`."""
+        count = 2 if self.is_conjugate else nodes  # two integrate a quadratic exactly
+        f, weights = self.likelihood.nodes(*self.latent.marginals(x), count)
+        expected = weights @ self.likelihood.log_density(y, self.transform(f, x))
+        kl_of_weights = sum(G.networks.kl() for G in self.flows if isinstance(G.networks, Networks))
+        return rows * expected.mean() - self.latent.kl() - kl_of_weights
 
+    def draws(self, x: Tensor, count: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """The marginals (K, N) of f₀ under each of S draws of the hidden layers and of W.
 
-class TransformedGP(SparseGP):
-    """y = G(f₀(x)) + ε, with expectations over q(f₀) by Gauss–Hermite quadrature."""
-
-    def __init__(self, latent: LatentGP, noise_floor: float, flow: Transform, nodes: int) -> None:
-        super().__init__(latent, noise_floor)
-        self.flow = flow
-        self.nodes = nodes
-
-    def expected_squared_error(self, x: Tensor, y: Tensor) -> Tensor:
-        f, weights = quadrature(*self.latent.marginals(x), self.nodes)
-        return weights @ (y - self.flow(f, x)) ** 2
-
-    def predict(self, x: Tensor, draws: int) -> Mixture:
-        """(1/S) Σₛ Σₖ wₖ N(Gₛ(fₖ), σ²) over S `draws` of dropout (eq. 5.32). 0 turns it off."""
-        f, weights = quadrature(*self.eval().latent.marginals(x), PREDICTION_NODES)
-        self.flow.predict_with_dropout(draws > 0)
-        samples = max(draws, 1)
-        means = torch.cat([self.flow(f, x) for _ in range(samples)])  # (S Q, N)
-        return weights.repeat(samples) / samples, means.T, self.noise.sqrt()
-
-
-def quadrature(mean: Tensor, variance: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
-    """Nodes f (Q, N) and weights w (Q,) with E[h(f)] ≈ Σₖ wₖ h(fₖ) under N(mean, variance)."""
-    points, weights = (mean.new_tensor(array) for array in _standard_normal_rule(nodes))
-    return mean + variance.sqrt() * points[:, None], weights
-
-
-@cache
-def _standard_normal_rule(nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    points, weights = np.polynomial.hermite_e.hermegauss(nodes)
-    return points, weights / weights.sum()
+        With a `count` of 0 there is one pass, with W at its point estimate.
+        """
+        self.eval()
+        for networks in self.parts(Networks):
+            networks.is_sampled = count > 0
+        fixed = None if isinstance(self.latent, DeepGP) else self.latent.marginals(x)
+        for _ in range(max(count, 1)):
+            yield fixed or self.latent.marginals(x)

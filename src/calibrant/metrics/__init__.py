@@ -12,20 +12,30 @@ from calibrant.metrics.calibration import (
     ece_smooth,
     mmce,
 )
+from calibrant.metrics.continuous import GaussianMixture, Warped
 from calibrant.metrics.decomposition import (
     brier_calibration,
     brier_refinement,
     nll_calibration,
     nll_refinement,
 )
-from calibrant.metrics.distributions import Categorical, GaussianMixture
+from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.intervals import Estimate, bootstrap
 from calibrant.metrics.published import brier_thesis, mce_thesis
-from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll, rmse
+from calibrant.metrics.regression import (
+    coverage,
+    crps,
+    quantile_calibration,
+    quantile_error,
+    rmse,
+    width,
+)
+from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll
 
 __all__ = [
-    "Categorical", "Estimate", "GaussianMixture", "accuracy", "bootstrap", "brier",
-    "brier_calibration", "brier_refinement", "brier_thesis", "ece", "ece_classwise",
-    "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth", "expected_cost", "mce",
-    "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement", "rmse",
+    "Categorical", "Estimate", "GaussianMixture", "Warped", "accuracy", "bootstrap", "brier",
+    "brier_calibration", "brier_refinement", "brier_thesis", "coverage", "crps", "ece",
+    "ece_classwise", "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth", "expected_cost",
+    "mce", "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement",
+    "quantile_calibration", "quantile_error", "rmse", "width",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""What methods predict and metrics score: one distribution for each of N rows."""
+"""What classifiers predict: one distribution over K classes for each of N rows."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,14 +22,14 @@ class Categorical:
     def from_logits(cls, logits: ArrayLike) -> Self:
         """From (N, K) logits or log-probabilities, in which −inf rules a class out."""
         z = as_matrix(logits, "logits")
-        _refuse_rows(~np.isfinite(z.max(axis=1)), "logits hold NaN, +inf, or nothing but -inf")
+        refuse_rows(~np.isfinite(z.max(axis=1)), "logits hold NaN, +inf, or nothing but -inf")
         return cls(log_softmax(z))
 
     @classmethod
     def from_probs(cls, probs: ArrayLike) -> Self:
         """From (N, K) probabilities whose rows sum to one, up to rounding."""
         p = as_matrix(probs, "probabilities")
-        _refuse_rows(
+        refuse_rows(
             ~on_simplex(p), "probabilities are negative or do not sum to one (are they logits?)"
         )
         with np.errstate(divide="ignore"):
@@ -57,46 +57,6 @@ class Categorical:
         """(N,): log p(yₙ)."""
         y = as_labels(labels, *self.log_probs.shape)
         return self.log_probs[np.arange(len(y)), y]
-
-
-@dataclass(frozen=True)
-class GaussianMixture:
-    """p(y) = Σ_c w_c N(y; μ_c, σ_c²) for each row. The three arrays broadcast to (N, C)."""
-
-    weights: Floats
-    means: Floats
-    scales: Floats
-
-    def __post_init__(self) -> None:
-        arrays = np.broadcast_arrays(*(np.asarray(a, np.float64) for a in vars(self).values()))
-        weights, _, scales = arrays
-        if weights.ndim != 2 or not weights.size:
-            raise InputError(f"a mixture needs shape (rows, components), not {weights.shape}.")
-        _refuse_rows(~np.isfinite(arrays).all(axis=(0, 2)), "the mixture holds NaN or inf")
-        _refuse_rows((scales <= 0).any(axis=1), "a scale is not positive")
-        normalised = (weights >= 0).all(axis=1) & np.isclose(weights.sum(axis=1), 1)
-        _refuse_rows(~normalised, "weights are negative or do not sum to one")
-        vars(self).update(zip(list(vars(self)), arrays, strict=True))
-
-    @property
-    def mean(self) -> Floats:
-        return (self.weights * self.means).sum(axis=1)
-
-    def residuals(self, targets: ArrayLike) -> Floats:
-        """(N,): each target less its row's mean."""
-        return self._as_targets(targets) - self.mean
-
-    def log_density(self, targets: ArrayLike) -> Floats:
-        """(N,): log p(yₙ) of the mixture itself, not of a Gaussian with its moments."""
-        standardised = (self._as_targets(targets)[:, None] - self.means) / self.scales
-        log_normal = -(standardised**2) / 2 - np.log(self.scales) - np.log(2 * np.pi) / 2
-        with np.errstate(divide="ignore"):
-            return np.logaddexp.reduce(np.log(self.weights) + log_normal, axis=1)
-
-    def _as_targets(self, targets: ArrayLike) -> Floats:
-        y = _as_column(np.asarray(targets, np.float64), len(self.means), "targets")
-        _refuse_rows(~np.isfinite(y), "a target is NaN or inf")
-        return y
 
 
 def on_simplex(p: Floats) -> NDArray[np.bool_]:
@@ -137,7 +97,7 @@ def as_matrix(values: ArrayLike, what: str) -> Floats:
 
 def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
     """`labels` as (N,) integers, refused unless each is one of 0 … K − 1."""
-    y = _as_column(np.asarray(labels), rows, "labels")
+    y = as_column(np.asarray(labels), rows, "labels")
     valid = np.isin(y, np.arange(classes))
     if not valid.all():
         from_one = np.isin(y, np.arange(1, classes + 1)).all()
@@ -150,7 +110,7 @@ def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
     return y.astype(np.int64)
 
 
-def _as_column(values: NDArray, rows: int, what: str) -> NDArray:
+def as_column(values: NDArray, rows: int, what: str) -> NDArray:
     if values.shape != (rows,):
         raise InputError(
             f"there are {rows} rows but {what} of shape {values.shape}. Give one each."
@@ -158,6 +118,6 @@ def _as_column(values: NDArray, rows: int, what: str) -> NDArray:
     return values
 
 
-def _refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:
+def refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:
     if bad.any():
         raise InputError(f"{fault} in row {bad.argmax()}. Correct or remove such rows.")

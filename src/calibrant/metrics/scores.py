@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
-from calibrant.metrics.distributions import Categorical, Floats, GaussianMixture, as_labels
+from calibrant.metrics.continuous import Continuous
+from calibrant.metrics.distributions import Categorical, Floats, as_labels
 from calibrant.metrics.reliability import BINS, reliability
 from calibrant.registry import register
 
@@ -28,7 +29,7 @@ def mce(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> floa
 
 
 @register("metric", "nll", family="any", title="NLL")
-def nll(prediction: Categorical | GaussianMixture, targets: ArrayLike) -> float:
+def nll(prediction: Categorical | Continuous, targets: ArrayLike) -> float:
     """Negative log-likelihood, −(1/N) Σₙ log p(yₙ): pointwise, and never clipped."""
     return float(0.0 - prediction.log_density(targets).mean())  # never −0
 
@@ -37,12 +38,6 @@ def nll(prediction: Categorical | GaussianMixture, targets: ArrayLike) -> float:
 def brier(prediction: Categorical, labels: ArrayLike) -> float:
     """Brier score, (1/N) Σₙ Σₖ (pₙₖ − [yₙ = k])² (eq. 2.15)."""
     return float(squared_errors(prediction, labels).mean())
-
-
-@register("metric", "rmse", family="regression", title="RMSE")
-def rmse(prediction: GaussianMixture, targets: ArrayLike) -> float:
-    """Root mean squared error of the predictive mean."""
-    return float(np.sqrt((prediction.residuals(targets) ** 2).mean()))
 
 
 def expected_cost(prediction: Categorical, labels: ArrayLike, *, costs: ArrayLike) -> float:

@@ -12,12 +12,15 @@ VERSIONS = {
     "table": 1,
     "logits": 1,
     "mixtures": 1,
+    "warped": 1,
     "scores": 1,
     "record": 1,
     "manifest": 1,
     "calibrator": 1,
     "comparison": 1,
     "probabilities": 1,
+    "quantiles": 1,
+    "gp": 1,
 }
 METADATA_KEY = "calibrant"  # holds the header, as JSON, in Parquet and safetensors metadata
 

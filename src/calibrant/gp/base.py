@@ -1,0 +1,172 @@
+"""What every GP estimator shares: its settings, the steps of a fit, and saving."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor
+
+from calibrant import progress
+from calibrant.errors import InputError
+from calibrant.gp.fitting import Held, fit_model
+from calibrant.gp.kernels import make_kernel
+from calibrant.gp.latent import LatentGP, inducing_points
+from calibrant.gp.likelihoods import Likelihood
+from calibrant.gp.models import Model
+from calibrant.gp.recipes import Protocol, protocol_for
+from calibrant.gp.validation import held_out
+from calibrant.settings import Count, Positive, Recipe, Whole, check_settings
+from calibrant.tensors import seeded
+
+ROWS_AT_ONCE = 500  # in prediction, where BATGP has 10 000 values for each
+HIGH_JITTER = 1e-6
+
+Part = TypeVar("Part")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SparseGP(BaseEstimator):
+    """A task (regression or classification) and a kind of model each subclass this.
+
+    Args:
+        inducing: M, the number of inducing points.
+        kernel: rbf, matern12, matern32, matern52, or any GPyTorch kernel of standardised inputs.
+        length_scale: Where those of a named kernel start.
+        unscaled: Input columns to leave unstandardised.
+        validation: The share, or the number, of training rows that stop a tuned fit and choose
+            among candidate flows.
+        epochs: Replaces the recipe's own number. The tuned recipe may stop sooner.
+    """
+
+    inducing: Count = 100
+    kernel: Any = "rbf"
+    length_scale: Positive = 2.0
+    unscaled: Sequence[Whole] = ()
+    validation: Positive = 0.1
+    recipe: Recipe = "tuned"
+    epochs: Count | None = None
+    seed: Whole = 0
+    device: str = "cpu"
+
+    _draws: ClassVar[int] = 0  # S, in prediction
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit to inputs X (N, D) and targets y (N,). Validation rows keep `groups` (N,) whole."""
+        check_settings(self)
+        if self.device.startswith("cuda") and not torch.cuda.is_available():
+            raise InputError("torch finds no GPU here. Run where there is one, or set device=cpu.")
+        self.__dict__.pop("model_", None)
+        inputs, targets = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        is_held_out = held_out(len(inputs), self.validation, groups, self.seed)
+        self._choose(inputs, targets, groups, is_held_out)
+        self._learn_input_scales(inputs)
+        protocol = protocol_for(self.recipe, len(inputs), self.epochs)
+        with seeded(self.seed, self.device):
+            x, t = self._standardised(inputs), self._learn_targets(targets)
+            model = self._build(
+                inducing_points(x, self.inducing, protocol.k_means_runs), x, protocol
+            )
+            self._start(model, x, t, protocol)
+            self.elbo_, self.epochs_ = fit_model(
+                model, x, t, protocol, self._held(model, protocol), is_held_out
+            )
+        self.jitter_ = max(latent.most_jitter for latent in model.parts(LatentGP))
+        if self.jitter_ > HIGH_JITTER:
+            warnings.warn(f"K_zz needed a jitter of {self.jitter_:g}.", stacklevel=2)
+        self.model_ = model
+        return self
+
+    def state(self) -> dict[str, Any]:
+        """All that the fit learned, as numbers, text and arrays."""
+        check_is_fitted(self, "model_")
+        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        tensors = {name: t.cpu().numpy() for name, t in learned.pop("model_").state_dict().items()}
+        texts = {
+            name: learned.pop(name).tolist()
+            for name, value in list(learned.items())
+            if isinstance(value, np.ndarray) and value.dtype.kind in "OU"
+        }
+        inducing = len(self.model_.parts(LatentGP)[0].z)
+        return {"learned": learned, "texts": texts, "tensors": tensors, "inducing": inducing}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state["learned"])
+        self.__dict__.update({name: np.array(v, dtype=object) for name, v in state["texts"].items()})
+        z = self._tensor(np.zeros((state["inducing"], self.n_features_in_)))
+        with seeded(self.seed, self.device):
+            model = self._build(z, z, protocol_for(self.recipe, len(z)))
+        try:
+            model.load_state_dict({name: torch.tensor(a) for name, a in state["tensors"].items()})
+        except RuntimeError:
+            raise InputError(
+                "the saved parameters do not fit this model. If it had a kernel or a flow of your "
+                "own, give one of the same structure."
+            ) from None
+        self.model_ = model
+
+    # A task supplies these.
+
+    def _learn_targets(self, targets: NDArray) -> Tensor:
+        """Learn how targets (N,) are coded for the model, and code them."""
+        raise NotImplementedError
+
+    def _nll(self, X: NDArray, targets: NDArray) -> float:
+        raise NotImplementedError
+
+    def _likelihood(self, protocol: Protocol) -> Likelihood:
+        raise NotImplementedError
+
+    def _held(self, model: Model, protocol: Protocol) -> Held:
+        raise NotImplementedError
+
+    # A kind of model changes these.
+
+    def _choose(
+        self, inputs: NDArray, targets: NDArray, groups: ArrayLike | None, is_held_out: NDArray
+    ) -> None:
+        """Settle, on the held-out rows, any settings that are left open."""
+
+    def _build(self, z: Tensor, x: Tensor, protocol: Protocol) -> Model:
+        """The unfitted model, with inducing inputs z (M, D) for the data x (N, D)."""
+        likelihood = self._likelihood(protocol).to(z)
+        return Model(self._latent(z, likelihood.outputs, protocol), likelihood)
+
+    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
+        """Give any flows their starting values."""
+
+    def _latent(self, z: Tensor, outputs: int, protocol: Protocol) -> LatentGP:
+        kernel = make_kernel(self.kernel, z.shape[1], self.length_scale)
+        return LatentGP(z, kernel, outputs, protocol.jitter)
+
+    def _learn_input_scales(self, inputs: NDArray[np.float64]) -> None:
+        if max(self.unscaled, default=0) >= inputs.shape[1]:
+            raise InputError(f"unscaled: the columns count from 0 to {inputs.shape[1] - 1}.")
+        scaler = StandardScaler().fit(inputs)
+        is_scaled = ~np.isin(np.arange(inputs.shape[1]), self.unscaled)
+        self.input_centres_ = np.where(is_scaled, scaler.mean_, 0)
+        self.input_units_ = np.where(is_scaled, scaler.scale_, 1)
+
+    def _standardised(self, inputs: NDArray[np.float64]) -> Tensor:
+        return self._tensor((inputs - self.input_centres_) / self.input_units_)
+
+    def _in_chunks(
+        self, X: ArrayLike, predict: Callable[[Model, Tensor, int], Part]
+    ) -> Iterator[Part]:
+        """`predict` on a few rows at a time. Each chunk meets the same random draws."""
+        check_is_fitted(self, "model_")
+        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        chunks = self._standardised(inputs).split(ROWS_AT_ONCE)
+        for number in progress.count(len(chunks), "predicting, part"):
+            with seeded(self.seed, self.device), torch.no_grad():
+                part = predict(self.model_, chunks[number - 1], self._draws)
+            yield part
+
+    def _tensor(self, array: NDArray) -> Tensor:
+        return torch.tensor(array, device=self.device)

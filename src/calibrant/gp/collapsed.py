@@ -1,0 +1,76 @@
+"""The bound of Titsias (2009): with a Gaussian likelihood the best q(u) has a closed form."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from calibrant.gp.latent import LatentGP
+from calibrant.gp.lbfgs import minimise
+from calibrant.gp.likelihoods import Gaussian
+from calibrant.tensors import shuffled_batches
+
+CHUNK = 10_000  # rows
+MOST_ROWS = 50_000  # that choose the kernel, z and σ². All the rows then give q(u).
+TOLERANCE = 1e-4  # nats a row
+
+
+def collapsed_bound(
+    latent: LatentGP, likelihood: Gaussian, x: Tensor, y: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The ELBO at the best q(u) = N(m, B⁻¹), with m (M,) and the Cholesky factor of B (M, M).
+
+    B = I + A Aᵀ / σ² and m = B⁻¹ A T(y) / σ², where A = L⁻¹ K_zx.
+    """
+    noise = likelihood.noise
+    B, b, bound = torch.eye(len(latent.z)).to(x), x.new_zeros(len(latent.z)), x.new_zeros(())
+    for inputs, targets in zip(x.split(CHUNK), y.split(CHUNK), strict=True):
+        A, k_xx = latent.projection(inputs)
+        z, log_slope = likelihood.unwarped(targets)
+        gram = _Gram.apply(A)
+        B, b = B + gram / noise, b + A @ z / noise
+        unexplained = k_xx.expand(len(z)).sum() - gram.trace()
+        bound = bound + log_slope.sum() - (z @ z + unexplained) / (2 * noise)
+    root = torch.linalg.cholesky(B)
+    m = torch.cholesky_solve(b[:, None], root)[:, 0]
+    normaliser = len(y) * torch.log(2 * math.pi * noise) / 2 + root.diagonal().log().sum()
+    return bound + b @ m / 2 - normaliser, m, root
+
+
+def fit_collapsed(
+    latent: LatentGP, likelihood: Gaussian, x: Tensor, y: Tensor, iterations: int
+) -> float:
+    """Maximise the bound by L-BFGS, and set q(u) to its optimum. Returns the bound per row."""
+    rows = shuffled_batches(len(y), MOST_ROWS, y.device)[0].sort().values
+    sample = x[rows], y[rows]
+    minimise(
+        lambda: -collapsed_bound(latent, likelihood, *sample)[0] / len(rows),
+        [latent.z, *latent.kernel.parameters(), *likelihood.parameters()],
+        iterations,
+        TOLERANCE,
+    )
+    latent.most_jitter = latent.least_jitter  # the line search's wild guesses do not count
+    return set_best_q(latent, likelihood, x, y)
+
+
+@torch.no_grad()
+def set_best_q(latent: LatentGP, likelihood: Gaussian, x: Tensor, y: Tensor) -> float:
+    bound, m, root = collapsed_bound(latent, likelihood, x, y)
+    inverse = torch.linalg.solve_triangular(root, torch.eye(len(m)).to(x), upper=False)
+    latent.q_u[0].copy_(m)
+    latent.q_u[1].copy_(torch.linalg.qr(inverse).R.T)  # B⁻¹ = R Rᵀ, without squaring its condition
+    return bound.item() / len(y)
+
+
+class _Gram(torch.autograd.Function):
+    """A Aᵀ, whose gradient takes one product where autograd would take two."""
+
+    @staticmethod
+    def forward(context: Any, A: Tensor) -> Tensor:
+        context.save_for_backward(A)
+        return A @ A.T
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        return (gradients[0] + gradients[0].T) @ context.saved_tensors[0]

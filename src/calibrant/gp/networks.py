@@ -1,0 +1,92 @@
+"""The networks θ(x, W) that give a flow's input-dependent parameters (eq. 5.12).
+
+Each of the P parameters has a network of its own, and the P are computed as one stack. In training
+every row has its own noise. In prediction a draw serves every row: a row's distribution is the
+same, and its estimate does not depend on which other rows are predicted with it.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from calibrant.calibrators.mean_field import Gaussian, MeanFieldLinear, Noise, total_kl
+
+ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
+START_LOG_VARIANCE = -10.0  # of a mean-field weight
+
+
+class Networks(nn.Module):
+    """From inputs x (N, D) to θ (P, N), with dropout after each hidden layer."""
+
+    is_sampled = False  # in prediction; if not, W is at its point estimate
+
+    def __init__(self, count: int, widths: Sequence[int], activation: str, dropout: float) -> None:
+        super().__init__()
+        self.activation, self.dropout = ACTIVATIONS[activation], dropout
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for inputs, outputs in pairwise([*widths, 1]):
+            bound = inputs**-0.5  # as in nn.Linear
+            self.weights.append(torch.empty(count, inputs, outputs).uniform_(-bound, bound))
+            self.biases.append(torch.empty(count, 1, outputs).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = x.to(self.weights[0].dtype).expand(len(self.weights[0]), -1, -1)
+        *hidden, last = range(len(self.weights))
+        for layer in hidden:
+            h = self.perturb(self.activation(self.linear(layer, h)))
+        return self.linear(last, h).squeeze(-1).to(x.dtype)
+
+    def linear(self, layer: int, h: Tensor) -> Tensor:
+        return torch.baddbmm(self.biases[layer], h, self.weights[layer])
+
+    def perturb(self, h: Tensor) -> Tensor:
+        if self.training:
+            return h * _dropout_mask(h, self.dropout)
+        if self.is_sampled:  # drawn on the CPU, so that a saved fit repeats on any device
+            return h * _dropout_mask(h[:, :1].cpu(), self.dropout).to(h)
+        return h
+
+    def kl(self) -> Tensor | float:
+        """KL[q(W) ‖ p(W)]. With dropout, the optimiser's weight decay stands for it."""
+        return 0.0
+
+
+class MeanFieldNetworks(Networks):
+    """An independent Gaussian q for each weight and bias, under a N(0, 1) prior, and no dropout."""
+
+    def __init__(self, count: int, widths: Sequence[int], activation: str, dropout: float) -> None:
+        super().__init__(count, widths, activation, dropout)
+        self.layers = nn.ModuleList(
+            MeanFieldLinear(_around(weight), _around(bias))
+            for weight, bias in zip(self.weights, self.biases, strict=True)
+        )
+
+    def linear(self, layer: int, h: Tensor) -> Tensor:
+        if self.training:
+            return self.layers[layer](h, Noise(len(h), local=True))
+        return self.layers[layer](h, None) if self.is_sampled else super().linear(layer, h)
+
+    def perturb(self, h: Tensor) -> Tensor:
+        return h
+
+    def kl(self) -> Tensor | float:
+        return total_kl(self)
+
+
+def _around(mean: nn.Parameter) -> Gaussian:
+    q = Gaussian(mean.data, torch.full_like(mean, START_LOG_VARIANCE))
+    q.mean = mean
+    return q
+
+
+def _dropout_mask(like: Tensor, rate: float) -> Tensor:
+    """0 with probability `rate`, else 1 / (1 − rate).
+
+    Random numbers are most of the cost of torch's dropout. Here one of 64 bits serves four units.
+    """
+    words = torch.empty(like.numel() // 4 + 1, dtype=torch.int64, device=like.device)
+    draws = words.random_(-(2**63), None).view(torch.int16)[: like.numel()].view(like.shape)
+    is_kept = draws >= int(rate * 2**16) - 2**15
+    return is_kept.view(torch.uint8).to(like.dtype).div_(1 - rate)

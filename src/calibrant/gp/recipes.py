@@ -1,0 +1,75 @@
+"""How a model is fitted: by the published protocol, or by ours."""
+
+from dataclasses import dataclass, replace
+
+import torch
+
+LARGE = 100_000  # rows, which only the thesis's year and airline exceed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    epochs: int  # with `stops`, the most
+    batch: int
+    stops: bool  # whether held-out rows choose the number of steps, with an annealing after them
+    rate: float
+    flow_rate: float  # for the flow's scalars, whose steps compound along the chain
+    network_rate: float
+    gradient_memory: float  # Adam's β₂
+    nodes: int  # of the quadrature in the bound
+    collapses: bool  # whether the collapsed bound is used where there is one
+    kernel_held: float  # the share of the epochs for which a classifier's kernel is frozen
+    noise_floor: float  # added to σ², in standardised units
+    jitter: float  # the least
+    k_means_runs: int
+    identity_points: int  # the grid on which a flow is fitted to the identity
+    identity_steps: int  # of Adam; 0 uses L-BFGS
+    network_epochs: int  # fitting each network to a constant; 0 sets the constant directly
+    network_dtype: torch.dtype
+
+
+THESIS = Protocol(
+    epochs=15_000,
+    batch=10_000,
+    stops=False,
+    rate=0.01,
+    flow_rate=0.01,
+    network_rate=0.01,
+    gradient_memory=0.999,
+    nodes=100,
+    collapses=False,
+    kernel_held=2 / 15,
+    noise_floor=0.0,
+    jitter=0.0,
+    k_means_runs=10,
+    identity_points=5000,
+    identity_steps=2000,
+    network_epochs=2000,
+    network_dtype=torch.float64,
+)
+TUNED = Protocol(
+    epochs=15_000,
+    batch=1000,
+    stops=True,
+    rate=0.02,
+    flow_rate=0.003,
+    network_rate=0.01,
+    gradient_memory=0.95,
+    nodes=8,
+    collapses=True,
+    kernel_held=0.0,
+    noise_floor=1e-6,
+    jitter=1e-6,
+    k_means_runs=1,
+    identity_points=200,
+    identity_steps=0,
+    network_epochs=0,
+    network_dtype=torch.float32,
+)
+
+
+def protocol_for(recipe: str, rows: int, epochs: int | None = None) -> Protocol:
+    protocol = THESIS if recipe == "thesis" else TUNED
+    if recipe == "thesis" and rows > LARGE:
+        protocol = replace(protocol, epochs=200, network_epochs=20, k_means_runs=1)
+    return replace(protocol, epochs=epochs or protocol.epochs)

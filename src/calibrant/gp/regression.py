@@ -1,0 +1,157 @@
+"""The task of regression: a Gaussian likelihood, perhaps warped, in the target's own units."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import RegressorMixin
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor
+
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.gp import predictive
+from calibrant.gp.base import SparseGP
+from calibrant.gp.classification import Classification
+from calibrant.gp.fitting import Held
+from calibrant.gp.likelihoods import Gaussian
+from calibrant.gp.models import Model
+from calibrant.gp.recipes import Protocol
+from calibrant.gp.starts import start_flow
+from calibrant.gp.transform import Transform, chain
+from calibrant.metrics import GaussianMixture, Warped, nll
+from calibrant.settings import NamedFlow, Positive, Rate
+
+THESIS_ZERO = 1e-8  # what a target of 0 is taken for, under a warp that never reaches it
+KNOTS = torch.linspace(-12, 12, 6001, dtype=torch.float64).sinh()  # of a warp's table
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Regression(RegressorMixin, SparseGP):
+    """
+    Args:
+        noise: Where σ² starts.
+        hold_noise: The share of the thesis recipe's epochs for which σ² stays there.
+        standardise_target: A target under a positive flow is scaled but never centred.
+    """
+
+    noise: Positive = 0.05
+    hold_noise: Rate = 0.0
+    standardise_target: bool = True
+
+    _classifier: ClassVar[type[Classification] | None] = None
+
+    def as_classifier(self, n_classes: int | None = None) -> Classification:
+        """The same model for class labels, unfitted."""
+        if self._classifier is None:
+            raise InputError(f"{type(self).__name__} is for regression alone. Use another model.")
+        settings = self.get_params(deep=False)
+        shared = {field.name for field in fields(self._classifier)}
+        for field in (field for field in fields(self) if field.name not in shared):
+            if settings.pop(field.name) not in (field.default, []):
+                raise InputError(f"`{field.name}` is a setting of regression alone. Remove it.")
+        return self._classifier(**settings, n_classes=n_classes)
+
+    def predict_distribution(self, X: ArrayLike) -> GaussianMixture | Warped:
+        """The predictive distribution of y at each row of X (N, D), noise included."""
+        parts = zip(*self._in_chunks(X, _mixture), strict=True)
+        return self._in_units(*(np.concatenate(arrays) for arrays in parts))
+
+    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
+        """(N,) predictive means."""
+        return np.concatenate([part.mean for part in self._distributions(X)])
+
+    def predict_quantiles(self, X: ArrayLike, levels: ArrayLike) -> NDArray[np.float64]:
+        """(N, L) quantiles, at L `levels` between 0 and 1."""
+        return np.concatenate([part.quantiles(levels) for part in self._distributions(X)])
+
+    def _distributions(self, X: ArrayLike) -> Iterator[GaussianMixture | Warped]:
+        return (self._in_units(*arrays) for arrays in self._in_chunks(X, _mixture))
+
+    def _in_units(
+        self, weights: NDArray, means: NDArray, scales: NDArray
+    ) -> GaussianMixture | Warped:
+        is_used = weights.any(axis=0)
+        weights, means, scales = (array[:, is_used] for array in (weights, means, scales))
+        centre, unit = self.target_centre_, self.target_unit_
+        warp = self.model_.parts(Gaussian)[0].warp
+        if warp is None:
+            return GaussianMixture(weights, centre + unit * means, unit * scales)
+        with torch.no_grad():
+            values = centre + unit * warp(KNOTS[None].to(self.device))[0].cpu().numpy()
+        latent = GaussianMixture(weights, means, scales)
+        return Warped.from_table(latent, KNOTS.numpy(), values, self.zero_)
+
+    def _learn_targets(self, targets: NDArray) -> Tensor:
+        try:
+            y = targets.astype(np.float64)
+        except ValueError:
+            raise InputError("the targets are not numbers. For labels, use a classifier.") from None
+        if not np.isfinite(y).all():
+            raise InputError(f"the target of row {np.isfinite(y).argmin()} is not finite. Drop it.")
+        scaler, warp = StandardScaler().fit(y[:, None]), self._warp()
+        is_centred = self.standardise_target and not self._is_positive()
+        self.target_centre_ = float(scaler.mean_[0]) if is_centred else 0.0
+        self.target_unit_ = float(scaler.scale_[0]) if self.standardise_target else 1.0
+        self.zero_ = 0.0
+        if warp and warp.is_positive:
+            if y.min() < 0 or y.max() == 0:
+                raise InputError(
+                    f"this warp gives only positive values, but row {y.argmin()} has {y.min():g}. "
+                    "Remove softplus from it."
+                )
+            # At 1e-8 a zero is an outlier, and its Jacobian of 1e8 swamps the NLL.
+            self.zero_ = THESIS_ZERO if self.recipe == "thesis" else float(y[y > 0].min() / 2)
+            y = y.clip(self.zero_)
+        return self._tensor((y - self.target_centre_) / self.target_unit_)
+
+    def _nll(self, X: NDArray, targets: NDArray) -> float:
+        return nll(self.predict_distribution(X), targets)
+
+    def _likelihood(self, protocol: Protocol) -> Gaussian:
+        return Gaussian(self.noise, protocol.noise_floor, self._warp())
+
+    def _held(self, model: Model, protocol: Protocol) -> Held:
+        return Held([model.parts(Gaussian)[0].log_noise], self.hold_noise)
+
+    def _warp(self) -> Transform | None:
+        return None
+
+    def _is_positive(self) -> bool:
+        return False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class WarpedRegression(Regression):
+    """
+    Args:
+        warp: Flows from the noisy latent value to the target, in the order applied (eq. 5.30).
+        flow_start: Whether flows start at the identity, or fitted to the targets (appendix B.1).
+    """
+
+    warp: Sequence[NamedFlow] = ()
+    flow_start: Literal["identity", "data"] = "identity"
+
+    def _warp(self) -> Transform | None:
+        return chain(self.warp, invertible=True) if self.warp else None
+
+    def _is_positive(self) -> bool:
+        return bool((warp := self._warp()) and warp.is_positive)
+
+    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
+        if warp := model.parts(Gaussian)[0].warp:
+            start_flow(warp, self.flow_start, y, protocol)
+        super()._start(model, x, y, protocol)
+
+
+def _mixture(model: Model, x: Tensor, draws: int) -> list[NDArray[np.float64]]:
+    """Weights, means and scales, each (N, C)."""
+    mixture = predictive.mixture(model, x, draws)
+    if not all(part.isfinite().all() for part in mixture):
+        raise NumericalFailure("the predictive distribution overflowed")
+    if len(mixture.means) > predictive.BINS:
+        mixture = predictive.merged(mixture)
+    weights, means, variances = (part.T.cpu().numpy() for part in mixture)
+    return [weights, means, np.sqrt(variances)]

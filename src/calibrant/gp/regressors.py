@@ -1,0 +1,83 @@
+"""The GP models of thesis chapter 5. Each one's `as_classifier` is the same model for labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from calibrant.gp.classifiers import (
+    BATGPClassifier,
+    DGP2Classifier,
+    DGP3Classifier,
+    DGP4Classifier,
+    PETGPClassifier,
+    SVGPClassifier,
+    TGPClassifier,
+)
+from calibrant.gp.kinds import Deep, InputDependent, Transformed
+from calibrant.gp.regression import Regression, WarpedRegression
+from calibrant.gp.transform import chain
+from calibrant.registry import register
+from calibrant.settings import NamedFlow
+
+
+@register("gp", "svgp", family="sparse")
+class SVGPRegressor(Regression):
+    """The sparse variational GP of Hensman et al. (2013), eq. 5.9."""
+
+    _classifier = SVGPClassifier
+
+
+@register("gp", "dgp2", family="deep")
+@dataclass(eq=False, repr=False, kw_only=True)
+class DGP2Regressor(Deep, Regression):
+    """The doubly stochastic deep GP, with one hidden layer."""
+
+    layers = 2
+    _classifier = DGP2Classifier
+
+
+@register("gp", "dgp3", family="deep")
+class DGP3Regressor(DGP2Regressor):
+    layers = 3
+    _classifier = DGP3Classifier
+
+
+@register("gp", "dgp4", family="deep")
+class DGP4Regressor(DGP2Regressor):
+    layers = 4
+    _classifier = DGP4Classifier
+
+
+@register("gp", "tgp", family="transformed")
+@dataclass(eq=False, repr=False, kw_only=True)
+class TGPRegressor(Transformed, WarpedRegression):
+    """The transformed GP, y = G(f₀) + ε. With a `warp` as well it is the model of eq. 5.31."""
+
+    _classifier = TGPClassifier
+
+    def _is_positive(self) -> bool:
+        return super()._is_positive() or chain(self._chosen.flow).is_positive
+
+
+@register("gp", "batgp", family="transformed")
+@dataclass(eq=False, repr=False, kw_only=True)
+class BATGPRegressor(InputDependent, TGPRegressor):
+    """The Bayesian input-dependent TGP (eq. 5.29), which averages over draws of its networks."""
+
+    _classifier = BATGPClassifier
+
+
+@register("gp", "petgp", family="transformed", fitted_as="batgp")
+class PETGPRegressor(BATGPRegressor):
+    """The point-estimate input-dependent TGP: BATGP's fit, predicting without its noise."""
+
+    _draws: ClassVar[int] = 0
+    _classifier = PETGPClassifier
+
+
+@register("gp", "vwgp", family="warped")
+@dataclass(eq=False, repr=False, kw_only=True)
+class VWGPRegressor(WarpedRegression):
+    """The variational warped GP, y = G(f₀ + ε) (section 5.5)."""
+
+    warp: Sequence[NamedFlow] = ("sinh_arcsinh", "affine")

@@ -32,3 +32,6 @@ include: "workflow/rules/report.smk"
 
 onsuccess:
     print(f"The report is {LAYOUT.report.absolute()}", file=sys.stderr)
+    if refusals := WIRING.missing_data():
+        print("It lacks these data sets:", *refusals, sep="\n  ", file=sys.stderr)
+        sys.exit(1)

@@ -8,8 +8,14 @@ study:
 # A study writes to RESULTS/STUDY/.
 results: results
 
+# A folder of data sets' files, under their publishers' names. Others are downloaded. See docs/datasets.md.
+data_dir:
+
 # Files of your own logits or probabilities, each of which joins the study. See docs/your-logits.md.
 logits: []
+
+# Your own tables, each as {file: PATH, target: COLUMN}, to which the study fits GPs. See docs/studies.md.
+tables: []
 
 # Python files that register your own methods and data sets. See docs/extending.md.
 plugins: []

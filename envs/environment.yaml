@@ -18,6 +18,7 @@ dependencies:
       - pooch==1.9.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - python-calamine==0.11.0
       - pyyaml==6.0.5
       - rdata==1.1.0
       - safetensors==0.8.0
@@ -29,4 +30,3 @@ dependencies:
       - torch==2.14.1
       - torchvision==0.29.1
       - typer==0.29.5
-      - xlrd==2.0.2

@@ -34,6 +34,7 @@ TINY = {
             "models": [{"name": name, "epochs": 10} for name in ("svgp", "tgp", "petgp", "batgp")],
             "inducing": [5],
             "splits": "1-2",
+            "published": False,
         }
     ],
 }

@@ -33,7 +33,8 @@ def plan(tmp_path):
             "gps[0]: unknown key 'modles'. Did you mean 'models'?",
         ),
         ("gps: [{datasets: bostn, models: svgp}]", "Did you mean 'boston'?"),
-        ("gps: [{datasets: mnist5k, models: svgp}]", "not for regression. Use one of: boston"),
+        ("gps: [{datasets: mnist5k, models: svgp}]", "not for GPs. Use one of: activity, "),
+        ("gps: [{datasets: heart, models: vwgp}]", "vwgp warps a numeric target, and heart has"),
         ("gps: [{datasets: boston}]", "gps[0].models: this is required"),
         ("gps: [{datasets: boston, models: svgp, splits: 5-1}]", "the range 5-1 is empty"),
         (
@@ -48,6 +49,13 @@ def plan(tmp_path):
         (GP % "{name: svgp, device: cuda}", "unknown key 'device'"),
         (GP % "{name: tgp, flow: [afine]}", "Did you mean 'affine'?"),
         (GP % "{name: tgp, flow: [{name: tanh_steps, term: 3}]}", "Did you mean 'terms'?"),
+        (
+            GP % "{name: tgp, candidates: [{blocks: 2}, {blokcs: 3}]}",
+            "tgp: candidates[1]: unknown key 'blokcs'. Did you mean 'blocks'?",
+        ),
+        (GP % "{name: tgp, candidates: {flow: afine}}", "candidates[0]: flow: unknown flow"),
+        (GP % "{name: tgp, candidates: {candidates: []}}", "List them all here"),
+        ("gps: [{datasets: {name: power, data_dir: x}, models: svgp}]", "unknown key 'data_dir'"),
         (GP % "svgp" + "\nresources: {svpg: {minutes: 3}}", "Did you mean 'svgp'?"),
         (GP % "svgp" + "\nresources: {gp: {memory: 3}}", "Did you mean 'memory_mb'?"),
         (GP % "svgp" + "\nresources: {gp: {device: gpu}}", "'cpu' or 'cuda'"),
@@ -82,6 +90,10 @@ def test_a_faulty_study_is_refused_with_its_place_and_remedy(plan, text, message
         (
             GP % "{name: tgp, flow: tanh_steps}",
             GP % "{name: tgp, flow: [{name: tanh_steps, terms: 2}]}",
+        ),
+        (
+            GP % "{name: tgp, candidates: {flow: tanh_steps}}",
+            GP % "{name: tgp, candidates: [{flow: [{name: tanh_steps, terms: 2}]}]}",
         ),
         (GP % "svgp", (GP % "svgp").encode("utf-16")),
     ],

@@ -16,7 +16,7 @@ try:
     )
     if workflow.is_main_process:
         print(WIRING.announcement(), file=sys.stderr)
-        WIRING.check_new_logits()
+        WIRING.check_inputs()
         if not DRY_RUN:
             WIRING.discard_stale_manifests()
 except InputError as error:

@@ -28,3 +28,19 @@ rule read:
         fingerprint=fingerprint("read"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule read_table:
+    """Check and store a user's table, on the login node, which can surely see it."""
+    output:
+        LAYOUT.manifest("read_table/{batch}"),
+    log:
+        LAYOUT.log("read_table/{batch}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("read_table"),
+        fingerprint=fingerprint("read_table"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

@@ -19,6 +19,10 @@ def run(
         str | None, typer.Option(metavar="NAME|FILE", help="quick, cpu, thesis, or a YAML file.")
     ] = None,
     folder: Folder = Path(),
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Files already downloaded, under the publishers' names."),
+    ] = None,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
     snakemake_options: Annotated[
         list[str] | None, typer.Argument(metavar="OPTION", help="After --, for Snakemake.")
@@ -27,7 +31,7 @@ def run(
     """Run a study, or what is left of it, and write its report."""
     from calibrant.pipeline.launch import snakemake_command
 
-    command = snakemake_command(study, folder, slurm, snakemake_options or [])
+    command = snakemake_command(study, folder, data_dir, slurm, snakemake_options or [])
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -66,15 +70,18 @@ def job(
     results: Annotated[Path, typer.Option()],
     plugin: Annotated[list[Path] | None, typer.Option()] = None,
     logits: Annotated[list[str] | None, typer.Option()] = None,
+    table: Annotated[list[str] | None, typer.Option()] = None,
+    data_dir: Annotated[Path | None, typer.Option()] = None,
 ) -> None:
     """Do one job. This is for the workflow's rules, and is not part of the public interface."""
     from calibrant.pipeline.execute import do_job
     from calibrant.progress import show_progress
     from calibrant.studies.plan import Plan
-    from calibrant.studies.schema import LogitsFile
+    from calibrant.studies.schema import LogitsFile, TableFile
 
     show_progress(f"[{name}] ")
     # Importing GPyTorch warns of its own use of torch.jit, which no user can act on.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     files = [LogitsFile.model_validate_json(text) for text in logits or []]
-    do_job(Plan(study, results, plugin or [], files), name)
+    tables = [TableFile.model_validate_json(text) for text in table or []]
+    do_job(Plan(study, results, plugin or [], files, tables, data_dir), name)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from calibrant.data import Images, Table
+from calibrant.data.raw_files import Unavailable
 from calibrant.errors import InputError, NumericalFailure, unknown
 from calibrant.pipeline.stages import Outcome
 from calibrant.progress import logger
@@ -56,6 +57,8 @@ def reusable_record(plan: Plan, run: Run) -> Record | None:
             record.checked_output(plan.layout.run(run.id), name)
     except DamagedFile:
         return None
+    if run.stage == "data" and record.status == "failed":  # its file may have come since
+        return None
     same = record.code_hash == plan.code_hash(run) and record.inputs == _inputs(plan.layout, run)
     edited = any(Path(p).exists() and checksum(Path(p)) != was for p, was in record.sources.items())
     return record if same and not edited else None
@@ -63,7 +66,7 @@ def reusable_record(plan: Plan, run: Run) -> Record | None:
 
 def do_run(plan: Plan, run: Run) -> Record:
     layout, device = plan.layout, plan.resources(run).device
-    compute = _computation(layout, run, device)
+    compute = _computation(plan, run, device)
     reason = None
     started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
@@ -72,6 +75,10 @@ def do_run(plan: Plan, run: Run) -> Record:
             outcome = compute()
         except NumericalFailure as failure:
             outcome, reason = Outcome({}), str(failure)
+        except Unavailable as refusal:
+            if _has_fits(plan, run):  # which would fail in turn, and lose their predictions
+                raise
+            outcome, reason = Outcome({}), str(refusal)
     seconds = time.perf_counter() - started
     messages = Counter(str(warning.message) for warning in caught)
     for message in messages:
@@ -107,27 +114,30 @@ def do_run(plan: Plan, run: Run) -> Record:
     return record
 
 
-def _computation(layout: Layout, run: Run, device: str) -> Callable[[], Outcome]:
+def _computation(plan: Plan, run: Run, device: str) -> Callable[[], Outcome]:
     """The stage with its arguments. Imports and reading happen here, outside the run's time."""
-    inputs, found = [], {}
+    layout, inputs, found = plan.layout, [], {}
     if run.parent:
         parent = read_record(layout.record(run.parent.id))
         if parent.status == "failed":
             return partial(_fail, f"{parent.run_id} failed: {parent.reason}")
         found = parent.fitted  # which a stage may take as arguments
-        read = read_dataset if parent.stage == "data" else read_predictions
-        inputs.append(
-            read(parent.checked_output(layout.run(parent.run_id), HANDED_ON[parent.stage]))
-        )
+        path = parent.checked_output(layout.run(parent.run_id), HANDED_ON[parent.stage])
+        inputs.append(read_predictions(path) if path.suffix == ".parquet" else read_dataset(path))
     if device == "cuda":
         _require_gpu(run)
-    supplied = {"seed": run.seed, "device": device}
+    supplied = {"seed": run.seed, "device": device, "data_dir": plan.data_dir}
     predictors = {choice.name: choice.bind(**supplied) for choice in run.predictors}
     methods = {role: choice.bind(**supplied) for role, choice in run.methods.items()}
     offered = found | methods | run.options | supplied | {"predictors": predictors}
     stage = pkgutil.resolve_name(STAGES[run.stage])
     taken = inspect.signature(stage).parameters
     return partial(stage, *inputs, **{name: offered[name] for name in offered if name in taken})
+
+
+def _has_fits(plan: Plan, data: Run) -> bool:
+    fits = [run for run in plan.runs.values() if run.origin.id == data.id]
+    return any(any(plan.layout.run(run.id).glob("*.parquet")) for run in fits)
 
 
 def _inputs(layout: Layout, run: Run) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The Snakemake command that runs the packaged workflow in any folder."""
 
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from calibrant.studies.config import shipped_studies, study_file, workflow_folde
 
 
 def snakemake_command(
-    study: str | None, folder: Path, slurm: bool, options: Sequence[str]
+    study: str | None, folder: Path, data_dir: Path | None, slurm: bool, options: Sequence[str]
 ) -> list[str]:
     flags = {option.partition("=")[0] for option in options}
     if flags & {"--sdm", "--software-deployment-method", "--use-conda"}:
@@ -18,10 +19,14 @@ def snakemake_command(
         raise InputError("Snakemake's --config would undo --study. Put those keys in config.yaml.")
     workflow = workflow_folder()
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(workflow / "Snakefile")]
+    # Snakemake works in `folder`, but these paths were typed here.
+    config: dict[str, object] = {}
     if study is not None:
-        # Snakemake works in `folder`, but the path was typed here.
-        chosen = study if study in shipped_studies() else study_file(study).absolute()
-        command += ["--config", f"study={chosen}"]
+        config["study"] = study if study in shipped_studies() else study_file(study).absolute()
+    if data_dir is not None:
+        config["data_dir"] = data_dir.expanduser().absolute()
+    if config:
+        command += ["--config", *(f"{key}={_as_yaml(str(value))}" for key, value in config.items())]
     if slurm:
         command += ["--profile", str(workflow / "slurm")]
     else:
@@ -29,3 +34,8 @@ def snakemake_command(
         if not {"-n", "--dry-run"} & flags:
             command += ["--quiet", "rules", "host"]
     return [*command, "--directory", str(folder), *options]
+
+
+def _as_yaml(path: str) -> str:
+    """Snakemake strips a value's outer quotes and reads it as YAML. Spaces shield the quotes."""
+    return f" {json.dumps(path, ensure_ascii=False)} " if set(path) & set("#:'\"") else path

@@ -1,7 +1,9 @@
 """The one evaluator: every metric on every stored prediction."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from calibrant import progress
 from calibrant.data.predictions import on_test_rows
@@ -14,13 +16,15 @@ from calibrant.studies.runs import Result
 
 
 def score_study(plan: Plan) -> list[Path]:
-    results = plan.results
+    origins = {result.run.origin.id for result in plan.results}
+    found = {run_id: read_record(plan.layout.record(run_id)).fitted for run_id in origins}
+    results = [_with_task(result, found[result.run.origin.id]) for result in plan.results]
     scored = [
         _values(plan, results[number - 1]) for number in progress.count(len(results), "result")
     ]
     # Whether a data set has two classes shows only in its finished runs.
     pairs = list(zip(results, scored, strict=True))
-    measured = {(result.labels["dataset"], name) for result, (_, found) in pairs for name in found}
+    measured = {(result.labels["dataset"], name) for result, (_, names) in pairs for name in names}
     rows = []
     for result, (record, values) in pairs:
         shared = result.labels | {
@@ -37,6 +41,12 @@ def score_study(plan: Plan) -> list[Path]:
         ]
     write_scores(plan.layout.scores, rows)
     return [plan.layout.scores]
+
+
+def _with_task(result: Result, found: dict[str, Any]) -> Result:
+    """Whether a user's table has classes shows only once it has been read."""
+    task = found.get("task", result.labels["task"])
+    return replace(result, labels=result.labels | {"task": task})
 
 
 def _values(plan: Plan, result: Result) -> tuple[Record, dict[str, float]]:

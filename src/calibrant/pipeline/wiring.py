@@ -6,15 +6,19 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+from calibrant.data.raw_files import require_folder
+from calibrant.errors import within
 from calibrant.registry.source import PACKAGE
+from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
+from calibrant.store.records import Record, read_record
 from calibrant.studies.config import choose_study, read_config, study_file, unrelated_keys
+from calibrant.studies.expand import require_suitable
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import STAGES
+from calibrant.studies.runs import STAGES, Run
 
 MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
@@ -28,7 +32,10 @@ class Wiring:
         self.ignored_keys = unrelated_keys(command_line)
         study, self.why = choose_study(command_line, self.config, under_slurm_profile)
         self.file = study_file(study)
-        self.plan = Plan(self.file, self.config.results, self.config.plugins, self.config.logits)
+        config = self.config
+        self.plan = Plan(
+            self.file, config.results, config.plugins, config.logits, config.tables, config.data_dir
+        )
 
     def announcement(self) -> str:
         lines = [
@@ -50,9 +57,9 @@ class Wiring:
         words = [*python, "-P", "-m", "calibrant", "job", job.name]
         words += [f"--study={self.file}", f"--results={self.config.results}"]
         words += [f"--plugin={plugin}" for plugin in self.config.plugins]
-        words += [
-            f"--logits={f.model_dump_json(exclude_defaults=True)}" for f in self.config.logits
-        ]
+        for option, files in (("logits", self.config.logits), ("table", self.config.tables)):
+            words += [f"--{option}={f.model_dump_json(exclude_defaults=True)}" for f in files]
+        words += [f"--data-dir={self.config.data_dir}"] if self.config.data_dir else []
         return shlex.join(words)
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
@@ -71,16 +78,47 @@ class Wiring:
     def stale_jobs(self) -> set[str]:
         """Including what Snakemake cannot see, such as a deleted run or an edited raw file."""
         jobs, layout = self.plan.jobs.values(), self.plan.layout
-        return {job.name for job in jobs if not manifest_holds(layout, job.name, job.fingerprint)}
+        return {
+            job.name
+            for job in jobs
+            if not manifest_holds(layout, job.name, job.fingerprint) or self._refusals(job.runs)
+        }
 
-    def check_new_logits(self) -> None:
-        """A faulty file is bad input, so it is refused before any job starts."""
-        runs = [run for name in self.stale_jobs for run in self.plan.jobs[name].runs]
-        for source in [run.options["source"] for run in runs if run.stage == "read"]:
-            if Path(source["file"]).expanduser().exists():
-                with warnings.catch_warnings(action="ignore"):  # the job records them
-                    pkgutil.resolve_name(STAGES["read"])(source=source)
+    def missing_data(self) -> list[str]:
+        """Why each data set that could not be had was refused. The next start tries them again."""
+        return self._refusals(self.plan.runs.values())
+
+    def check_inputs(self) -> None:
+        """A faulty file or folder is bad input, so it is refused before any job starts."""
+        if self.config.data_dir:
+            require_folder(self.config.data_dir)
+        stale = {run.id for name in self.stale_jobs for run in self.plan.jobs[name].runs}
+        own = [run for run in self.plan.runs.values() if run.own_files]
+        tasks = {run.id: self._found_in(run, run.id in stale).get("task") for run in own}
+        for run in self.plan.runs.values():
+            if run.stage == "gp" and run.origin.id in tasks:
+                with within("tables"):
+                    model, table = run.methods["method"].entry, run.origin
+                    require_suitable(model, table.label, tasks[table.id])
 
     def discard_stale_manifests(self) -> None:
         for job in self.stale_jobs:
             self.plan.layout.manifest(job).unlink(missing_ok=True)
+
+    def _found_in(self, run: Run, is_stale: bool) -> dict[str, Any]:
+        """What reading a user's file finds."""
+        if is_stale and all(path.exists() for path in run.own_files):
+            with warnings.catch_warnings(action="ignore"):  # the job records them
+                return pkgutil.resolve_name(STAGES[run.stage])(**run.options).fitted
+        record = self._record(run)
+        return record.fitted if record else {}
+
+    def _refusals(self, runs: Iterable[Run]) -> list[str]:
+        records = {run.label: self._record(run) for run in runs if run.stage == "data"}
+        return [f"{name}: {r.reason}" for name, r in records.items() if r and r.status == "failed"]
+
+    def _record(self, run: Run) -> Record | None:
+        try:
+            return read_record(self.plan.layout.record(run.id))
+        except DamagedFile:
+            return None

@@ -15,10 +15,10 @@ from calibrant.studies.runs import digest
 
 # The columns that name a table's row, and the one that a row averages over.
 KEYS = {
-    "classification": ["backbone", "loss", "setup", "method", "recipe", "variant"],
-    "regression": ["setup", "inducing", "method", "recipe", "variant"],
+    "networks": ["backbone", "loss", "setup", "method", "recipe", "variant"],
+    "gps": ["setup", "inducing", "method", "recipe", "variant"],
 }
-REPLICATES = {"classification": "seed", "regression": "split"}
+REPLICATES = {"networks": "seed", "gps": "split"}
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,22 @@ class View:
     metrics: dict[str, Entry]
 
     @property
+    def kind(self) -> str:
+        has_splits = self.task == "regression" or self.scores["split"].notna().any()
+        return "gps" if has_splits else "networks"
+
+    @property
     def replicate(self) -> str:
-        """Empty for a user's own logits, which come once."""
-        return REPLICATES[self.task] if self.scores[REPLICATES[self.task]].notna().any() else ""
+        """Empty if there is nothing to average, as for a fixed test set or a user's own logits."""
+        return REPLICATES[self.kind] if self.scores[REPLICATES[self.kind]].nunique() > 1 else ""
 
     @property
     def keys(self) -> list[str]:
-        return [key for key in KEYS[self.task] if any(self.scores[key].dropna() != "")]
+        return [key for key in KEYS[self.kind] if any(self.scores[key].dropna() != "")]
 
     def rows(self) -> list[Row]:
         scores = self.scores
-        if self.task == "regression":
+        if self.kind == "gps":
             scores = scores.sort_values("inducing", kind="stable")
         rows = []
         for values, group in scores.groupby(self.keys, sort=False, dropna=False):

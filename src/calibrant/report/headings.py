@@ -26,6 +26,8 @@ def heading(metric: Entry) -> str:
 def by_table(metrics: Mapping[str, Entry]) -> dict[str, list[Entry]]:
     """The metrics of each table that has any, by its title. The main table's is ""."""
     further = {name for names in FURTHER_TABLES.values() for name in names}
-    tables = {"": tuple(name for name in metrics if name not in further)} | FURTHER_TABLES
+    main = [name for name in metrics if name not in further]
+    main.sort(key=lambda name: metrics[name].family == "regression")  # so that the NLL leads
+    tables = {"": tuple(main)} | FURTHER_TABLES
     found = {title: [metrics[n] for n in names if n in metrics] for title, names in tables.items()}
     return {title: entries for title, entries in found.items() if entries}

@@ -12,12 +12,14 @@ from calibrant.studies.plan import Plan
 
 
 def write_report(plan: Plan) -> list[Path]:
+    records = {run.id: read_record(plan.layout.record(run.id)) for run in plan.runs.values()}
     page = render(
         "study.html.jinja",
         name=plan.name,
         description=plan.study.description,
         sections=[(view, tables_of(view), _images(view, plan)) for view in views(plan)],
-        records=[read_record(plan.layout.record(run_id)) for run_id in plan.runs],
+        records=list(records.values()),
+        origins={run.label: records[run.id] for run in plan.runs.values() if run.parent is None},
     )
     write_atomically(plan.layout.report, page)
     return [plan.layout.report]

@@ -66,16 +66,16 @@ def colour(method: str) -> str:
     return COLOURS.get(method) or SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
 
 
-def with_labels(scores: pd.DataFrame, task: str) -> pd.DataFrame:
+def with_labels(scores: pd.DataFrame, kind: str, width: int) -> pd.DataFrame:
     """Adds `network` and `series`, which name all that tells one from another."""
 
     def joined(*columns: pd.Series) -> list[str]:
         names = zip(*(column.fillna("") for column in columns), strict=True)
-        return [textwrap.fill(", ".join(filter(None, parts)), LABEL_WIDTH) for parts in names]
+        return [textwrap.fill(", ".join(filter(None, parts)), width) for parts in names]
 
     has_two_recipes = scores.groupby("method")["recipe"].transform("nunique") > 1
     series = [scores["method"], scores["recipe"].where(has_two_recipes), scores["variant"]]
-    if task == "regression":
+    if kind == "gps":
         series.append(scores["setup"])
     network = joined(scores["backbone"], scores["loss"], scores["setup"])
     return scores.assign(

@@ -11,6 +11,7 @@ from calibrant.report.cells import Row, View, views
 from calibrant.report.headings import by_table, heading
 from calibrant.store.files import write_atomically
 from calibrant.studies.plan import Plan
+from calibrant.studies.published import dataset_notes
 
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -30,6 +31,10 @@ class Table:
     def caption(self) -> str:
         over = self.view.replicate and f", as mean ± standard error over {self.view.replicate}s"
         return f"{self.view.dataset}: test scores{over}. {self.title and f'{self.title}.'}".strip()
+
+    @property
+    def notes(self) -> list[str]:
+        return [] if self.title else dataset_notes(self.view.dataset)
 
     @property
     def headings(self) -> list[str]:
@@ -83,7 +88,8 @@ def markdown(table: Table) -> str:
 
     headings, *body = ([escape(text) for text in line] for line in table.lines())
     lines = [f"| {' | '.join(line)} |" for line in [headings, table.alignment("---", "--:"), *body]]
-    return "\n".join([escape(table.caption), "", *lines, ""])
+    notes = [f"{escape(note)}\n" for note in table.notes]
+    return "\n".join([escape(table.caption), "", *lines, "", *notes])
 
 
 def latex(table: Table) -> str:
@@ -99,6 +105,7 @@ def latex(table: Table) -> str:
         rf"\begin{{tabular}}{{{''.join(table.alignment('l', 'r'))}}}",
         *[r"\hline", headings, r"\hline", *body, r"\hline"],
         r"\end{tabular}",
+        *(rf"\par\smallskip {note.translate(LATEX_ESCAPES)}" for note in table.notes),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

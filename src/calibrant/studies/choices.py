@@ -67,6 +67,9 @@ def configure(
                 raise InputError('write its default out as a literal, such as ("affine",).')
             if settings[key] is not None:
                 settings[key] = _check_flows(catalogue, settings[key], flows)
+    for key in (key for key in signature if "Candidate" in signature[key].annotation):
+        if settings.get(key):
+            settings[key] = _check_candidates(catalogue, entry, raw, key, settings[key], flows)
     changed = {k: v for k, v in settings.items() if k not in defaults or v != defaults[k]}
     supplied = tuple(name for name in SUPPLIED if name in signature)
     return Choice(entry, settings, changed, supplied, tuple(flows))
@@ -79,6 +82,27 @@ def _check_flows(catalogue: Catalogue, value: Any, found: list[Entry]) -> Any:
     flow = choose(catalogue, "flow", value)
     found += [flow.entry, *flow.flows]
     return {"name": flow.name, **flow.changed} if flow.changed else flow.name
+
+
+def _check_candidates(
+    catalogue: Catalogue,
+    entry: Entry,
+    given: Mapping[str, Any],
+    key: str,
+    candidates: list[dict[str, Any]],
+    found: list[Entry],
+) -> list[dict[str, Any]]:
+    """Each must do in place of the method's own settings. They too get their shortest spelling."""
+    own = {name: value for name, value in given.items() if name != key}
+    checked = []
+    for index, candidate in enumerate(candidates):
+        with within(f"{key}[{index}]"):
+            if key in candidate:
+                raise InputError(f"a candidate cannot have `{key}` of its own. List them all here.")
+            choice = configure(catalogue, entry, own | candidate)
+        found += choice.flows
+        checked.append({name: choice.settings[name] for name in candidate})
+    return checked
 
 
 @cache

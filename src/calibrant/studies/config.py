@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import field_validator
 
 from calibrant.errors import InputError, nearest, unknown, within
-from calibrant.studies.schema import LogitsFiles
+from calibrant.studies.schema import LogitsFiles, TableFiles
 from calibrant.studies.validation import Strict, read_yaml, validate
 
 CONFIG_FILE = Path("config.yaml")
@@ -17,16 +17,18 @@ MISSPELLING = 0.6  # the similarity from which a key on the command line is take
 class Config(Strict):
     study: str | None = None
     results: Path = Path("results")
+    data_dir: Path | None = None
     logits: LogitsFiles = []
+    tables: TableFiles = []
     plugins: list[Path] = []
     slurm_account: str | None = None
     slurm_partition: str | None = None
     slurm_gpu_partition: str | None = None
 
-    @field_validator("results")
+    @field_validator("results", "data_dir")
     @classmethod
-    def _at_home(cls, path: Path) -> Path:
-        return path.expanduser()
+    def _at_home(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()
 
     @field_validator("plugins")
     @classmethod

@@ -7,16 +7,22 @@ from typing import Any
 
 from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import NAME, Catalogue, Entry
-from calibrant.settings import Named
+from calibrant.settings import Named, split_name
 from calibrant.studies.choices import Choice, choose, configure
+from calibrant.studies.published import with_published
 from calibrant.studies.runs import Result, Run
-from calibrant.studies.schema import GPs, LogitsFile, Networks, Study
+from calibrant.studies.schema import GPs, LogitsFile, Networks, OwnTables, Study, TableFile
 
 SCHEDULE = "calibrant.training.schedule.Schedule"
 
 
-def expand(study: Study, catalogue: Catalogue, files: Sequence[LogitsFile] = ()) -> list[Result]:
-    """Each result once, in the study's order."""
+def expand(
+    study: Study,
+    catalogue: Catalogue,
+    logits: Sequence[LogitsFile] = (),
+    tables: Sequence[TableFile] = (),
+) -> list[Result]:
+    """Each result once, in the study's order. `logits` and `tables` are those of config.yaml."""
     results: list[Result] = []
     for index, networks in enumerate(study.networks):
         with within(f"networks[{index}]"):
@@ -24,15 +30,30 @@ def expand(study: Study, catalogue: Catalogue, files: Sequence[LogitsFile] = ())
     for index, gps in enumerate(study.gps):
         with within(f"gps[{index}]"):
             results += _gp_results(gps, study.recipe, catalogue)
+    taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
     with within("logits"):
-        results += _own_results([*study.logits.files, *files], study, catalogue)
+        named = [(_own_name(file, taken), file) for file in [*study.logits.files, *logits]]
+        results += _own_logits_results(named, study, catalogue)
+    with within("tables"):
+        for table in [*study.tables.files, *tables]:
+            results += _own_table_results(_own_name(table, taken), table, study, catalogue)
     if not results:
-        raise InputError("the study has nothing to run. Add `networks`, `logits` or `gps`.")
+        raise InputError(
+            "the study has nothing to run. Add `networks`, `logits`, `gps` or `tables`."
+        )
     return list({(result.run.id, result.file): result for result in results}.values())
 
 
+def require_suitable(model: Entry, dataset: str, task: str | None) -> None:
+    if model.family == "warped" and task == "classification":
+        raise InputError(
+            f"{model.name} warps a numeric target, and {dataset} has classes. Remove {model.name} "
+            "from the models of that data set."
+        )
+
+
 def _network_results(block: Networks, recipe: str, catalogue: Catalogue) -> Iterator[Result]:
-    datasets = [_data_run(catalogue, named, "images") for named in block.datasets]
+    datasets = [_data_run(catalogue, named, ["images"], "networks") for named in block.datasets]
     backbones = [choose(catalogue, "backbone", named) for named in block.backbones]
     losses = [choose(catalogue, "loss", named) for named in block.losses]
     calibrators = _calibrators(block.calibrators, recipe, catalogue)
@@ -55,21 +76,29 @@ def _network_results(block: Networks, recipe: str, catalogue: Catalogue) -> Iter
         yield from _calibrated(network, calibrators, labels, recipe)
 
 
-def _own_results(files: list[LogitsFile], study: Study, catalogue: Catalogue) -> Iterator[Result]:
-    calibrators = _calibrators(study.logits.calibrators, study.recipe, catalogue)
-    taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
-    for file in files:
-        # The name goes into paths and ids.
-        name = (
-            file.name or re.sub(r"[^A-Za-z0-9_.-]+", "_", file.file.stem).strip("_.-") or "logits"
+def _own_name(file: LogitsFile | TableFile, taken: dict[str, object]) -> str:
+    """The name of a user's file as a data set. It goes into paths and ids."""
+    fallback = "logits" if isinstance(file, LogitsFile) else "table"
+    name = file.name or re.sub(r"[^A-Za-z0-9_.-]+", "_", file.file.stem).strip("_.-") or fallback
+    if not NAME.fullmatch(name) or taken.setdefault(name, file) != file:
+        raise InputError(
+            f"{file.file} cannot be called {name!r}. Give it a name of its own, of letters, "
+            "digits and '_', as in {file: PATH, name: NAME}."
         )
-        if not NAME.fullmatch(name) or taken.setdefault(name, file) != file:
-            raise InputError(
-                f"{file.file} cannot be called {name!r}. Give it a name of its own, of letters, "
-                "digits and '_', as in {file: PATH, name: NAME}."
-            )
-        source = file.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
-        network = Run("read", name, name, None, {}, {"source": source})
+    return name
+
+
+def _reading_run(stage: str, name: str, file: LogitsFile | TableFile) -> Run:
+    source = file.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+    return Run(stage, name, name, None, {}, {"source": source})
+
+
+def _own_logits_results(
+    files: list[tuple[str, LogitsFile]], study: Study, catalogue: Catalogue
+) -> Iterator[Result]:
+    calibrators = _calibrators(study.logits.calibrators, study.recipe, catalogue)
+    for name, file in files:
+        network = _reading_run("read", name, file)
         labels: dict[str, Any] = {"dataset": name, "task": "classification"}
         as_given = {"method": "uncalibrated", "recipe": study.recipe}
         yield Result(network, "logits.parquet", labels | as_given)
@@ -92,15 +121,40 @@ def _calibrated(
 
 
 def _gp_results(block: GPs, recipe: str, catalogue: Catalogue) -> Iterator[Result]:
-    datasets = [_data_run(catalogue, named, "regression") for named in block.datasets]
-    for data, named, inducing in product(datasets, block.models, block.inducing):
-        model = choose(catalogue, "gp", named, recipe=recipe, inducing=inducing)
+    for named in block.datasets:
+        data = _data_run(catalogue, named, ["regression", "classification"], "GPs")
+        entry = data.methods["dataset"].entry
+        yield from _fits(data, entry.family, entry.fixed_test, block, recipe, catalogue)
+
+
+def _own_table_results(
+    name: str, file: TableFile, study: Study, catalogue: Catalogue
+) -> Iterator[Result]:
+    """Unless the user names the task, it is not known until the file has been read."""
+    data = _reading_run("read_table", name, file)
+    return _fits(data, file.task, file.test is not None, study.tables, study.recipe, catalogue)
+
+
+def _fits(
+    data: Run,
+    task: str | None,
+    fixed_test: bool,
+    block: GPs | OwnTables,
+    recipe: str,
+    catalogue: Catalogue,
+) -> Iterator[Result]:
+    for named, inducing in product(block.models, block.inducing):
+        name, given = split_name(named)
+        if isinstance(block, GPs) and block.published:
+            given = with_published(data.label, name, given, recipe)
+        model = choose(catalogue, "gp", given | {"name": name}, recipe=recipe, inducing=inducing)
+        require_suitable(model.entry, data.label, task)
         fit, predictors = _shared_fit(catalogue, model)
         count = model.settings.get("inducing")
         group = f"{data.label}-{fit.name}" + (f"-m{count}" if count else "")
-        labels = {"dataset": data.label, "task": "regression", "inducing": count}
+        labels = {"dataset": data.label, "task": task, "inducing": count}
         labels |= _method(model.name, model, recipe)
-        for split in block.splits:
+        for split in [1] if fixed_test else block.splits:
             label, options = f"{group}-split{split}", {"split": split}
             run = Run("gp", label, group, data, {"method": fit}, options, predictors=predictors)
             yield Result(run, f"{model.name}.parquet", labels | options)
@@ -123,12 +177,12 @@ def _shared_fit(catalogue: Catalogue, model: Choice) -> tuple[Choice, tuple[Choi
     return predictors[0], predictors
 
 
-def _data_run(catalogue: Catalogue, named: Named, family: str) -> Run:
+def _data_run(catalogue: Catalogue, named: Named, families: list[str], use: str) -> Run:
     dataset = choose(catalogue, "dataset", named)
-    if dataset.entry.family != family:
-        suitable = ", ".join(e.name for e in catalogue.entries("dataset") if e.family == family)
+    if dataset.entry.family not in families:
+        suitable = sorted(e.name for e in catalogue.entries("dataset") if e.family in families)
         raise InputError(
-            f"the data set {dataset.name!r} is not for {family}. Use one of: {suitable}."
+            f"the data set {dataset.name!r} is not for {use}. Use one of: {', '.join(suitable)}."
         )
     return Run("data", dataset.name, dataset.name, None, {"dataset": dataset})
 

@@ -14,8 +14,9 @@ from calibrant.store.formats import VERSIONS
 from calibrant.store.layout import Layout
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
+from calibrant.studies.published import dataset_notes
 from calibrant.studies.runs import STAGES, Run, digest
-from calibrant.studies.schema import LogitsFile, Resources, Study
+from calibrant.studies.schema import LogitsFile, Resources, Study, TableFile
 from calibrant.studies.validation import read_yaml, validate
 
 # The jobs that follow all the runs: each one's function, and the jobs that it waits for.
@@ -25,6 +26,7 @@ SUMMARIES = {
     "figures": ("calibrant.report.figures.write_figures", ("score",)),
     "report": ("calibrant.report.page.write_report", ("score", "figures")),
 }
+CPU_ONLY = ("default", "data", "read", "read_table", "score")  # among the keys of `resources`
 TEMPLATES = PACKAGE / "report/templates"
 
 
@@ -35,7 +37,10 @@ class Plan:
         results: Path,
         plugins: Sequence[Path] = (),
         logits: Sequence[LogitsFile] = (),
+        tables: Sequence[TableFile] = (),
+        data_dir: Path | None = None,
     ) -> None:
+        self.data_dir = data_dir
         self.name = file.stem
         self.layout = Layout(results / self.name)
         if {"{", "}"} & set(str(self.layout.root)):
@@ -46,7 +51,8 @@ class Plan:
         self.catalogue = Catalogue(plugins)
         with within(file):
             self.study = validate(Study, read_yaml(file))
-            self.results = expand(self.study, self.catalogue, logits)
+            self.results = expand(self.study, self.catalogue, logits, tables)
+            self.datasets = list(dict.fromkeys(result.run.origin.label for result in self.results))
             self._check_resource_keys()
         self.runs = {run.id: run for result in self.results for run in result.run.lineage}
         self._code_hashes: dict[frozenset[Symbol], str] = {}
@@ -65,11 +71,17 @@ class Plan:
         ]
         headings = [[metric.title, metric.percent] for metric in metrics]
         templates = [checksum(path) for path in sorted(TEMPLATES.glob("*.jinja"))]
-        reads = {"score": scored, "report": [templates, self.study.description]}
+        notes = list(map(dataset_notes, self.datasets))
+        reads = {
+            "score": scored,
+            "tables": [headings, notes],
+            "figures": headings,
+            "report": [templates, self.study.description, notes],
+        }
         for name, (function, after) in SUMMARIES.items():
             needs = after or tuple(job.name for job in batches)
             code = self._hash([self.catalogue.sources.symbol(function)])
-            content = [code, reads.get(name, headings), [jobs[need].fingerprint for need in after]]
+            content = [code, reads[name], [jobs[need].fingerprint for need in after]]
             jobs[name] = Job(name, needs, self._resources_for([name]), digest(content))
         return jobs
 
@@ -85,8 +97,11 @@ class Plan:
         return digest([[step.id, self.code_hash(step)] for step in run.lineage])
 
     def resources(self, run: Run) -> Resources:
-        choices = [*run.methods.values(), *run.predictors]
-        return self._resources_for([run.stage, *(choice.name for choice in choices)])
+        """A data set's name stands for the fits to it, and not for reading it."""
+        if run.parent is None:
+            return self._resources_for([run.stage])
+        methods = [choice.name for choice in [*run.methods.values(), *run.predictors]]
+        return self._resources_for([run.stage, *methods, run.origin.label])
 
     def _resources_for(self, keys: Iterable[str]) -> Resources:
         """Later keys override earlier ones, setting by setting."""
@@ -97,24 +112,25 @@ class Plan:
         return Resources().model_copy(update=settings)
 
     def _check_resource_keys(self) -> None:
-        kinds = ("backbone", "loss", "calibrator", "gp")
-        methods = [entry.name for kind in kinds for entry in self.catalogue.entries(kind)]
-        valid = ["default", *STAGES, "score", *methods]
+        kinds = ("backbone", "loss", "calibrator", "gp", "dataset")
+        names = [entry.name for kind in kinds for entry in self.catalogue.entries(kind)]
+        valid = {"default", *STAGES, "score", *names, *self.datasets}
         for key, resources in self.study.resources.items():
             if key not in valid:
                 raise unknown("key of `resources`", key, valid)
-            if key in ("default", "data", "read", "score") and resources.device == "cuda":
+            if key in CPU_ONLY and resources.device == "cuda":
                 raise InputError(
                     f"resources.{key}: this would hold a GPU for jobs that cannot use one. "
-                    "Set `device` under train, calibrate, gp or a method's name."
+                    "Set `device` under train, calibrate, gp, or a method's or data set's name."
                 )
 
     def _check_files(self) -> None:
-        """A file that has been read may since have gone: its stored logits stand without it."""
-        for run in (run for run in self.runs.values() if run.stage == "read"):
-            path = Path(run.options["source"]["file"]).expanduser()
-            if not path.is_file() and not self.layout.record(run.id).exists():
-                raise InputError(f"logits: there is no file {path}. Check the path.")
+        """A file that has been read may since have gone: what was stored stands without it."""
+        for run in self.runs.values():
+            for path in run.own_files:
+                if not path.is_file() and not self.layout.record(run.id).exists():
+                    key = "logits" if run.stage == "read" else "tables"
+                    raise InputError(f"{key}: there is no file {path}. Check the path.")
 
     def _hash(self, symbols: Iterable[Symbol]) -> str:
         key = frozenset(symbols)

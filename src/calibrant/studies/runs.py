@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from calibrant.studies.choices import Choice
@@ -12,13 +13,19 @@ from calibrant.studies.choices import Choice
 STAGES = {
     "data": "calibrant.pipeline.stages.data.prepare",
     "read": "calibrant.pipeline.stages.read.read_logits",
+    "read_table": "calibrant.pipeline.stages.read_table.read_own_table",
     "train": "calibrant.pipeline.stages.train.train_network",
     "calibrate": "calibrant.pipeline.stages.calibrate.calibrate",
     "gp": "calibrant.pipeline.stages.gp.fit_gp",
 }
 
 # The output of each stage that the next one reads.
-HANDED_ON = {"data": "data.safetensors", "read": "logits.parquet", "train": "logits.parquet"}
+HANDED_ON = {
+    "data": "data.safetensors",
+    "read": "logits.parquet",
+    "read_table": "data.safetensors",
+    "train": "logits.parquet",
+}
 
 
 def digest(content: Any) -> str:
@@ -58,6 +65,17 @@ class Run:
     def lineage(self) -> list["Run"]:
         """From the data set down to this run."""
         return [*self.parent.lineage, self] if self.parent else [self]
+
+    @property
+    def origin(self) -> "Run":
+        """The run that read its data set, whose label is that data set's name."""
+        return self.parent.origin if self.parent else self
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The user's files that it reads."""
+        source = self.options.get("source", {})
+        return [Path(source[key]).expanduser() for key in ("file", "test") if key in source]
 
     @cached_property
     def _identity(self) -> str:

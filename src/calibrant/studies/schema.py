@@ -29,6 +29,7 @@ def _expand_ranges(items: list[Any]) -> list[Any]:
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_expand_ranges)]
+Counts = Annotated[list[Count], Field(min_length=1)]
 # Each is a name, or a name with settings. The catalogue checks them.
 Methods = Annotated[list[Any], Field(min_length=1)]
 
@@ -50,8 +51,9 @@ class GPs(Strict):
 
     datasets: Methods
     models: Methods
-    inducing: Annotated[list[Count], Field(min_length=1)] = [100]
+    inducing: Counts = [100]
     splits: Seeds = [1]
+    published: bool = True  # whether a model starts from the thesis's settings for the data set
 
 
 class LogitsFile(Strict):
@@ -82,6 +84,32 @@ class OwnLogits(Strict):
     calibrators: list[Any] = list(USUAL_CALIBRATORS)
 
 
+class TableFile(Strict):
+    """A user's table, with the options of `calibrant gp`."""
+
+    file: Path
+    target: str
+    name: str | None = None
+    task: Literal["regression", "classification"] | None = None
+    group: str | None = None
+    test: Path | None = None
+    drop: list[str] = []
+    categorical: list[str] = []
+    drop_missing: bool = False
+
+
+TableFiles = Annotated[list[TableFile], BeforeValidator(_as_entries)]
+
+
+class OwnTables(Strict):
+    """Each of these files and of those in config.yaml, with every model, count and split."""
+
+    files: TableFiles = []
+    models: Methods = ["svgp", "tgp", "petgp", "batgp"]
+    inducing: Counts = [50]
+    splits: Seeds = [1, 2, 3, 4, 5]
+
+
 class Resources(Strict):
     """What one run needs at its first attempt. None of it changes which runs are reused."""
 
@@ -97,4 +125,5 @@ class Study(Strict):
     networks: list[Networks] = []
     logits: OwnLogits = OwnLogits()
     gps: list[GPs] = []
+    tables: OwnTables = OwnTables()
     resources: dict[str, Resources] = {}

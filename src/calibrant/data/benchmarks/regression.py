@@ -133,7 +133,7 @@ def year(*, data_dir: Path | None = None) -> Table:
 
 
 def _first_sheet(raw: Content) -> NDArray[np.float64]:
-    sheet = pd.read_excel(io.BytesIO(raw.only))
+    sheet = pd.read_excel(io.BytesIO(raw.only), engine="calamine")
     return sheet.dropna(how="all").dropna(how="all", axis="columns").to_numpy(np.float64)
 
 

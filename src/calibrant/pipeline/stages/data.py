@@ -14,4 +14,5 @@ def prepare(*, dataset: Callable[[], Images | Table]) -> Outcome:
             f"the data set returned a {type(data).__name__}. "
             "Return a calibrant.data.Images or a calibrant.data.Table."
         )
-    return Outcome({"data.safetensors": data}, sources=tuple(map(Path, data.sources)))
+    found = {"task": data.task} if isinstance(data, Table) else {}
+    return Outcome({"data.safetensors": data}, found, tuple(map(Path, data.sources)))

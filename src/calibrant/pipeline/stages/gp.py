@@ -1,9 +1,14 @@
+import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from calibrant.data import Table
-from calibrant.data.predictions import Mixtures
-from calibrant.data.splits import regression_split
+from calibrant.data.predictions import Logits, Mixtures
+from calibrant.data.splits import Rows, table_split
+from calibrant.errors import InputError
 from calibrant.pipeline.stages import Outcome, learned_numbers
 
 
@@ -15,13 +20,40 @@ def fit_gp(
     split: int,
 ) -> Outcome:
     """Fit once on the split's training rows, and let each predictor predict the test rows."""
-    train, test = regression_split(len(table.targets), split)
-    model = method()
-    model.fit(table.inputs[train], table.targets[train])
+    if table.is_test is not None and split != 1:
+        message = "Every split has the same test set. Register the data set with fixed_test=True."
+        warnings.warn(message, stacklevel=1)
+    train, test = table_split(table, split)
+    model = _suited(method(), table)
+    options = {}
+    if table.groups is not None and "groups" in inspect.signature(model.fit).parameters:
+        options["groups"] = table.groups[train]
+    model.fit(table.inputs[train], table.targets[train], **options)
     files = {}
     for name, make_predictor in predictors.items():
-        predictor = make_predictor()
+        predictor = _suited(make_predictor(), table)
         vars(predictor).update(vars(model))  # its settings are the same, and now its fit is too
-        distribution = predictor.predict_distribution(table.inputs[test])
-        files[f"{name}.parquet"] = Mixtures(test, table.targets[test], distribution)
+        files[f"{name}.parquet"] = _predictions(predictor, table, test)
     return Outcome(files, learned_numbers(model))
+
+
+def _suited(model: Any, table: Table) -> Any:
+    """The model for the table's task and columns. A plug-in's may know of neither."""
+    if hasattr(model, "unscaled") and not model.unscaled:
+        model.unscaled = table.unscaled
+    if not table.classes:
+        return model
+    if not hasattr(model, "as_classifier"):
+        raise InputError(
+            f"{type(model).__name__} cannot classify. Give it `as_classifier(n_classes)`, or use "
+            "it for regression only."
+        )
+    return model.as_classifier(n_classes=len(table.classes))
+
+
+def _predictions(model: Any, table: Table, test: Rows) -> Logits | Mixtures:
+    distribution, truth = model.predict_distribution(table.inputs[test]), table.targets[test]
+    if table.classes:
+        splits = np.full(len(test), "test")
+        return Logits(test, splits, truth.astype(np.int64), distribution.log_probs)
+    return Mixtures(test, truth.astype(np.float64), distribution)

@@ -1,0 +1,77 @@
+"""What a study's figures have in common."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+
+from calibrant.data.predictions import Logits
+from calibrant.metrics import Categorical
+from calibrant.metrics.reliability import reliability
+from calibrant.report.cells import View
+from calibrant.report.headings import heading
+from calibrant.report.style import GREY, LABEL_WIDTH, series_style, with_labels
+from calibrant.store.predictions import read_predictions
+
+FEWEST_ROWS_IN_A_BIN = 10
+
+
+def finished(view: View, width: int = LABEL_WIDTH) -> pd.DataFrame:
+    return with_labels(view.scores[view.scores["status"] == "done"], view.kind, width)
+
+
+def metric_panels(
+    view: View, scores: pd.DataFrame, metrics: list[str], **layout: Any
+) -> sns.FacetGrid:
+    """A panel for each metric, of the means and standard errors of the column `shown`."""
+    entries = {name: view.metrics[name] for name in metrics}
+    scores = scores[scores["metric"].isin(metrics)]
+    scores = scores.assign(
+        panel=scores["metric"].map({name: heading(entry) for name, entry in entries.items()}),
+        shown=scores["value"].replace(np.inf, np.nan)
+        * scores["metric"].map({name: 100 if e.percent else 1 for name, e in entries.items()}),
+    )
+    return sns.catplot(
+        scores,
+        kind="point",
+        errorbar="se",
+        markersize=5,
+        linewidth=1.4,
+        **series_style(scores),
+        **layout,
+    )
+
+
+def pooled_bins(files: Iterable[Path]) -> pd.DataFrame:
+    """The confidence and accuracy of each bin, over the test rows of all these predictions."""
+    tests = [cast(Logits, read_predictions(file)).of("test") for file in files]
+    pooled = Categorical.from_logits(np.concatenate([test.logits for test in tests]))
+    binned = reliability(pooled, np.concatenate([test.labels for test in tests]))
+    bins = pd.DataFrame({"Confidence": binned.confidence, "Accuracy": binned.accuracy})
+    return bins[binned.rows >= min(FEWEST_ROWS_IN_A_BIN, binned.rows.max())]
+
+
+def reliability_panels(
+    bins: Iterable[pd.DataFrame], scores: pd.DataFrame, **layout: Any
+) -> sns.FacetGrid:
+    grid = sns.relplot(
+        pd.concat(bins).reset_index(drop=True),
+        x="Confidence",
+        y="Accuracy",
+        style="series",
+        dashes=False,
+        kind="line",
+        errorbar=None,
+        linewidth=1.2,
+        markersize=4,
+        clip_on=False,
+        **series_style(scores),
+        **layout,
+    )
+    for axes in grid.axes.flat:
+        axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=1)
+        axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    return grid.set_titles(row_template="{row_name}", col_template="{col_name}")

@@ -36,6 +36,11 @@ READERS = {
         lambda table: table["prob_dog"][0].as_py(),
         0.75,
     ),
+    "quantiles-1.parquet": (
+        lambda path: read_parquet(path, "quantiles")[1],
+        lambda table: table["quantile_0.975"][0].as_py(),
+        1.96,
+    ),
     "calibrator-1.safetensors": (calibrant.load, lambda fit: fit.temperature_, 4 / np.log(3)),
     "manifest-1.json": (
         lambda path: formats.read_json(path, "manifest"),

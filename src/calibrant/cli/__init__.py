@@ -6,7 +6,7 @@ import warnings
 import typer
 
 import calibrant
-from calibrant.cli import calibrate, evaluate, study, toy
+from calibrant.cli import calibrate, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     evaluate.compare,
     calibrate.fit,
     calibrate.apply,
+    gp.gp,
     toy.toy,
     study.run,
 ):
@@ -31,6 +32,8 @@ app.command(hidden=True)(study.job)
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"calibrant: warning: {message}\n"
+    # GPyTorch draws this as it is imported, and a user can do nothing about it.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     try:
         app(prog_name="calibrant")
     except (InputError, NumericalFailure) as error:

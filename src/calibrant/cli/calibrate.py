@@ -1,13 +1,13 @@
-"""`fit` and `apply`: a calibrator to deploy."""
+"""`fit` and `apply`: a model to deploy."""
 
-import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from calibrant.cli import options
-from calibrant.errors import within
+from calibrant.errors import InputError
 from calibrant.progress import logger, show_progress
 from calibrant.store.files import require_writable, write_atomically
 
@@ -49,34 +49,50 @@ def fit(
 
 
 def apply(
-    model: Annotated[Path, Argument(metavar="MODEL", help="Written by `fit` or `compare`.")],
-    file: options.File,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="Written by `fit`, `compare` or `gp --save`.")
+    ],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A calibrator's logits, or a GP's table of inputs.")
+    ],
     out: Annotated[
-        Path, Option(metavar="FILE", help="Ends in .csv, .tsv, .parquet, .xlsx or .npz.")
+        Path,
+        Option(metavar="FILE", help="Ends in .csv, .tsv, .parquet, .xlsx or, unless a GP's, .npz."),
     ],
     logits: options.Logits = None,
     probs: options.Probs = None,
     binary: options.Binary = False,
+    quantiles: Annotated[
+        str | None, Option(metavar="LEVELS", help="A GP's, if not 0.025,0.5,0.975.")
+    ] = None,
+    drop_missing: options.DropMissing = False,
 ) -> None:
-    """Calibrate every row of FILE. Its other columns and its order are kept; it needs no labels."""
-    from calibrant.comparison.methods import catalogue_for
+    """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
+    from calibrant.comparison.methods import saved_class
+    from calibrant.comparison.new_rows import calibrated_file, predicted_file
     from calibrant.data.outputs import Columns
-    from calibrant.data.user_files import read_outputs
-    from calibrant.store.exports import exporter
-    from calibrant.store.models import read_model
+    from calibrant.store.models import SavedGP, read_model
 
     show_progress()
     require_writable(out, [model, file])
-    export = exporter(out)
-    saved = read_model(model, lambda name: catalogue_for([name]).find("calibrator", name).load())
-    rows = read_outputs(file, Columns(logits=logits, probs=probs, binary=binary), labelled=False)
-    with within(file):
-        rows = rows.aligned(saved.classes, str(model))
-    if saved.kind not in (None, rows.kind):
-        warnings.warn(
-            f"{model} was fitted to {saved.kind} but {file} holds {rows.kind}. That misleads "
-            "vs, ms and the thesis recipes, which depend on the level of a row's logits.",
-            stacklevel=1,
-        )
-    write_atomically(out, export(rows, saved.calibrator.predict_proba(rows.logits)))
-    logger.info("Calibrated %d rows: %s", len(rows), out)
+    levels = _levels(quantiles)
+    saved = read_model(model, saved_class)
+    if isinstance(saved, SavedGP):
+        if logits or probs or binary:
+            raise InputError(f"{model} is a GP. Remove --logits, --probs and --binary.")
+        rows, content = predicted_file(saved, file, out, levels, drop_missing)
+    else:
+        if levels or drop_missing:
+            raise InputError(f"{model} is a calibrator. Remove --quantiles and --drop-missing.")
+        columns = Columns(logits=logits, probs=probs, binary=binary)
+        rows, content = calibrated_file(saved, str(model), file, out, columns)
+    write_atomically(out, content)
+    logger.info("Wrote %d rows: %s", rows, out)
+
+
+def _levels(option: str | None) -> list[float]:
+    with suppress(ValueError):
+        levels = sorted(set(map(float, options.listed(option))))
+        if all(0 < level < 1 for level in levels):
+            return levels
+    raise InputError(f"--quantiles {option}: give levels between 0 and 1, such as 0.05,0.5,0.95.")

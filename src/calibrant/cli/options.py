@@ -38,6 +38,14 @@ SplitColumn = Annotated[
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="Rows of a group stay on one side of any split.")
 ]
+DropMissing = Annotated[
+    bool, Option("--drop-missing", help="Drop a table's rows that lack a value, and count them.")
+]
+
+
+def listed(option: str | None) -> list[str]:
+    """The items between commas, each once."""
+    return list(dict.fromkeys(filter(None, map(str.strip, (option or "").split(",")))))
 
 
 def print_records(records: list[dict[str, Any]]) -> None:

@@ -1,1 +1,1 @@
-"""Comparing calibrators on one file of a user's outputs, without a study."""
+"""Comparing calibrators or GPs on one file, and applying a saved one, without a study."""

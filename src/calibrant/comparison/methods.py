@@ -1,8 +1,9 @@
-"""From `--methods` and `--set` to calibrators, checked before any work starts."""
+"""From `--methods` and `--set` to methods, checked before any work starts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from calibrant.comparison.trials import BASELINE, UNTOUCHED, Factory
 from calibrant.data.outputs import Kind
@@ -29,33 +30,60 @@ def catalogue_for(methods: Sequence[str]) -> Catalogue:
     catalogue = Catalogue()
     if {entry.name for entry in catalogue.entries("calibrator")} >= set(methods):
         return catalogue
+    return with_plugins()
+
+
+def with_plugins() -> Catalogue:
     plugins = []
     with suppress(InputError):  # a config.yaml in the user's folder need not be ours
         plugins = read_config({}, CONFIG_FILE).plugins
     return Catalogue(plugins)
 
 
+def saved_class(kind: str, name: str) -> Callable[..., Any]:
+    """That of a saved model, which may be a plug-in or, if it is a GP, have one as its flow."""
+    if kind == "calibrator":
+        return catalogue_for([name]).find(kind, name).load()
+    catalogue = with_plugins()
+    for flow in catalogue.entries("flow"):
+        flow.load()
+    return catalogue.find(kind, name).load()
+
+
 def factories(
     catalogue: Catalogue, methods: Sequence[str], assignments: Sequence[str], recipe: str, seed: int
 ) -> dict[str, Factory]:
     """`assignments` are METHOD.SETTING=VALUE, or SETTING=VALUE if there is one method."""
-    if recipe not in ("tuned", "thesis"):
-        raise unknown("recipe", recipe, ("tuned", "thesis"))
-    settings: dict[str, dict[str, object]] = {method: {} for method in methods}
-    for assignment in assignments:
-        with within(f"--set {assignment}"):
-            target, equals, value = assignment.partition("=")
-            method, _, key = target.rpartition(".")
-            if not equals or not (method or len(settings) == 1):
-                raise InputError("write it as METHOD.SETTING=VALUE.")
-            if method and method not in settings:
-                raise unknown("method", method, settings)
-            settings[method or methods[0]][key] = parse_yaml(value.encode())
+    require_recipe(recipe)
+    settings = assigned(methods, assignments, to_all=len(methods) == 1)
     choices = [
         choose(catalogue, "calibrator", {**given, "name": method}, recipe=recipe)
         for method, given in settings.items()
     ]
     return {choice.name: choice.bind(seed=seed) for choice in choices}
+
+
+def require_recipe(recipe: str) -> None:
+    if recipe not in ("tuned", "thesis"):
+        raise unknown("recipe", recipe, ("tuned", "thesis"))
+
+
+def assigned(
+    methods: Sequence[str], assignments: Sequence[str], to_all: bool
+) -> dict[str, dict[str, Any]]:
+    """Each method's settings. With `to_all`, one that names no method is for every method."""
+    settings: dict[str, dict[str, Any]] = {method: {} for method in methods}
+    for assignment in assignments:
+        with within(f"--set {assignment}"):
+            target, equals, value = assignment.partition("=")
+            method, _, key = target.rpartition(".")
+            if not equals or not (method or to_all):
+                raise InputError("write it as METHOD.SETTING=VALUE.")
+            if method and method not in settings:
+                raise unknown("method", method, settings)
+            for name in [method] if method else methods:
+                settings[name][key] = parse_yaml(value.encode())
+    return settings
 
 
 def for_inputs(make: Factory, kind: Kind) -> Factory:

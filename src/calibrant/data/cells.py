@@ -69,6 +69,8 @@ def xlsx_rows(content: bytes) -> Numbered:
 
 
 def decode(content: bytes) -> str:
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("it is an old or an encrypted workbook. Save it as plain xlsx, or as CSV.")
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
     elif content[:200].count(0) > len(content[:200]) // 3:

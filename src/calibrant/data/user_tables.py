@@ -50,7 +50,7 @@ def read_table(
         task: One of `TASKS`. By default text, booleans and any two values are classes.
         group: The column whose groups stay on one side of any split.
         test: A second file, whose rows are the fixed test set.
-        drop: Columns to leave out.
+        drop: Columns to leave out. An item may name several, with commas between them.
         categorical: Columns of categories, whatever they look like. In these, "NA" is one.
         drop_missing: Whether rows with a missing or infinite value are dropped, not refused.
     """
@@ -125,14 +125,18 @@ def _roles(
         hint = f"Did you mean {sheet.find(alike)!r}?" if alike else "Name one of those."
         raise InputError(f"it has no column {name!r} for {option}, only {listed}. {hint}")
 
+    def columns(given: Sequence[str], option: str) -> list[str]:
+        names = [n for item in given for n in ([item] if sheet.find(item) else item.split(","))]
+        return [column(name, option) for name in names]
+
     if target is None:
         raise InputError(f"name the column to predict with --target. It has {listed}.")
     target, group = column(target, "--target"), group and column(group, "--group")
-    dropped = [column(name, "--drop") for name in drop]
+    dropped = columns(drop, "--drop")
     if target in (group, *dropped):
         raise InputError(f"{target!r} is the target, so cannot be in --group or --drop as well.")
     inputs = [name for name in sheet.columns if name not in (target, group, *dropped)]
-    return _Roles(target, group, inputs, [column(name, "--categorical") for name in categorical])
+    return _Roles(target, group, inputs, columns(categorical, "--categorical"))
 
 
 def _is_id(sheet: Sheet, name: str, roles: _Roles) -> bool:

@@ -9,17 +9,15 @@ import pyarrow as pa
 from calibrant.comparison.evaluation import Evaluation
 from calibrant.errors import InputError
 from calibrant.report import diagrams
+from calibrant.report.folder import REPORT, score_files, write_folder
 from calibrant.report.headings import by_table, heading
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
 from calibrant.report.terminal import interval, number
-from calibrant.store.exports import delimited
-from calibrant.store.files import require_writable, write_atomically
 from calibrant.store.models import serialised
-from calibrant.store.parquet import parquet_bytes
 from calibrant.store.scores import COMPARISON_SCHEMA
 
-MODEL, REPORT = "calibrator.safetensors", "report.html"
+MODEL = "calibrator.safetensors"
 
 FIGURES = {
     "differences": (
@@ -49,11 +47,7 @@ def write_comparison(
         drawn = {name: images(f) for name, (draw, _) in FIGURES.items() if (f := draw(evaluation))}
     records = [{"dataset": evaluation.name} | record for record in evaluation.records()]
     scores = pa.Table.from_pylist(records, COMPARISON_SCHEMA)
-    files = {
-        f"figures/{name}.{suffix}": drawn[name][suffix] for name in drawn for suffix in drawn[name]
-    }
-    files |= {"scores.parquet": parquet_bytes("comparison", scores)}
-    files |= {"scores.csv": delimited(scores, ","), **_recommended_model(evaluation)}
+    files = score_files("comparison", scores) | _recommended_model(evaluation)
     files[REPORT] = render(
         "comparison.html.jinja",
         evaluation=evaluation,
@@ -64,13 +58,7 @@ def write_comparison(
         number=number,
         interval=interval,
     ).encode()
-    for name in files:
-        require_writable(folder / name, inputs)
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    for name in FIGURES.keys() - drawn.keys():
-        for suffix in ("png", "pdf"):
-            (folder / f"figures/{name}.{suffix}").unlink(missing_ok=True)
+    write_folder(folder, files, drawn, FIGURES, inputs)
     if MODEL not in files and (folder / MODEL).exists():  # it may be in use, so it stays
         warnings.warn(f"{folder / MODEL} is from an earlier comparison.", stacklevel=1)
     return {

@@ -1,11 +1,11 @@
-"""Calibrated probabilities, in a format of the user's choice that calibrant can read again."""
+"""What `apply` writes, in a format of the user's choice that calibrant can read again."""
 
 import csv
 import io
 import math
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -20,23 +20,46 @@ from calibrant.store.parquet import parquet_bytes
 
 # Text that a spreadsheet would run. Ids such as "-a1" and "@name" are left as they are.
 FORMULA = re.compile(r"(?s)\s*(=|[-+@].*[(|!])")
+SCORE = re.compile(r"(?i)(logit|prob)s?[_ -]")
 XLSX_ROWS, XLSX_COLUMNS = 2**20 - 1, 2**14
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
-Exporter = Callable[[Outputs, Floats], bytes]
+
+def require_suffix(path: Path, *further: str) -> None:
+    if path.suffix.lower() not in (suffixes := (*TABLE_SUFFIXES, *further)):
+        raise InputError(f"{path}: its suffix chooses the format. Use {', '.join(suffixes)}.")
 
 
-def exporter(path: Path) -> Exporter:
-    """From a file's rows and their (N, K) probabilities to the bytes that `path`'s suffix means."""
-    exporters: dict[str, Exporter] = {
-        ".csv": lambda *rows: delimited(_table(*rows), ","),
-        ".tsv": lambda *rows: delimited(_table(*rows), "\t"),
-        ".parquet": lambda *rows: parquet_bytes("probabilities", _table(*rows)),
-        ".xlsx": lambda *rows: _xlsx(_table(*rows)),
-        ".npz": _npz,
-    }
-    if path.suffix.lower() not in exporters:
-        raise InputError(f"{path}: its suffix chooses the format. Use {', '.join(exporters)}.")
-    return exporters[path.suffix.lower()]
+def table_bytes(path: Path, name: str, table: pa.Table) -> bytes:
+    """As `path`'s suffix says. Parquet is marked as being in the format `name`."""
+    match path.suffix.lower():
+        case ".parquet":
+            return parquet_bytes(name, table)
+        case ".xlsx":
+            return _xlsx(table)
+        case suffix:
+            return delimited(table, "\t" if suffix == ".tsv" else ",")
+
+
+def calibrated_bytes(path: Path, outputs: Outputs, probs: Floats) -> bytes:
+    """A file's rows with their (N, K) probabilities, as a table or as npz."""
+    if path.suffix.lower() == ".npz":
+        return _npz(outputs, probs)
+    calibrated = {f"prob_{name}": p for name, p in zip(outputs.classes, probs.T, strict=True)}
+    return table_bytes(path, "probabilities", beside(outputs.others, calibrated))
+
+
+def beside(others: Mapping[str, Any], new: Mapping[str, Any]) -> pa.Table:
+    """A user's columns, then ours. One that could be read back as ours is renamed `old_NAME`."""
+    has_scores = any(map(SCORE.match, new))
+
+    def renamed(name: str) -> str:
+        if name in new or (has_scores and SCORE.match(name)):
+            while name in others:
+                name = f"old_{name}"
+        return name
+
+    return pa.table({renamed(name): column for name, column in others.items()} | dict(new))
 
 
 def delimited(table: pa.Table, separator: str) -> bytes:
@@ -54,16 +77,6 @@ def delimited(table: pa.Table, separator: str) -> bytes:
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     writer.writerows(map(inert, row) for row in _rows(table))
     return text.getvalue().encode()
-
-
-def _table(outputs: Outputs, probs: Floats) -> pa.Table:
-    # Any other scores would be read back in place of the calibrated ones.
-    others = {
-        re.sub(r"(?i)^(?=(logit|prob)s?[_ -])", "old_", name): column
-        for name, column in outputs.others.items()
-    }
-    calibrated = {f"prob_{name}": p for name, p in zip(outputs.classes, probs.T, strict=True)}
-    return pa.table(others | calibrated)
 
 
 def _rows(table: pa.Table) -> list[Any]:

@@ -28,12 +28,16 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def require_writable(path: Path, inputs: Iterable[Path | None] = (), folder: bool = False) -> None:
+def require_writable(
+    path: Path, inputs: Iterable[Path | None] = (), folder: bool = False, option: str = "--out"
+) -> None:
     """Refuse an output that could not be written, before the work that it would lose."""
     if any(other and path.exists() and other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is also an input, and would be lost. Give another --out.")
+        raise InputError(f"{path} is also an input, and would be lost. Give another {option}.")
     if path.exists() and not (path.is_dir() if folder else path.is_file()):
-        raise InputError(f"{path} is not a {'folder' if folder else 'file'}. Give another --out.")
+        raise InputError(
+            f"{path} is not a {'folder' if folder else 'file'}. Give another {option}."
+        )
     nearest = next(p for p in (path / "_" if folder else path).absolute().parents if p.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"{path} cannot be written in {nearest}. Give another --out.")
+        raise InputError(f"{path} cannot be written in {nearest}. Give another {option}.")

@@ -1,46 +1,49 @@
-"""Fitted calibrators, as safetensors: the arrays as tensors, and all else as JSON beside them."""
+"""Saving and loading fitted calibrators and Gaussian processes."""
 
-import hashlib
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
-
-import calibrant
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
+from calibrant.data.encoding import Encoding
 from calibrant.data.outputs import Outputs, numbered
 from calibrant.errors import InputError, within
 from calibrant.store.files import write_atomically
-from calibrant.store.formats import METADATA_KEY, DamagedFile, check_header, header
+from calibrant.store.sealed import sealed, unsealed
 
-ARRAY = "__array__"  # the key under which the JSON names a tensor
-REMEDY = "Give a file that `calibrant fit` or `compare` wrote, and copy it whole."
-
-Arrays = dict[str, np.ndarray]
+ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a registered name
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedCalibrator:
     calibrator: Calibrator
     kind: str | None  # of the scores in the file that it was fitted to, if it was
     classes: tuple[str, ...]
 
 
-def save(calibrator: Calibrator, path: str | PathLike[str]) -> None:
-    """Write a fitted calibrator to one file, for `load` and for `calibrant apply`."""
-    write_atomically(Path(path), serialised(calibrator))
+@dataclass(frozen=True)
+class SavedGP:
+    estimator: Any
+    encoding: Encoding | None  # of the table that it was fitted to, if it was
 
 
-def load(path: str | PathLike[str]) -> Calibrator:
-    """Read a saved calibrator, on the CPU. A plug-in's class must have been imported already."""
-    return read_model(Path(path), lambda name: registry.load("calibrator", name)).calibrator
+def save(model: Any, path: str | PathLike[str]) -> None:
+    """Write a fitted calibrator or GP to one file, for `load` and for `calibrant apply`."""
+    content = serialised(model) if isinstance(model, Calibrator) else serialised_gp(model)
+    write_atomically(Path(path), content)
+
+
+def load(path: str | PathLike[str], *, kernel: Any = None) -> Any:
+    """Read a saved calibrator or GP, on the CPU. A plug-in must have been imported already.
+
+    A GP that was given a GPyTorch kernel as an object needs a `kernel` of the same structure.
+    The file holds its fitted parameters, but no code.
+    """
+    saved = read_model(Path(path), registry.load, kernel)
+    return saved.estimator if isinstance(saved, SavedGP) else saved.calibrator
 
 
 def serialised(calibrator: Calibrator, fitted_to: Outputs | None = None) -> bytes:
@@ -50,66 +53,61 @@ def serialised(calibrator: Calibrator, fitted_to: Outputs | None = None) -> byte
         raise InputError(f"this {type(calibrator).__name__} cannot be saved. {step} first.")
     settings = {field.name: getattr(calibrator, field.name) for field in fields(calibrator)}
     del settings["device"]
-    arrays: Arrays = {}
     model: dict[str, Any] = {"method": method, "settings": settings, "state": calibrator.state()}
     model["kind"] = fitted_to.kind if fitted_to else None
     model["classes"] = fitted_to.classes if fitted_to else numbered(calibrator.n_classes_)
-    content = _pack(model, method, arrays)
-    stamp = header("calibrator") | {"calibrant": calibrant.__version__, "model": content}
-    stamp["sha256"] = _digest(content, arrays)
-    return safetensors.numpy.save(arrays, {METADATA_KEY: json.dumps(stamp)})
+    return sealed("calibrator", model)
 
 
-def read_model(path: Path, class_of: Callable[[str], Callable[..., Calibrator]]) -> Saved:
-    try:
-        with safe_open(path, "numpy") as file:
-            stamp = json.loads((file.metadata() or {}).get(METADATA_KEY, "null"))
-        check_header(path, stamp, "calibrator")
-        arrays = safetensors.numpy.load_file(path)
-    except DamagedFile as error:
-        raise DamagedFile(path, error.reason, REMEDY) from None
-    except (OSError, json.JSONDecodeError, SafetensorError) as error:
-        raise DamagedFile(path, error, REMEDY) from None
-    if _digest(stamp.get("model"), arrays) != stamp.get("sha256"):
-        raise DamagedFile(path, "it has changed since it was written", REMEDY)
-    model = _unpack(stamp["model"], arrays)
-    with within(path):
-        calibrator = class_of(model["method"])(**model["settings"])
-    calibrator.restore(model["state"])
-    return Saved(calibrator, model["kind"], tuple(model["classes"]))
-
-
-def _pack(value: Any, name: str, arrays: Arrays) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        arrays[name] = np.array(value, order="C")
-        return {ARRAY: name}
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _pack(item, f"{name}/{key}", arrays) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_pack(item, f"{name}/{index}", arrays) for index, item in enumerate(value)]
-    plain = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(plain, int | float | str | None):
+def savable_name(estimator: Any) -> str:
+    """The name under which a GP is saved. It need not be fitted yet."""
+    # Not an inherited name, or a subclass would be loaded as its parent.
+    name = vars(type(estimator)).get("regressor_name") or registry.name_of("gp", type(estimator))
+    if name is None or not all(hasattr(estimator, a) for a in ("get_params", "state", "restore")):
         raise InputError(
-            f"{name} is a {type(value).__name__}, which cannot be saved. Have the calibrator's "
-            "`state` and `restore` convert it to and from numbers, text and arrays."
+            f"this {type(estimator).__name__} cannot be saved. Give a calibrator, or a registered "
+            "GP that has `get_params`, `state` and `restore`."
         )
-    return plain
+    return name
 
 
-def _unpack(value: Any, arrays: Arrays) -> Any:
-    if isinstance(value, list):
-        return [_unpack(item, arrays) for item in value]
-    if isinstance(value, dict):
-        return (
-            arrays[value[ARRAY]]
-            if ARRAY in value
-            else {k: _unpack(v, arrays) for k, v in value.items()}
+def serialised_gp(estimator: Any, encoding: Encoding | None = None) -> bytes:
+    method = savable_name(estimator)
+    if not any(name.endswith("_") for name in vars(estimator)):
+        raise InputError(f"this {type(estimator).__name__} cannot be saved. Call fit first.")
+    settings = {k: v for k, v in estimator.get_params(deep=False).items() if k != "device"}
+    is_object = not isinstance(settings.get("kernel"), str | None)
+    model = {
+        "method": method,
+        "is_classifier": hasattr(estimator, "regressor_name"),
+        "kernel_class": type(settings.pop("kernel")).__name__ if is_object else None,
+        "settings": settings,
+        "state": estimator.state(),
+        "encoding": encoding and encoding.to_json(),
+    }
+    return sealed("gp", model)
+
+
+def read_model(path: Path, class_of: ClassOf, kernel: Any = None) -> SavedCalibrator | SavedGP:
+    kind, model = unsealed(path, "calibrator", "gp")
+    with within(path):
+        settings = model["settings"] | _kernel_setting(model.get("kernel_class"), kernel)
+        make = class_of(kind, model["method"])
+        if model.get("is_classifier"):
+            make = type(make().as_classifier())
+        fit = make(**settings)
+        fit.restore(model["state"])
+    if kind == "calibrator":
+        return SavedCalibrator(fit, model["kind"], tuple(model["classes"]))
+    return SavedGP(fit, model["encoding"] and Encoding.from_json(model["encoding"]))
+
+
+def _kernel_setting(needed: str | None, kernel: Any) -> dict[str, Any]:
+    if needed and type(kernel).__name__ != needed:
+        raise InputError(
+            f"it was fitted with a {needed} object, which a file cannot hold. Load it in Python "
+            "with calibrant.load(path, kernel=...), giving one of the same structure."
         )
-    return value
-
-
-def _digest(content: Any, arrays: Arrays) -> str:
-    digest = hashlib.sha256(json.dumps(content).encode())
-    for name in sorted(arrays):
-        digest.update(arrays[name].tobytes())
-    return digest.hexdigest()
+    if kernel is not None and not needed:
+        raise InputError("it was not fitted with a kernel object. Load it without `kernel`.")
+    return {"kernel": kernel} if needed else {}

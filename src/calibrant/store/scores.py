@@ -42,4 +42,8 @@ def write_scores(path: Path, rows: list[dict[str, Any]]) -> None:
 
 def read_scores(path: Path) -> pd.DataFrame:
     _, table = read_parquet(path, "scores", "comparison")
+    return as_frame(table)
+
+
+def as_frame(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)

@@ -1,0 +1,168 @@
+"""`gp`: Gaussian processes on a user's table, or on a data set of the catalogue."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from calibrant.cli import options
+from calibrant.errors import InputError
+from calibrant.progress import logger, show_progress
+from calibrant.store.files import require_writable, write_atomically
+
+if TYPE_CHECKING:
+    from calibrant.comparison.gp_models import Fit
+    from calibrant.comparison.gp_trials import GPEvaluation
+    from calibrant.comparison.problems import Problem
+
+MODELS, INDUCING = "svgp,tgp,petgp,batgp", "100"
+NUMBERS = re.compile(r"(\d{1,9})(?: *[-–] *(\d{1,4}))?")
+
+
+def gp(
+    source: Annotated[
+        str,
+        Argument(
+            metavar="TABLE|DATASET",
+            help="CSV, TSV, Parquet or xlsx; or a name from `calibrant list datasets`.",
+        ),
+    ],
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    models: Annotated[
+        str | None, Option(metavar="A,B", help=f"By default {MODELS}; with --save, svgp.")
+    ] = None,
+    inducing: Annotated[str, Option(metavar="5,100", help="Counts of inducing points.")] = INDUCING,
+    splits: Annotated[
+        str | None, Option(metavar="1-10", help="Which 90/10 splits, if not 1-5.")
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="A fixed test set, in place of splits.")
+    ] = None,
+    group: options.Group = None,
+    task: Annotated[
+        str | None, Option(metavar="regression|classification", help="If not as it is inferred.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns that are not inputs: a,b.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to read as categories: a,b.")
+    ] = None,
+    drop_missing: options.DropMissing = False,
+    save: Annotated[
+        Path | None, Option(metavar="MODEL", help="Fit one model to all the rows, for `apply`.")
+    ] = None,
+    out: options.Report = None,
+    as_json: options.AsJson = False,
+    data_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Data sets' files, under the publishers' names.")
+    ] = None,
+    recipe: options.Recipe = "tuned",
+    seed: Annotated[
+        int, Option(min=0, max=2**32 - 1, metavar="N", help="Of the fits. Splits have their own.")
+    ] = 0,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="MODEL.KEY=VALUE", help="A setting; without MODEL, of them all."),
+    ] = None,
+    device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
+) -> None:
+    """Score Gaussian processes on a table and write a report, or fit one and save it."""
+    from calibrant.comparison.gp_models import given_settings, plan_fits, rehearse
+    from calibrant.comparison.gp_trials import evaluate
+    from calibrant.comparison.methods import require_recipe, with_plugins
+    from calibrant.comparison.problems import read_problem, usable_splits
+    from calibrant.report.folder import require_folder
+
+    show_progress()
+    require_recipe(recipe)
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise InputError(f"--device {device}: give cpu, cuda, or a GPU such as cuda:1.")
+    counts, numbers = _numbers("--inducing", inducing), _numbers("--splits", splits)
+    is_scored = not save or bool(splits or test or out or as_json)
+    if is_scored and not (out or as_json):
+        out = Path("results", f"gp-{Path(source).stem}")
+    if save:
+        require_writable(save, [Path(source), test], option="--save")
+    if save and out and out.resolve().is_relative_to(save.resolve()):
+        raise InputError(f"{save} cannot be the model's file and a folder. Give another --save.")
+    if out:
+        require_folder(out, [Path(source), test, save])
+    catalogue = with_plugins()
+    names = options.listed(models) or options.listed("svgp" if save else MODELS)
+    given = given_settings(catalogue, names, settings or [])
+    columns = {"drop": drop or [], "categorical": categorical or [], "drop_missing": drop_missing}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        problem = read_problem(
+            source, catalogue, data_dir, target=target, task=task, group=group, test=test, **columns
+        )
+        numbers = usable_splits(problem, numbers) if is_scored else []
+    cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
+    fits = plan_fits(catalogue, problem, given, counts, recipe, seed=seed, device=device)
+    if save:
+        _require_one_savable(fits)
+    rehearse(fits, given, problem)
+
+    for line in [*problem.reading, *(() if is_scored and not as_json else problem.notes)]:
+        logger.info(line)
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=1)
+    if is_scored:
+        evaluation = evaluate(problem, fits, numbers, catalogue, seed)
+        _deliver(evaluation, cautions, as_json, out, [Path(source), test])
+    if save:
+        _save(fits[0], problem, save)
+
+
+def _numbers(option: str, text: str | None) -> list[int]:
+    """From 1-3,7 to 1, 2, 3 and 7."""
+    spans = [NUMBERS.fullmatch(item) for item in options.listed(text)]
+    ranges = [range(int(s[1]), int(s[2] or s[1]) + 1) if s else range(0) for s in spans]
+    if text is not None and not (ranges and all(span and span[0] > 0 for span in ranges)):
+        raise InputError(f"{option} {text}: give whole numbers from 1, such as 5 or 5,100 or 1-10.")
+    return list(dict.fromkeys(number for span in ranges for number in span))
+
+
+def _require_one_savable(fits: list["Fit"]) -> None:
+    from calibrant.store.models import savable_name
+
+    if (count := sum(len(fit.models) for fit in fits)) > 1:
+        raise InputError(
+            f"--save writes one model, but {count} are asked for. Give one name to --models and "
+            "one count to --inducing."
+        )
+    savable_name(fits[0].maker(fits[0].models[0])())
+
+
+def _deliver(
+    evaluation: "GPEvaluation",
+    cautions: list[str],
+    as_json: bool,
+    out: Path | None,
+    inputs: list[Path | None],
+) -> None:
+    from calibrant.report.gp_summary import describe_gps
+
+    for message in evaluation.warnings:
+        warnings.warn(message, stacklevel=1)
+    if as_json:
+        options.print_records(evaluation.records())
+    else:
+        print(describe_gps(evaluation), flush=True)
+    if out:
+        from calibrant.report.gp_comparison import write_gp_comparison
+
+        logger.info("The report is %s", write_gp_comparison(evaluation, cautions, out, inputs))
+
+
+def _save(fit: "Fit", problem: "Problem", path: Path) -> None:
+    from calibrant.comparison.gp_models import fit_to_all
+    from calibrant.store.models import serialised_gp
+
+    rows = len(problem.training_rows)
+    logger.info("Fitting %s to all %d training rows", fit.label, rows)
+    model = fit_to_all(fit.maker(fit.models[0]), problem)
+    write_atomically(path, serialised_gp(model, problem.encoding))
+    logger.info("The model is %s", path)

@@ -1,0 +1,96 @@
+"""From `--models`, `--inducing` and `--set` to the fits that they need, checked before any."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from calibrant.comparison.methods import assigned
+from calibrant.comparison.problems import Problem
+from calibrant.data.outputs import numbered
+from calibrant.errors import NumericalFailure, within
+from calibrant.pipeline.stages.gp import _suited
+from calibrant.registry.catalogue import Catalogue
+from calibrant.studies.choices import Choice, choose
+from calibrant.studies.expand import _shared_fit, require_suitable
+from calibrant.studies.published import with_published
+
+BRIEFLY = {"epochs": 1, "inducing": 2, "recipe": "tuned"}
+
+
+@dataclass(frozen=True)
+class Fit:
+    fitted: Choice
+    models: list[Choice]  # those asked for that predict from it
+    supplied: dict[str, Any]  # the seed and the device
+
+    @property
+    def label(self) -> str:
+        count = self.fitted.settings.get("inducing")
+        names = " and ".join(model.name for model in self.models)
+        return names + (f" with {count} inducing points" if count else "")
+
+    def maker(self, model: Choice) -> Callable[..., Any]:
+        return model.bind(**self.supplied)
+
+
+def given_settings(
+    catalogue: Catalogue, names: Sequence[str], assignments: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """Each model's. Models that share a fit share their settings, unless each has its own."""
+    asked = {name: catalogue.find("gp", name).fitted_as or name for name in names}
+    given = assigned(list(dict.fromkeys([*asked, *asked.values()])), assignments, to_all=True)
+    shared = {fit: dict(given[fit]) for fit in asked.values()}
+    for name, fit in asked.items():
+        shared[fit] = given[name] | shared[fit]
+    return {name: shared[fit] | given[name] for name, fit in asked.items()}
+
+
+def plan_fits(
+    catalogue: Catalogue,
+    problem: Problem,
+    given: dict[str, dict[str, Any]],
+    counts: Sequence[int],
+    recipe: str,
+    **supplied: Any,
+) -> list[Fit]:
+    fits: list[Fit] = []
+    for count, (name, settings) in product(counts, given.items()):
+        if problem.encoding is None:
+            settings = with_published(problem.name, name, settings, recipe)
+        model = choose(catalogue, "gp", settings | {"name": name}, recipe=recipe, inducing=count)
+        require_suitable(model.entry, problem.name, problem.table.task)
+        fitted, _ = _shared_fit(catalogue, model)
+        if (fit := next((fit for fit in fits if fit.fitted == fitted), None)) is None:
+            fits.append(fit := Fit(fitted, [], supplied))
+        if model not in fit.models:
+            fit.models.append(model)
+    return fits
+
+
+def rehearse(fits: Sequence[Fit], given: dict[str, dict[str, Any]], problem: Problem) -> None:
+    """Some settings are refused only by a fit, which might come an hour in. So try them briefly."""
+    for name, fit in {fit.models[0].name: fit for fit in fits}.items():
+        make = fit.maker(fit.fitted)
+        with within(name), warnings.catch_warnings(action="ignore"), suppress(NumericalFailure):
+            _suited(make(), problem.table)
+            if given[name].keys() - BRIEFLY and fit.fitted.settings.keys() >= BRIEFLY.keys():
+                fit_to_all(partial(make, **BRIEFLY), problem)
+
+
+def fit_to_all(make: Callable[[], Any], problem: Problem) -> Any:
+    """To all the training rows. A classifier then predicts its classes by name."""
+    table, rows = problem.table, problem.training_rows
+    model, options = _suited(make(), table), {}
+    if table.groups is not None and "groups" in inspect.signature(model.fit).parameters:
+        options["groups"] = table.groups[rows]
+    model.fit(table.inputs[rows], table.targets[rows], **options)
+    if table.classes != numbered(len(table.classes)):
+        model.classes_ = np.array(table.classes)
+    return model

@@ -50,10 +50,12 @@ def test_blocks_go_with_the_published_flow(given, blocks):
     assert merged | given == merged
 
 
-def test_the_applications_epochs_belong_to_the_thesis_recipe():
+def test_the_applications_epochs_and_raw_targets_belong_to_the_thesis_recipe():
     assert with_published("rainfall", "svgp", {}, "thesis")["epochs"] == 20_000
     assert with_published("marylebone", "vwgp", {"recipe": "thesis"})["epochs"] == 10_000
-    assert "epochs" not in with_published("rainfall", "svgp", {"recipe": "tuned"}, "thesis")
+    assert published_settings("air_quality", "tgp", "thesis")["standardise_target"] is False
+    tuned = with_published("rainfall", "svgp", {"recipe": "tuned"}, "thesis")
+    assert tuned == {"recipe": "tuned", "length_scale": 0.1, "noise": 1.0}
 
 
 @pytest.mark.parametrize(("block", "hidden"), [({}, [50, 50]), ({"published": False}, [25])])

@@ -20,8 +20,8 @@ def published_settings(dataset: str, model: str, recipe: str = "tuned") -> dict[
         return deepcopy({"flow": SAL} | entry["networks"])
     if model not in APPLICATION_MODELS:
         return {}
-    schedule = entry.get("schedule", {}) if recipe == "thesis" else {}
-    return deepcopy(entry.get("start", {}) | entry.get(model, {}) | schedule)
+    of_recipe = entry.get("thesis", {}) if recipe == "thesis" else {}
+    return deepcopy(entry.get("start", {}) | entry.get(model, {}) | of_recipe)
 
 
 def with_published(

@@ -3,7 +3,7 @@
 #   tgp, vwgp   that model's flow
 #   networks    petgp's and batgp's
 #   start       of svgp, tgp and vwgp alike
-#   schedule    of the same three, under the thesis recipe alone
+#   thesis      of the same three, under the thesis recipe alone
 #   like        the data set whose settings a substitute takes
 #   notes       shown beside the results
 
@@ -72,13 +72,13 @@ activity:
   notes: *split_by_row
 
 air_quality: &application
-  start: {length_scale: 0.1, noise: 1.0, standardise_target: false}
+  start: {length_scale: 0.1, noise: 1.0}
   tgp: {flow: [sinh_arcsinh, affine, softplus], flow_start: data}
   vwgp: {warp: [sinh_arcsinh, affine, softplus], flow_start: data}
-  schedule: {epochs: 10000}
+  thesis: {epochs: 10000, standardise_target: false}  # on raw targets a tuned fit stalls
 rainfall:
   <<: *application
-  schedule: {epochs: 20000}
+  thesis: {epochs: 20000, standardise_target: false}
 
 marylebone:
   like: air_quality

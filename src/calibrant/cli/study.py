@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -80,8 +79,6 @@ def job(
     from calibrant.studies.schema import LogitsFile, TableFile
 
     show_progress(f"[{name}] ")
-    # Importing GPyTorch warns of its own use of torch.jit, which no user can act on.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     files = [LogitsFile.model_validate_json(text) for text in logits or []]
     tables = [TableFile.model_validate_json(text) for text in table or []]
     do_job(Plan(study, results, plugin or [], files, tables, data_dir), name)

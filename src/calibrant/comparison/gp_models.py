@@ -1,6 +1,5 @@
 """From `--models`, `--inducing` and `--set` to the fits that they need, checked before any."""
 
-import inspect
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,10 +14,10 @@ from calibrant.comparison.methods import assigned
 from calibrant.comparison.problems import Problem
 from calibrant.data.outputs import numbered
 from calibrant.errors import NumericalFailure, within
-from calibrant.pipeline.stages.gp import _suited
+from calibrant.pipeline.stages.gp import fitted_to, suited
 from calibrant.registry.catalogue import Catalogue
 from calibrant.studies.choices import Choice, choose
-from calibrant.studies.expand import _shared_fit, require_suitable
+from calibrant.studies.expand import require_suitable, shared_fit
 from calibrant.studies.published import with_published
 
 BRIEFLY = {"epochs": 1, "inducing": 2, "recipe": "tuned"}
@@ -66,7 +65,7 @@ def plan_fits(
             settings = with_published(problem.name, name, settings, recipe)
         model = choose(catalogue, "gp", settings | {"name": name}, recipe=recipe, inducing=count)
         require_suitable(model.entry, problem.name, problem.table.task)
-        fitted, _ = _shared_fit(catalogue, model)
+        fitted, _ = shared_fit(catalogue, model)
         if (fit := next((fit for fit in fits if fit.fitted == fitted), None)) is None:
             fits.append(fit := Fit(fitted, [], supplied))
         if model not in fit.models:
@@ -79,18 +78,15 @@ def rehearse(fits: Sequence[Fit], given: dict[str, dict[str, Any]], problem: Pro
     for name, fit in {fit.models[0].name: fit for fit in fits}.items():
         make = fit.maker(fit.fitted)
         with within(name), warnings.catch_warnings(action="ignore"), suppress(NumericalFailure):
-            _suited(make(), problem.table)
+            suited(make(), problem.table)
             if given[name].keys() - BRIEFLY and fit.fitted.settings.keys() >= BRIEFLY.keys():
                 fit_to_all(partial(make, **BRIEFLY), problem)
 
 
 def fit_to_all(make: Callable[[], Any], problem: Problem) -> Any:
     """To all the training rows. A classifier then predicts its classes by name."""
-    table, rows = problem.table, problem.training_rows
-    model, options = _suited(make(), table), {}
-    if table.groups is not None and "groups" in inspect.signature(model.fit).parameters:
-        options["groups"] = table.groups[rows]
-    model.fit(table.inputs[rows], table.targets[rows], **options)
+    table = problem.table
+    model = fitted_to(make(), table, problem.training_rows)
     if table.classes != numbered(len(table.classes)):
         model.classes_ = np.array(table.classes)
     return model

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
-import matplotlib.pyplot as plt
 import seaborn as sns
 
 from calibrant.report import gp_figures, network_figures
 from calibrant.report.cells import View, views
-from calibrant.report.panels import FEWEST_ROWS_IN_A_BIN
-from calibrant.report.style import images, theme
+from calibrant.report.panels import FEWEST_ROWS_IN_A_BIN, grid_images
+from calibrant.report.style import theme
 from calibrant.store.files import write_atomically
 from calibrant.studies.plan import Plan
 
@@ -87,12 +86,8 @@ def write_figures(plan: Plan) -> list[Path]:
     for view in views(plan):
         for figure in figures_of(view):
             with theme():
-                grid = figure.draw(view, plan)
-                if grid.legend:
-                    grid.legend.set_title(None)
-                grid.tight_layout(w_pad=2)
-                for suffix, image in images(grid.figure, crop=True).items():
-                    paths.append(figure.path(view, plan, suffix))
-                    write_atomically(paths[-1], image)
-            plt.close(grid.figure)
+                drawn = grid_images(figure.draw(view, plan))
+            for suffix, image in drawn.items():
+                paths.append(figure.path(view, plan, suffix))
+                write_atomically(paths[-1], image)
     return paths

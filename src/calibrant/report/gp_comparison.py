@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-import matplotlib.pyplot as plt
-import seaborn as sns
 
 from calibrant.comparison.gp_trials import GPEvaluation
 from calibrant.report import gp_diagrams
@@ -13,7 +11,8 @@ from calibrant.report.figures import READING_BINS
 from calibrant.report.folder import REPORT, score_files, write_folder
 from calibrant.report.gp_summary import caption, score_table, view_of
 from calibrant.report.html import render
-from calibrant.report.style import images, theme
+from calibrant.report.panels import grid_images
+from calibrant.report.style import theme
 from calibrant.report.tables import tables_of
 
 FIGURES = {
@@ -42,7 +41,7 @@ def write_gp_comparison(
     view = view_of(evaluation)
     names = OF_TASK[view.task] if any(trial.scores for trial in evaluation.trials) else ()
     with theme():
-        drawn = {name: _images(FIGURES[name][0](evaluation, view)) for name in names}
+        drawn = {name: grid_images(FIGURES[name][0](evaluation, view)) for name in names}
     page = render(
         "gp.html.jinja",
         evaluation=evaluation,
@@ -55,11 +54,3 @@ def write_gp_comparison(
     files = score_files("scores", score_table(evaluation)) | {REPORT: page.encode()}
     write_folder(folder, files, drawn, FIGURES, inputs)
     return folder / REPORT
-
-
-def _images(grid: sns.FacetGrid) -> dict[str, bytes]:
-    if grid.legend:
-        grid.legend.set_title(None)
-    found = images(grid.tight_layout(w_pad=2).figure, crop=True)
-    plt.close(grid.figure)
-    return found

@@ -9,13 +9,11 @@ import seaborn as sns
 from matplotlib.artist import Artist
 
 from calibrant.comparison.gp_trials import GPEvaluation, GPTrial
-from calibrant.metrics import Categorical
-from calibrant.metrics.reliability import reliability
 from calibrant.report.cells import View
 from calibrant.report.panels import (
-    FEWEST_ROWS_IN_A_BIN,
     finished,
     metric_panels,
+    pooled_bins,
     reliability_panels,
 )
 from calibrant.report.quantiles import Curve, draw_quantile_calibration
@@ -57,7 +55,7 @@ def quantiles(evaluation: GPEvaluation, view: View) -> sns.FacetGrid:
 def reliability_diagrams(evaluation: GPEvaluation, view: View) -> sns.FacetGrid:
     panels = _panels(evaluation)
     bins = [
-        _bins(trials).assign(panel=title, series=model)
+        pooled_bins(t.logits for t in trials if t.logits).assign(panel=title, series=model)
         for title, models in panels.items()
         for model, trials in models.items()
     ]
@@ -78,11 +76,3 @@ def _curve(trials: Sequence[GPTrial]) -> Curve:
     levels, shares = zip(*(trial.quantiles for trial in trials if trial.quantiles), strict=True)
     pooled = np.average(shares, axis=0, weights=[trial.test_rows for trial in trials])
     return levels[0], pooled, colour(trials[0].model.name)
-
-
-def _bins(trials: Sequence[GPTrial]) -> pd.DataFrame:
-    tests = [trial.logits for trial in trials if trial.logits]
-    pooled = Categorical.from_logits(np.concatenate([test.logits for test in tests]))
-    binned = reliability(pooled, np.concatenate([test.labels for test in tests]))
-    bins = pd.DataFrame({"Confidence": binned.confidence, "Accuracy": binned.accuracy})
-    return bins[binned.rows >= min(FEWEST_ROWS_IN_A_BIN, binned.rows.max())]

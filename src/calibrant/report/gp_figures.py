@@ -1,4 +1,4 @@
-"""The figures of Gaussian processes."""
+"""The figures of a study's Gaussian processes."""
 
 from pathlib import Path
 from typing import cast
@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from calibrant.data.predictions import Mixtures
 from calibrant.metrics import quantile_calibration
 from calibrant.report.cells import View
-from calibrant.report.panels import finished, metric_panels, pooled_bins, reliability_panels
+from calibrant.report.panels import (
+    finished,
+    metric_panels,
+    pooled_bins,
+    reliability_panels,
+    stored_logits,
+)
 from calibrant.report.quantiles import draw_quantile_calibration
 from calibrant.report.style import MARKERS, colour
 from calibrant.store.predictions import read_predictions
@@ -67,7 +73,7 @@ def quantiles(view: View, plan: Plan) -> sns.FacetGrid:
 def reliability(view: View, plan: Plan) -> sns.FacetGrid:
     runs = _runs_in_panels(view)
     bins = [
-        pooled_bins(_files(plan, rows)).assign(panel=panel, series=series)
+        pooled_bins(stored_logits(_files(plan, rows))).assign(panel=panel, series=series)
         for (panel, series), rows in runs.groupby(["panel", "series"], sort=False)
     ]
     legend = False if _is_crowded(runs) else "auto"

@@ -4,7 +4,13 @@ import seaborn as sns
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from calibrant.report.cells import View
-from calibrant.report.panels import finished, metric_panels, pooled_bins, reliability_panels
+from calibrant.report.panels import (
+    finished,
+    metric_panels,
+    pooled_bins,
+    reliability_panels,
+    stored_logits,
+)
 from calibrant.studies.plan import Plan
 
 
@@ -42,9 +48,9 @@ def reliability(view: View, plan: Plan) -> sns.FacetGrid:
     families = {entry.name: entry.family for entry in plan.catalogue.entries("calibrator")}
     curves = scores.groupby(["network", "series", "method"], sort=False)["run_id"]
     bins = [
-        pooled_bins(plan.layout.run(run_id) / "logits.parquet" for run_id in run_ids).assign(
-            network=network, series=series, family=families[method] or "other"
-        )
+        pooled_bins(
+            stored_logits(plan.layout.run(run) / "logits.parquet" for run in run_ids)
+        ).assign(network=network, series=series, family=families[method] or "other")
         for (network, series, method), run_ids in curves
     ]
     height, aspect = (2.2, 0.95) if scores["network"].nunique() > 1 else (3.4, 0.7)

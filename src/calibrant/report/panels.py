@@ -1,9 +1,10 @@
-"""What a study's figures have in common."""
+"""What the figures of studies and of `calibrant gp` have in common."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -13,7 +14,7 @@ from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import reliability
 from calibrant.report.cells import View
 from calibrant.report.headings import heading
-from calibrant.report.style import GREY, LABEL_WIDTH, series_style, with_labels
+from calibrant.report.style import GREY, LABEL_WIDTH, images, series_style, with_labels
 from calibrant.store.predictions import read_predictions
 
 FEWEST_ROWS_IN_A_BIN = 10
@@ -21,6 +22,15 @@ FEWEST_ROWS_IN_A_BIN = 10
 
 def finished(view: View, width: int = LABEL_WIDTH) -> pd.DataFrame:
     return with_labels(view.scores[view.scores["status"] == "done"], view.kind, width)
+
+
+def grid_images(grid: sns.FacetGrid) -> dict[str, bytes]:
+    """As "png" and "pdf". Call it within the theme. It closes the figure."""
+    if grid.legend:
+        grid.legend.set_title(None)
+    found = images(grid.tight_layout(w_pad=2).figure, crop=True)
+    plt.close(grid.figure)
+    return found
 
 
 def metric_panels(
@@ -45,9 +55,13 @@ def metric_panels(
     )
 
 
-def pooled_bins(files: Iterable[Path]) -> pd.DataFrame:
+def stored_logits(files: Iterable[Path]) -> list[Logits]:
+    return [cast(Logits, read_predictions(file)) for file in files]
+
+
+def pooled_bins(predictions: Iterable[Logits]) -> pd.DataFrame:
     """The confidence and accuracy of each bin, over the test rows of all these predictions."""
-    tests = [cast(Logits, read_predictions(file)).of("test") for file in files]
+    tests = [logits.of("test") for logits in predictions]
     pooled = Categorical.from_logits(np.concatenate([test.logits for test in tests]))
     binned = reliability(pooled, np.concatenate([test.labels for test in tests]))
     bins = pd.DataFrame({"Confidence": binned.confidence, "Accuracy": binned.accuracy})

@@ -9,7 +9,7 @@ from calibrant.store.files import write_atomically
 
 VERSIONS = {
     "images": 1,
-    "table": 1,
+    "table": 2,  # 1 had no classes, groups or test rows
     "logits": 1,
     "mixtures": 1,
     "warped": 1,

@@ -149,7 +149,7 @@ def _fits(
             given = with_published(data.label, name, given, recipe)
         model = choose(catalogue, "gp", given | {"name": name}, recipe=recipe, inducing=inducing)
         require_suitable(model.entry, data.label, task)
-        fit, predictors = _shared_fit(catalogue, model)
+        fit, predictors = shared_fit(catalogue, model)
         count = model.settings.get("inducing")
         group = f"{data.label}-{fit.name}" + (f"-m{count}" if count else "")
         labels = {"dataset": data.label, "task": task, "inducing": count}
@@ -160,7 +160,7 @@ def _fits(
             yield Result(run, f"{model.name}.parquet", labels | options)
 
 
-def _shared_fit(catalogue: Catalogue, model: Choice) -> tuple[Choice, tuple[Choice, ...]]:
+def shared_fit(catalogue: Catalogue, model: Choice) -> tuple[Choice, tuple[Choice, ...]]:
     """The model to fit for `model`, and all that predict from that fit, asked for or not."""
     fitted = catalogue.find("gp", model.entry.fitted_as or model.name)
     sharing = [

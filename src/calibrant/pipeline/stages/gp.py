@@ -24,20 +24,24 @@ def fit_gp(
         message = "Every split has the same test set. Register the data set with fixed_test=True."
         warnings.warn(message, stacklevel=1)
     train, test = table_split(table, split)
-    model = _suited(method(), table)
-    options = {}
-    if table.groups is not None and "groups" in inspect.signature(model.fit).parameters:
-        options["groups"] = table.groups[train]
-    model.fit(table.inputs[train], table.targets[train], **options)
+    model = fitted_to(method(), table, train)
     files = {}
     for name, make_predictor in predictors.items():
-        predictor = _suited(make_predictor(), table)
+        predictor = suited(make_predictor(), table)
         vars(predictor).update(vars(model))  # its settings are the same, and now its fit is too
         files[f"{name}.parquet"] = _predictions(predictor, table, test)
     return Outcome(files, learned_numbers(model))
 
 
-def _suited(model: Any, table: Table) -> Any:
+def fitted_to(model: Any, table: Table, rows: Rows) -> Any:
+    model, options = suited(model, table), {}
+    if table.groups is not None and "groups" in inspect.signature(model.fit).parameters:
+        options["groups"] = table.groups[rows]
+    model.fit(table.inputs[rows], table.targets[rows], **options)
+    return model
+
+
+def suited(model: Any, table: Table) -> Any:
     """The model for the table's task and columns. A plug-in's may know of neither."""
     if hasattr(model, "unscaled") and not model.unscaled:
         model.unscaled = table.unscaled

@@ -9,13 +9,13 @@ logger = logging.getLogger("calibrant")
 SECONDS_BETWEEN_LINES = 10
 
 
-def count(total: int, unit: str) -> Iterator[int]:
+def count(total: int, unit: str, stops_early: bool = False) -> Iterator[int]:
     """Count from 1 to `total`, saying now and then how far the work has come."""
     last_line = time.monotonic()
     for number in range(1, total + 1):
         yield number
         if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
-            logger.info("%s %d of %d", unit, number, total)
+            logger.info("%s %d of %s%d", unit, number, "at most " * stops_early, total)
             last_line = time.monotonic()
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -14,21 +14,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from calibrant import progress
-from calibrant.errors import InputError
-from calibrant.gp.fitting import Held, fit_model
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.gp.fitting import Held, fit_fixed, fit_searching
 from calibrant.gp.kernels import make_kernel
 from calibrant.gp.latent import LatentGP, inducing_points
 from calibrant.gp.likelihoods import Likelihood
 from calibrant.gp.models import Model
+from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import Protocol, protocol_for
 from calibrant.gp.validation import held_out
 from calibrant.settings import Count, Positive, Recipe, Whole, check_settings
 from calibrant.tensors import seeded
 
-ROWS_AT_ONCE = 500  # in prediction, where BATGP has 10 000 values for each
 HIGH_JITTER = 1e-6
-
-Part = TypeVar("Part")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -69,14 +67,16 @@ class SparseGP(BaseEstimator):
         self._learn_input_scales(inputs)
         protocol = protocol_for(self.recipe, len(inputs), self.epochs)
         with seeded(self.seed, self.device):
-            x, t = self._standardised(inputs), self._learn_targets(targets)
+            x, t = self._standardised(inputs), self._learn_targets(targets, protocol)
             model = self._build(
                 inducing_points(x, self.inducing, protocol.k_means_runs), x, protocol
             )
             self._start(model, x, t, protocol)
-            self.elbo_, self.epochs_ = fit_model(
-                model, x, t, protocol, self._held(model, protocol), is_held_out
-            )
+            if protocol.searches:
+                fitted = fit_searching(model, x, t, protocol, self._tensor(is_held_out))
+            else:
+                fitted = fit_fixed(model, x, t, protocol, self._held(model, protocol))
+        self.elbo_, self.steps_ = fitted
         self.jitter_ = max(latent.most_jitter for latent in model.parts(LatentGP))
         if self.jitter_ > HIGH_JITTER:
             warnings.warn(f"K_zz needed a jitter of {self.jitter_:g}.", stacklevel=2)
@@ -98,7 +98,9 @@ class SparseGP(BaseEstimator):
 
     def restore(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state["learned"])
-        self.__dict__.update({name: np.array(v, dtype=object) for name, v in state["texts"].items()})
+        self.__dict__.update(
+            {name: np.array(v, dtype=object) for name, v in state["texts"].items()}
+        )
         z = self._tensor(np.zeros((state["inducing"], self.n_features_in_)))
         with seeded(self.seed, self.device):
             model = self._build(z, z, protocol_for(self.recipe, len(z)))
@@ -113,7 +115,7 @@ class SparseGP(BaseEstimator):
 
     # A task supplies these.
 
-    def _learn_targets(self, targets: NDArray) -> Tensor:
+    def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
         """Learn how targets (N,) are coded for the model, and code them."""
         raise NotImplementedError
 
@@ -133,10 +135,17 @@ class SparseGP(BaseEstimator):
     ) -> None:
         """Settle, on the held-out rows, any settings that are left open."""
 
+    @property
+    def _chosen(self) -> Self:
+        """An estimator with the settings in force."""
+        return self
+
     def _build(self, z: Tensor, x: Tensor, protocol: Protocol) -> Model:
         """The unfitted model, with inducing inputs z (M, D) for the data x (N, D)."""
         likelihood = self._likelihood(protocol).to(z)
-        return Model(self._latent(z, likelihood.outputs, protocol), likelihood)
+        return Model(
+            self._latent(z, likelihood.outputs, protocol), likelihood, guards=protocol.guards
+        )
 
     def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
         """Give any flows their starting values."""
@@ -157,16 +166,18 @@ class SparseGP(BaseEstimator):
         return self._tensor((inputs - self.input_centres_) / self.input_units_)
 
     def _in_chunks(
-        self, X: ArrayLike, predict: Callable[[Model, Tensor, int], Part]
-    ) -> Iterator[Part]:
-        """`predict` on a few rows at a time. Each chunk meets the same random draws."""
+        self, X: ArrayLike, predict: Callable[[Model, Tensor, int], Tensor]
+    ) -> Iterator[NDArray[np.float64]]:
+        """`predict` (…, N) on a few rows at a time. Each chunk meets the same random draws."""
         check_is_fitted(self, "model_")
         inputs = validate_data(self, X, dtype=np.float64, reset=False)
         chunks = self._standardised(inputs).split(ROWS_AT_ONCE)
         for number in progress.count(len(chunks), "predicting, part"):
             with seeded(self.seed, self.device), torch.no_grad():
                 part = predict(self.model_, chunks[number - 1], self._draws)
-            yield part
+            for row in (~part.isfinite()).nonzero()[:1, -1] + (number - 1) * ROWS_AT_ONCE:
+                raise NumericalFailure(f"the prediction overflowed, in row {row}")
+            yield part.cpu().numpy()
 
     def _tensor(self, array: NDArray) -> Tensor:
         return torch.tensor(array, device=self.device)

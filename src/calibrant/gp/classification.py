@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from torch import Tensor
 
-from calibrant.errors import InputError, NumericalFailure
+from calibrant.errors import InputError
 from calibrant.gp import predictive
 from calibrant.gp.base import SparseGP
 from calibrant.gp.fitting import Held
@@ -36,10 +35,7 @@ class Classification(ClassifierMixin, SparseGP):
 
     def predict_distribution(self, X: ArrayLike) -> Categorical:
         """The distribution over `classes_` at each row of X (N, D)."""
-        log_probs = torch.cat(list(self._in_chunks(X, predictive.log_probs)), 1)
-        if log_probs.isnan().any():
-            raise NumericalFailure("the predictive distribution overflowed")
-        return Categorical.from_logits(log_probs.T.cpu().numpy())
+        return Categorical.from_logits(np.hstack(list(self._in_chunks(X, predictive.log_probs))).T)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         return self.predict_distribution(X).probs
@@ -49,7 +45,7 @@ class Classification(ClassifierMixin, SparseGP):
         likeliest = self.predict_distribution(X).log_probs.argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _learn_targets(self, targets: NDArray) -> Tensor:
+    def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if self.n_classes:

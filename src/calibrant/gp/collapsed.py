@@ -35,7 +35,7 @@ def collapsed_bound(
     root = torch.linalg.cholesky(B)
     m = torch.cholesky_solve(b[:, None], root)[:, 0]
     normaliser = len(y) * torch.log(2 * math.pi * noise) / 2 + root.diagonal().log().sum()
-    return bound + b @ m / 2 - normaliser, m, root
+    return bound + b @ m / 2 - normaliser + latent.log_prior(), m, root
 
 
 def fit_collapsed(

@@ -1,22 +1,34 @@
-"""Ascent of the bound by Adam."""
+"""The two schedules: a fixed number of epochs, or as many steps as pay."""
 
+import copy
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import NamedTuple
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from calibrant import progress
+from calibrant.gp import predictive
+from calibrant.gp.ascent import Ascent
 from calibrant.gp.collapsed import fit_collapsed
 from calibrant.gp.latent import LatentGP
+from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
-from calibrant.gp.networks import MeanFieldNetworks, Networks
+from calibrant.gp.networks import Networks
 from calibrant.gp.recipes import Protocol
-from calibrant.tensors import descend, require_finite, shuffled_batches
+from calibrant.tensors import seeded
 
-WEIGHT_DECAY = 1e-5  # which stands for the prior p(W) of dropout networks
+ITERATIONS = 300  # of L-BFGS, at most
+
+MOST_STEPS, MOST_WITH_NETWORKS = 70, 200  # times √N
+WARM_UP = 20  # steps
+ROUND = 100  # steps between checks
+PATIENCE = 600  # steps without progress, or half of those before them if that is more
+PROGRESS = 0.002  # nats a row
+ANNEALED = 1 / 3  # the last share of the steps
+AVERAGING = 0.03  # the weight of each step in the running mean of the parameters
+DRAWS = 10  # in a check
 
 
 class Held(NamedTuple):
@@ -26,58 +38,91 @@ class Held(NamedTuple):
     share: float
 
 
-def fit_model(
-    model: Model, x: Tensor, y: Tensor, protocol: Protocol, held: Held, is_held_out: NDArray
-) -> tuple[float, int]:
-    """Fit to x (N, D) and y (N,). Returns the last bound per row, and the number of epochs."""
-    if protocol.collapses and model.is_conjugate and isinstance(model.latent, LatentGP):
-        return fit_collapsed(model.latent, model.likelihood, x, y, min(300, protocol.epochs)), 0
+class Fitted(NamedTuple):
+    bound: float  # per row, in the last epoch
+    steps: int  # of Adam
+
+
+def fit_fixed(model: Model, x: Tensor, y: Tensor, protocol: Protocol, held: Held) -> Fitted:
+    """The thesis's schedule, on x (N, D) and y (N,)."""
+    assert protocol.epochs
     ascent = Ascent(model, protocol)
+    ascent.use(x, y)
     learned = [tensor for tensor in held.parameters if tensor.requires_grad]
-    for epoch in progress.count(
-        protocol.epochs if not protocol.stops else min(protocol.epochs, 300), "epoch"
-    ):
+    for epoch in progress.count(protocol.epochs, "epoch"):
         for tensor in learned:
             tensor.requires_grad_(epoch > held.share * protocol.epochs)
-        bounds = [
-            ascent.step(x[rows], y[rows], len(y))
-            for rows in shuffled_batches(len(y), protocol.batch, y.device)
-        ]
-    return sum(bounds) / len(bounds), protocol.epochs
+        bounds = [ascent.step() for _ in range(ascent.steps_an_epoch)]
+    return Fitted(fmean(bounds), ascent.steps)
 
 
-class Ascent:
-    def __init__(self, model: Model, protocol: Protocol) -> None:
-        self.model, self.nodes, self.steps = model, protocol.nodes, 0
-        self.optimiser = _adam(model, protocol)
-        self.rates = [group["lr"] for group in self.optimiser.param_groups]
+def fit_searching(
+    model: Model, x: Tensor, y: Tensor, protocol: Protocol, is_held_out: Tensor
+) -> Fitted:
+    """Ours: steps at the full rate while they pay, then fewer on all the rows as it falls to 0.
 
-    def step(self, x: Tensor, y: Tensor, rows: int, rate: float = 1.0) -> float:
-        """On a batch out of `rows`, at `rate` times the full rates. Returns the bound per row."""
-        for group, full in zip(self.optimiser.param_groups, self.rates, strict=True):
-            group["lr"] = rate * full
-        if not self.model.training:
-            self.model.train()
-        loss = descend(self.optimiser, -self.model.elbo(x, y, rows, self.nodes))
-        self.steps += 1
-        require_finite(loss, math.ceil(self.steps * len(y) / rows))
-        return -loss.item() / rows
+    Only networks overfit, so only they give up the rows of `is_held_out` (N,) to judge what pays.
+    """
+    latent, likelihood, networks = model.latent, model.likelihood, model.parts(Networks)
+    # Networks do better from a cold start: a fitted GP leaves them in a poor optimum.
+    if isinstance(latent, LatentGP) and isinstance(likelihood, Gaussian) and not networks:
+        iterations = min(ITERATIONS, protocol.epochs or ITERATIONS)
+        bound = fit_collapsed(latent, likelihood, x, y, iterations)
+        if not model.flows:
+            return Fitted(bound, 0)
+
+    ascent, epoch = Ascent(model, protocol), math.ceil(len(y) / protocol.batch)
+    usual = (MOST_WITH_NETWORKS if networks else MOST_STEPS) * math.sqrt(len(y))
+    most = protocol.epochs * epoch if protocol.epochs else usual
+    ascent.use(*((x[~is_held_out], y[~is_held_out]) if networks else (x, y)))
+    validation = (x[is_held_out], y[is_held_out]) if networks else None
+    searched = _search(ascent, int(most * (1 - ANNEALED)), validation)
+
+    ascent.use(x, y)
+    steps = max(1, round(searched * ANNEALED / (1 - ANNEALED)))
+    bounds = [ascent.step(1 - (step - 1) / steps) for step in progress.count(steps, "last step")]
+    for stack in networks:
+        stack.limit_to(x)
+    return Fitted(fmean(bounds[-epoch:]), searched + steps)
 
 
-def batches(x: Tensor, y: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-    while True:
-        for rows in shuffled_batches(len(y), size, y.device):
-            yield x[rows], y[rows]
+def _search(ascent: Ascent, most: int, validation: tuple[Tensor, Tensor] | None) -> int:
+    """Step until the validation NLL, or else the bound, stops improving. Returns the steps kept.
 
-
-def _adam(model: Model, protocol: Protocol) -> torch.optim.Adam:
-    weights = [tensor for part in model.parts(Networks) for tensor in part.parameters()]
-    scalars = [t for G in model.flows for t in G.get_submodule("elements").parameters()]
-    others = {id(tensor) for tensor in weights + scalars}
-    decay = 0 if model.parts(MeanFieldNetworks) else WEIGHT_DECAY
-    groups: list[dict[str, Any]] = [
-        {"params": [tensor for tensor in model.parameters() if id(tensor) not in others]},
-        {"params": scalars, "lr": protocol.flow_rate},
-        {"params": weights, "lr": protocol.network_rate, "weight_decay": decay},
+    The model is left at the last check that was within a standard error of the best: on a few
+    dozen rows the very best is mostly luck, and comes too early. Checks are of a running mean of
+    the parameters, which is rid of most of the steps' noise.
+    """
+    model, average = ascent.model, copy.deepcopy(ascent.model)
+    pairs = [
+        (a.data, p.data) for a, p in zip(average.parameters(), model.parameters(), strict=True)
     ]
-    return torch.optim.Adam(groups, protocol.rate, (0.9, protocol.gradient_memory), fused=True)
+    best, best_step, kept, kept_step = None, 0, model.state_dict(), 0
+    bounds = []
+    for step in progress.count(most, "step", stops_early=True):
+        bounds.append(ascent.step(min(1, step / WARM_UP)))
+        for mean, parameter in pairs:
+            mean.lerp_(parameter, max(AVERAGING, 2 / (step + 1)))
+        if (most - step) % ROUND:
+            continue
+        losses = _losses(average, *validation) if validation else -torch.tensor([fmean(bounds)])
+        bounds.clear()
+        if best is None or losses.mean() < best.mean() - PROGRESS:
+            best, best_step = losses, step
+        if (excess := losses - best).mean() <= excess.std(correction=0) / len(
+            excess
+        ) ** 0.5 + PROGRESS:
+            kept, kept_step = copy.deepcopy(average.state_dict()), step
+        if step - best_step >= max(PATIENCE, best_step / 2):
+            break
+    model.load_state_dict(kept)
+    return kept_step
+
+
+@torch.no_grad()
+def _losses(model: Model, x: Tensor, y: Tensor) -> Tensor:
+    """(N,): each row's NLL, under the same draws in every check."""
+    with seeded(0, str(x.device)):
+        rows = zip(x.split(predictive.ROWS_AT_ONCE), y.split(predictive.ROWS_AT_ONCE), strict=True)
+        densities = [predictive.log_density(model, *chunk, DRAWS, nodes=12) for chunk in rows]
+    return -torch.cat(densities).nan_to_num(-1e6, neginf=-1e6)

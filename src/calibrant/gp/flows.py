@@ -11,7 +11,7 @@ from calibrant.registry import register
 
 BISECTIONS = 64
 BRACKET = 40.0  # of asinh f, within which an inverse is sought
-TINY = 1e-30  # keeps the gradient of |f|^λ finite at 0
+TINY = 1e-12  # keeps the slope of sgn f |f|^λ finite and positive at 0
 
 
 class Flow(nn.Module):
@@ -163,4 +163,4 @@ def inverse_softplus(y: Tensor) -> Tensor:
 
 
 def _signed_power(f: Tensor, power: Tensor) -> Tensor:
-    return f.sign() * torch.exp(power * torch.log(f.abs() + TINY))
+    return f * torch.exp((power - 1) * torch.log(f.abs() + TINY))

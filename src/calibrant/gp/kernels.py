@@ -20,8 +20,8 @@ class ScaledRBF(gpytorch.kernels.ScaleKernel):
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **options: Any) -> Tensor:
         if diag or x1.ndim > 2:
             return super().forward(x1, x2, diag=diag, **options)
-        length_scale = self.base_kernel.lengthscale
-        a, b = x1 / length_scale, x2 / length_scale
+        length_scale, centre = self.base_kernel.lengthscale, x1.detach().mean(0)
+        a, b = (x1 - centre) / length_scale, (x2 - centre) / length_scale  # or |a|² could swamp
         half_a, half_b = (v.square().sum(1, keepdim=True) / 2 for v in (a, b))
         left = torch.cat([a, self.outputscale.log() - half_a, torch.ones_like(half_a)], 1)
         right = torch.cat([b, torch.ones_like(half_b), -half_b], 1)

@@ -88,7 +88,6 @@ class Transformed(SparseGP):
 
     @property
     def _chosen(self) -> Self:
-        """The settings in force."""
         if not hasattr(self, "candidate_"):
             return self
         return clone(self).set_params(**self.candidates[self.candidate_])

@@ -68,10 +68,16 @@ class LatentGP(gpytorch.models.ApproximateGP):
         return m @ A, (k_xx + (spread * A).sum(1)).clamp_min(LEAST_VARIANCE)
 
     def kl(self) -> Tensor:
-        """KL[q(u) ‖ N(0, I)], summed over the outputs."""
+        """KL[q(u) ‖ N(0, I)], summed over the outputs, less `log_prior`."""
         m, R = self.q_u[0], self.q_u[1].tril()
         log_determinant = R.diagonal(dim1=1, dim2=2).square().log().sum()
-        return (R.square().sum() + m.square().sum() - m.numel() - log_determinant) / 2
+        kl = (R.square().sum() + m.square().sum() - m.numel() - log_determinant) / 2
+        return kl - self.log_prior()
+
+    def log_prior(self) -> Tensor | float:
+        """Of the kernel's parameters. Only a kernel of the user's own can have priors."""
+        priors = self.kernel.named_priors()
+        return sum(prior.log_prob(value_of(part)).sum() for _, part, prior, value_of, _ in priors)
 
     def _cholesky(self, k_zz: Tensor) -> Tensor:
         """With the least of `JITTERS` that will do."""

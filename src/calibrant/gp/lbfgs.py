@@ -37,7 +37,7 @@ def minimise(
         optimiser.zero_grad()
         return BARRIER
 
-    for _ in progress.count(math.ceil(iterations / ROUND), "L-BFGS round"):
+    for _ in progress.count(math.ceil(iterations / ROUND), "L-BFGS round", stops_early=True):
         before = least
         optimiser.step(evaluate)
         if not before - least > tolerance:

@@ -19,10 +19,15 @@ class Model(nn.Module):
     """y ~ p(y | G(f₀(x))), with one flow G for each latent output or none at all."""
 
     def __init__(
-        self, latent: LatentGP | DeepGP, likelihood: Likelihood, flows: Sequence[Transform] = ()
+        self,
+        latent: LatentGP | DeepGP,
+        likelihood: Likelihood,
+        flows: Sequence[Transform] = (),
+        guards: bool = False,
     ) -> None:
         super().__init__()
         self.latent, self.likelihood, self.flows = latent, likelihood, nn.ModuleList(flows)
+        self.guards = guards  # against the faults of quadrature in prediction
 
     @property
     def is_conjugate(self) -> bool:

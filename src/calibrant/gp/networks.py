@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from calibrant.calibrators.mean_field import Gaussian, MeanFieldLinear, Noise, total_kl
 
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
+ROWS_FOR_LIMITS = 20_000
 START_LOG_VARIANCE = -10.0  # of a mean-field weight
 
 
@@ -21,10 +22,14 @@ class Networks(nn.Module):
     """From inputs x (N, D) to θ (P, N), with dropout after each hidden layer."""
 
     is_sampled = False  # in prediction; if not, W is at its point estimate
+    limits: Tensor  # (2, P, 1): of θ in prediction
 
     def __init__(self, count: int, widths: Sequence[int], activation: str, dropout: float) -> None:
         super().__init__()
         self.activation, self.dropout = ACTIVATIONS[activation], dropout
+        self.register_buffer(
+            "limits", torch.tensor([-torch.inf, torch.inf])[:, None, None].repeat(1, count, 1)
+        )
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for inputs, outputs in pairwise([*widths, 1]):
             bound = inputs**-0.5  # as in nn.Linear
@@ -36,7 +41,14 @@ class Networks(nn.Module):
         *hidden, last = range(len(self.weights))
         for layer in hidden:
             h = self.perturb(self.activation(self.linear(layer, h)))
-        return self.linear(last, h).squeeze(-1).to(x.dtype)
+        theta = self.linear(last, h).squeeze(-1)
+        return (theta if self.training else theta.clamp(*self.limits)).to(x.dtype)
+
+    @torch.no_grad()
+    def limit_to(self, x: Tensor) -> None:
+        """Keep θ within its range on these inputs. It is an exponent, so must not run away."""
+        rows = torch.randint(len(x), (ROWS_FOR_LIMITS,), device=x.device)
+        self.limits.copy_(torch.stack(self.train()(x[rows]).aminmax(dim=1, keepdim=True)))
 
     def linear(self, layer: int, h: Tensor) -> Tensor:
         return torch.baddbmm(self.biases[layer], h, self.weights[layer])

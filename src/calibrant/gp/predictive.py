@@ -10,6 +10,8 @@ from calibrant.gp.likelihoods import Discrete, Gaussian, Probit
 from calibrant.gp.models import Model
 
 NODES = 100
+ROWS_AT_ONCE = 500  # since BATGP has 10 000 values for each
+LEAST_WEIGHT = 1e-16  # the lighter nodes reach 19 deviations, where a flow may overflow
 BINS, BIN_WIDTH = 256, 0.05  # of asinh(distance from the row's median / 2σ)
 
 
@@ -35,9 +37,10 @@ def mixture(model: Model, x: Tensor, draws: int, nodes: int = NODES) -> Mixture:
     noise, parts = model.likelihood.noise, []
     for mean, variance in model.draws(x, draws):
         if model.flows:
-            f, weights = model.likelihood.nodes(mean, variance, nodes)
-            g = model.transform(f, x)[0]
-            parts.append((weights[:, None].expand_as(g), g, noise.expand_as(g)))
+            (g,), weights = _transformed_nodes(model, x, mean, variance, nodes)
+            # Nodes more than 2σ apart would give a comb of spikes, not a density.
+            gaps = torch.gradient(g, dim=0)[0] if model.guards else torch.zeros_like(g)
+            parts.append((weights[:, None].expand_as(g), g, noise.maximum(gaps.square() / 4)))
         else:
             parts.append((torch.ones_like(mean), mean, variance + noise))
     weights, means, variances = map(torch.cat, zip(*parts, strict=True))
@@ -73,9 +76,8 @@ def log_probs(model: Model, x: Tensor, draws: int, nodes: int = NODES) -> Tensor
         if isinstance(likelihood, Probit) and not model.flows:
             parts.append(likelihood.log_probs(mean / (1 + variance).sqrt()))
         else:
-            f, weights = likelihood.nodes(mean, variance, nodes)
-            at_nodes = likelihood.log_probs(model.transform(f, x))
-            parts.append((weights.log()[:, None] + at_nodes).logsumexp(1))
+            g, weights = _transformed_nodes(model, x, mean, variance, nodes)
+            parts.append((weights.log()[:, None] + likelihood.log_probs(g)).logsumexp(1))
     return torch.stack(parts).logsumexp(0) - math.log(len(parts))
 
 
@@ -85,3 +87,12 @@ def log_density(model: Model, x: Tensor, y: Tensor, draws: int, nodes: int = NOD
         z, log_slope = model.likelihood.unwarped(y)
         return mixture(model, x, draws, nodes).log_density(z) + log_slope
     return log_probs(model, x, draws, nodes).gather(0, y[None])[0]
+
+
+def _transformed_nodes(
+    model: Model, x: Tensor, mean: Tensor, variance: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    """G(f) (K, Q, N), and the weights (Q,)."""
+    f, weights = model.likelihood.nodes(mean, variance, count)
+    is_kept = weights > (LEAST_WEIGHT if model.guards else 0)
+    return model.transform(f[:, is_kept], x), weights[is_kept]

@@ -9,15 +9,14 @@ LARGE = 100_000  # rows, which only the thesis's year and airline exceed
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    epochs: int  # with `stops`, the most
+    epochs: int | None  # with `searches`, the most, if any
+    searches: bool  # for the number of steps; and uses the collapsed bound where there is one
     batch: int
-    stops: bool  # whether held-out rows choose the number of steps, with an annealing after them
-    rate: float
+    rate: float  # of Adam, for the kernel and the likelihood
     flow_rate: float  # for the flow's scalars, whose steps compound along the chain
     network_rate: float
     gradient_memory: float  # Adam's β₂
     nodes: int  # of the quadrature in the bound
-    collapses: bool  # whether the collapsed bound is used where there is one
     kernel_held: float  # the share of the epochs for which a classifier's kernel is frozen
     noise_floor: float  # added to σ², in standardised units
     jitter: float  # the least
@@ -26,19 +25,23 @@ class Protocol:
     identity_steps: int  # of Adam; 0 uses L-BFGS
     network_epochs: int  # fitting each network to a constant; 0 sets the constant directly
     network_dtype: torch.dtype
+    guards: bool  # against ties under a warp, and against quadrature that is coarse or overflows
+
+    def variational_rate(self, inducing: int) -> float:
+        """Of z and q(u). The more parameters they have, the more their noise costs the bound."""
+        return min(self.rate, 0.05 / inducing**0.5) if self.searches else self.rate
 
 
 THESIS = Protocol(
     epochs=15_000,
+    searches=False,
     batch=10_000,
-    stops=False,
     rate=0.01,
     flow_rate=0.01,
     network_rate=0.01,
     gradient_memory=0.999,
     nodes=100,
-    collapses=False,
-    kernel_held=2 / 15,
+    kernel_held=2000 / 15_000,
     noise_floor=0.0,
     jitter=0.0,
     k_means_runs=10,
@@ -46,17 +49,17 @@ THESIS = Protocol(
     identity_steps=2000,
     network_epochs=2000,
     network_dtype=torch.float64,
+    guards=False,
 )
 TUNED = Protocol(
-    epochs=15_000,
+    epochs=None,
+    searches=True,
     batch=1000,
-    stops=True,
-    rate=0.02,
+    rate=0.03,
     flow_rate=0.003,
     network_rate=0.01,
     gradient_memory=0.95,
     nodes=8,
-    collapses=True,
     kernel_held=0.0,
     noise_floor=1e-6,
     jitter=1e-6,
@@ -65,6 +68,7 @@ TUNED = Protocol(
     identity_steps=0,
     network_epochs=0,
     network_dtype=torch.float32,
+    guards=True,
 )
 
 

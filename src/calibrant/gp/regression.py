@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
-from calibrant.errors import InputError, NumericalFailure
+from calibrant.errors import InputError
 from calibrant.gp import predictive
 from calibrant.gp.base import SparseGP
 from calibrant.gp.classification import Classification
@@ -56,8 +56,7 @@ class Regression(RegressorMixin, SparseGP):
 
     def predict_distribution(self, X: ArrayLike) -> GaussianMixture | Warped:
         """The predictive distribution of y at each row of X (N, D), noise included."""
-        parts = zip(*self._in_chunks(X, _mixture), strict=True)
-        return self._in_units(*(np.concatenate(arrays) for arrays in parts))
+        return self._in_units(np.concatenate(list(self._in_chunks(X, _mixture)), axis=-1))
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         """(N,) predictive means."""
@@ -68,13 +67,12 @@ class Regression(RegressorMixin, SparseGP):
         return np.concatenate([part.quantiles(levels) for part in self._distributions(X)])
 
     def _distributions(self, X: ArrayLike) -> Iterator[GaussianMixture | Warped]:
-        return (self._in_units(*arrays) for arrays in self._in_chunks(X, _mixture))
+        return map(self._in_units, self._in_chunks(X, _mixture))
 
-    def _in_units(
-        self, weights: NDArray, means: NDArray, scales: NDArray
-    ) -> GaussianMixture | Warped:
-        is_used = weights.any(axis=0)
-        weights, means, scales = (array[:, is_used] for array in (weights, means, scales))
+    def _in_units(self, mixture: NDArray[np.float64]) -> GaussianMixture | Warped:
+        is_used = mixture[0].any(axis=1)
+        weights, means, variances = (part[is_used].T for part in mixture)
+        scales = np.sqrt(variances)
         centre, unit = self.target_centre_, self.target_unit_
         warp = self.model_.parts(Gaussian)[0].warp
         if warp is None:
@@ -84,7 +82,7 @@ class Regression(RegressorMixin, SparseGP):
         latent = GaussianMixture(weights, means, scales)
         return Warped.from_table(latent, KNOTS.numpy(), values, self.zero_)
 
-    def _learn_targets(self, targets: NDArray) -> Tensor:
+    def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
         try:
             y = targets.astype(np.float64)
         except ValueError:
@@ -103,8 +101,12 @@ class Regression(RegressorMixin, SparseGP):
                     "Remove softplus from it."
                 )
             # At 1e-8 a zero is an outlier, and its Jacobian of 1e8 swamps the NLL.
-            self.zero_ = THESIS_ZERO if self.recipe == "thesis" else float(y[y > 0].min() / 2)
-            y = y.clip(self.zero_)
+            self.zero_ = float(y[y > 0].min() / 2) if protocol.guards else THESIS_ZERO
+            y = np.where(y == 0, self.zero_, y)
+        if warp and np.ptp(y) == 0:
+            raise InputError("every target is the same, so there is nothing to warp. Use svgp.")
+        if warp and protocol.guards:
+            y = _without_ties(y, warp.is_positive)
         return self._tensor((y - self.target_centre_) / self.target_unit_)
 
     def _nll(self, X: NDArray, targets: NDArray) -> float:
@@ -142,16 +144,20 @@ class WarpedRegression(Regression):
 
     def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
         if warp := model.parts(Gaussian)[0].warp:
-            start_flow(warp, self.flow_start, y, protocol)
+            start_flow(warp, self._chosen.flow_start, y, protocol)
         super()._start(model, x, y, protocol)
 
 
-def _mixture(model: Model, x: Tensor, draws: int) -> list[NDArray[np.float64]]:
-    """Weights, means and scales, each (N, C)."""
+def _without_ties(y: NDArray[np.float64], is_positive: bool) -> NDArray[np.float64]:
+    """Equal targets, spread over the usual gap between values. On a tie a warp builds a spike."""
+    values, which, counts = np.unique(y, return_inverse=True, return_counts=True)
+    gap = np.minimum(np.median(np.diff(values)), y if is_positive else np.inf)
+    return y + (counts[which] > 1) * gap * (torch.rand(len(y)).numpy() - 0.5)
+
+
+def _mixture(model: Model, x: Tensor, draws: int) -> Tensor:
+    """(3, C, N): weights, means and variances."""
     mixture = predictive.mixture(model, x, draws)
-    if not all(part.isfinite().all() for part in mixture):
-        raise NumericalFailure("the predictive distribution overflowed")
-    if len(mixture.means) > predictive.BINS:
-        mixture = predictive.merged(mixture)
-    weights, means, variances = (part.T.cpu().numpy() for part in mixture)
-    return [weights, means, np.sqrt(variances)]
+    return torch.stack(
+        predictive.merged(mixture) if len(mixture.means) > predictive.BINS else mixture
+    )

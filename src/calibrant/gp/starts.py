@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from calibrant import progress
+from calibrant.errors import InputError
 from calibrant.gp.lbfgs import minimise
 from calibrant.gp.recipes import Protocol
 from calibrant.gp.transform import Transform
@@ -16,6 +17,10 @@ MOST_ROWS = 10_000
 
 def start_flow(flow: Transform, start: str, y: Tensor, protocol: Protocol) -> None:
     """At the "identity" over the range of y (N,) and a little beyond, or from those "data"."""
+    if flow.is_positive and y.max() <= 0:
+        raise InputError(
+            "this flow gives only positive values, but no target is one. Remove softplus."
+        )
     if start == "data":
         start_from_data(flow, y[y > 0] if flow.is_positive else y)
     else:

@@ -112,7 +112,7 @@ class Warped:
     """y = G(z), for z from a mixture and an increasing G that is tabulated at `knots`.
 
     A table, unlike the flow that it came from, can be stored and scored without running any code.
-    Where G is positive, targets from 0 to `zero` are scored at `zero`.
+    Where G is positive, a target of exactly 0 is scored at `zero`.
     """
 
     latent: GaussianMixture
@@ -172,7 +172,7 @@ class Warped:
     def _in_range(self, targets: ArrayLike) -> tuple[Floats, Floats]:
         """The targets as scored, and the nearest values in the table."""
         y = as_targets(targets, len(self.latent.means))
-        y = np.where((y >= 0) & (y < self.zero), self.zero, y)
+        y = np.where(y == 0, self.zero, y)
         return y, y.clip(self.values[0], self.values[-1])
 
     def _warp(self, z: Floats) -> Floats:

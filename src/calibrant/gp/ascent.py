@@ -13,8 +13,6 @@ from calibrant.gp.networks import MeanFieldNetworks, Networks
 from calibrant.gp.recipes import Protocol
 from calibrant.tensors import descend, require_finite, shuffled_batches
 
-WEIGHT_DECAY = 1e-5  # which stands for the prior p(W) of dropout networks
-
 
 class Ascent:
     def __init__(self, model: Model, protocol: Protocol) -> None:
@@ -52,7 +50,7 @@ def _adam(model: Model, protocol: Protocol) -> torch.optim.Adam:
     scalars = [t for G in model.flows for t in G.get_submodule("elements").parameters()]
     weights = [tensor for part in model.parts(Networks) for tensor in part.parameters()]
     grouped = {id(tensor) for tensor in variational + scalars + weights}
-    decay = 0 if model.parts(MeanFieldNetworks) else WEIGHT_DECAY
+    decay = 0 if model.parts(MeanFieldNetworks) else protocol.weight_decay
     groups: list[dict[str, Any]] = [
         {"params": [tensor for tensor in model.parameters() if id(tensor) not in grouped]},
         {"params": variational, "lr": protocol.variational_rate(len(latents[0].z))},

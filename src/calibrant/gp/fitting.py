@@ -25,7 +25,7 @@ MOST_STEPS, MOST_WITH_NETWORKS = 70, 200  # times √N
 WARM_UP = 20  # steps
 ROUND = 100  # steps between checks
 PATIENCE = 600  # steps without progress, or half of those before them if that is more
-PROGRESS = 0.002  # nats a row
+PROGRESS, MOST_EXCESS = 0.002, 0.03  # nats a row
 ANNEALED = 1 / 3  # the last share of the steps
 AVERAGING = 0.03  # the weight of each step in the running mean of the parameters
 DRAWS = 10  # in a check
@@ -109,9 +109,9 @@ def _search(ascent: Ascent, most: int, validation: tuple[Tensor, Tensor] | None)
         bounds.clear()
         if best is None or losses.mean() < best.mean() - PROGRESS:
             best, best_step = losses, step
-        if (excess := losses - best).mean() <= excess.std(correction=0) / len(
-            excess
-        ) ** 0.5 + PROGRESS:
+        excess = losses - best
+        error = excess.std(correction=0) / math.sqrt(len(excess))
+        if excess.mean() <= error.clamp(PROGRESS, MOST_EXCESS):
             kept, kept_step = copy.deepcopy(average.state_dict()), step
         if step - best_step >= max(PATIENCE, best_step / 2):
             break

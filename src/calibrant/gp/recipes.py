@@ -15,6 +15,7 @@ class Protocol:
     rate: float  # of Adam, for the kernel and the likelihood
     flow_rate: float  # for the flow's scalars, whose steps compound along the chain
     network_rate: float
+    weight_decay: float  # λ, which stands for the prior N(0, 1/λ) of dropout networks
     gradient_memory: float  # Adam's β₂
     nodes: int  # of the quadrature in the bound
     kernel_held: float  # the share of the epochs for which a classifier's kernel is frozen
@@ -39,6 +40,7 @@ THESIS = Protocol(
     rate=0.01,
     flow_rate=0.01,
     network_rate=0.01,
+    weight_decay=1e-5,
     gradient_memory=0.999,
     nodes=100,
     kernel_held=2000 / 15_000,
@@ -58,6 +60,7 @@ TUNED = Protocol(
     rate=0.03,
     flow_rate=0.003,
     network_rate=0.01,
+    weight_decay=0.3,
     gradient_memory=0.95,
     nodes=8,
     kernel_held=0.0,

@@ -20,9 +20,15 @@ def test_the_example_study_is_valid(tmp_path):
 
 def test_the_python_example_runs(capsys):
     exec(example("methods.md", "python"), {})
-    temperature, ece, nll = map(float, capsys.readouterr().out.split())
+    temperature, ece = map(float, capsys.readouterr().out.split())
     assert (temperature, ece) == pytest.approx((3.641, 0), abs=1e-3)
-    assert 5 < nll < 6
+
+
+def test_the_gp_example_runs(capsys):
+    exec(example("gaussian-processes.md", "python"), {})
+    coverage, lowest = map(float, capsys.readouterr().out.split())
+    assert 0.9 < coverage < 1
+    assert lowest > 0
 
 
 def test_the_example_of_ones_own_logits_runs(capsys, tmp_path, monkeypatch):

@@ -26,6 +26,9 @@ SAMPLES = CHECKOUT / "tests/formats"
 READERS = {
     "images-1.safetensors": (read_dataset, lambda data: data.pixels.sum(), 66),
     "table-1.safetensors": (read_dataset, lambda data: data.inputs[1, 0] + data.targets[1], 9),
+    "table-2.safetensors": (read_dataset, lambda data: len(data.classes) + data.groups[2], 9),
+    "warped-1.parquet": (read_predictions, lambda warped: nll(*on_test_rows(warped)), 0.9189),
+    "gp-1.safetensors": (calibrant.load, lambda fit: fit.predict([[2.0]])[0].round(1), 4),
     "logits-1.parquet": (read_predictions, lambda logits: nll(*on_test_rows(logits)), np.log(2)),
     "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_test_rows(mixtures)), 1.6118),
     "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
@@ -81,6 +84,18 @@ def test_released_calibrators_still_predict_what_they_did():
     for name, expected in sample["log_probs"].items():
         found = calibrant.load(folder / f"{name}.safetensors").predict_log_proba(sample["logits"])
         np.testing.assert_allclose(found, expected, atol=1e-7, err_msg=name)
+
+
+def test_released_gps_still_predict_what_they_did():
+    folder = SAMPLES / "gps-1"
+    sample = json.loads((folder / "predictions.json").read_text())
+    models = {entry.name for entry in Catalogue().entries("gp")}
+    assert {name.partition("-")[0] for name in sample["log_densities"]} == models
+    for name, expected in sample["log_densities"].items():
+        found = calibrant.load(folder / f"{name}.safetensors").predict_distribution(
+            sample["inputs"]
+        )
+        np.testing.assert_allclose(found.log_density([1, 1]), expected, atol=1e-4, err_msg=name)
 
 
 def test_a_newer_version_is_refused_by_name(tmp_path, monkeypatch):

@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 from calibrant.data.splits import table_split
+from calibrant.metrics import rmse
 from calibrant.registry import load
+from calibrant.studies.published import with_published
 from tests.helpers import CHECKOUT
 
 DATA = Path(os.environ.get("THESIS_DATA") or CHECKOUT.parent / "shared/data")
@@ -99,3 +101,14 @@ def test_rainfall_and_the_substitutes(name, shape, lowest, highest):
     table = read(name, "applications")
     assert (table.inputs.shape, table.inputs.dtype) == (shape, np.float64)
     assert (table.targets.min(), table.targets.max()) == (lowest, highest)
+
+
+def test_vwgp_with_softplus_predicts_no_negative_rain():
+    table = read("rainfall", "applications")
+    train, test = table_split(table, 1)
+    model = load("gp", "vwgp")(**with_published("rainfall", "vwgp", {"inducing": 30}))
+    rain = model.fit(table.inputs[train], table.targets[train]).predict_distribution(
+        table.inputs[test]
+    )
+    assert min(rain.quantiles(1e-9).min(), rain.sample(200).min()) >= 0
+    assert rmse(rain, table.targets[test]) < 0.7 * table.targets[test].std()

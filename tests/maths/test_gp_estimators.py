@@ -18,6 +18,7 @@ from calibrant.gp import (
     TGPRegressor,
     VWGPRegressor,
     base,
+    fitting,
 )
 from calibrant.gp.validation import held_out
 from calibrant.metrics import nll
@@ -107,9 +108,41 @@ def test_a_fitted_density_integrates_to_one(model):
     x, y = showers(60)
     model.set_params(inducing=4, epochs=20).fit(x, y + 1)
     low, high = model.predict_quantiles(x[:1], [1e-4, 1 - 1e-4])[0]
-    grid = np.linspace(low, high, 300)
+    grid = (np.geomspace if low > 0 else np.linspace)(low, high, 300)
     density = np.exp(model.predict_distribution(x[[0] * 300]).log_density(grid))
     assert np.trapezoid(density, grid) == pytest.approx(1, abs=5e-3)
+
+
+def test_a_warp_builds_no_spike_on_whole_numbers():
+    x, y = problem(200)
+    rounded = np.round(2 * y)
+    model = VWGPRegressor(inducing=10, epochs=75, warp=[{"name": "tanh_steps", "terms": 4}])
+    # A density cannot average over 1 across a cell of width 1.
+    assert nll(model.fit(x, rounded).predict_distribution(x), rounded) > 0
+
+
+def test_far_from_the_data_a_flows_density_is_smooth_and_its_mean_is_sane():
+    x = np.linspace(-2, 2, 60)[:, None]
+    y = np.sin(3 * x[:, 0]) + 0.005 * np.random.default_rng(0).normal(size=60)
+    far = TGPRegressor(inducing=20, epochs=50).fit(x, y).predict_distribution([[8]] * 50)
+    assert np.abs(np.diff(far.log_density(np.linspace(0, 0.5, 50)))).max() < 0.1
+    deep = BATGPRegressor(inducing=5, epochs=60, blocks=3, hidden=[20], activation="relu")
+    assert np.abs(deep.fit(x, y).predict([[-1000], [1000]])).max() < 1000
+
+
+def test_a_prior_on_the_kernel_counts():
+    prior = gpytorch.priors.NormalPrior(5, 0.001)
+    model = SVGPRegressor(kernel=gpytorch.kernels.RBFKernel(lengthscale_prior=prior), inducing=5)
+    assert model.fit(*problem(40)).model_.latent.kernel.lengthscale.item() == pytest.approx(5, 0.01)
+
+
+def test_networks_that_only_overfit_are_stopped_early(monkeypatch):
+    monkeypatch.setattr(fitting, "ROUND", 20)
+    monkeypatch.setattr(fitting, "PATIENCE", 100)
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(60, 20)), random.integers(2, size=60)
+    model = BATGPRegressor(inducing=3, dropout=0.1, validation=0.3, epochs=3000).as_classifier()
+    assert model.fit(x, noise).steps_ < 300
 
 
 def test_repeated_rows_a_constant_column_and_no_noise_still_fit():
@@ -147,7 +180,7 @@ def test_validation_rows_keep_groups_whole():
     assert held_out(200, 33, None, seed=0).sum() == 33
 
 
-def test_the_thesis_recipe_holds_the_noise_and_a_classifiers_kernel(monkeypatch):
+def test_the_thesis_recipe_holds_the_noise_and_a_classifiers_kernel():
     x, y = problem(30)
     held, free = (
         SVGPRegressor(recipe="thesis", inducing=3, epochs=10, hold_noise=share).fit(x, y)

@@ -56,8 +56,9 @@ def test_a_flow_follows_its_formula(name):
     np.testing.assert_allclose(g(F)[0], FORMULAS[name](F[0].numpy(), **values))
 
 
-def test_inverse_box_cox_undoes_box_cox():
+def test_inverse_box_cox_undoes_box_cox_and_both_have_a_slope_at_zero():
     torch.testing.assert_close(chain(["box_cox", "inverse_box_cox"])(F), F)
+    assert chain(["inverse_box_cox"], True).invert(torch.zeros(1).double())[1].isfinite()
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -21,7 +21,7 @@ def scores():
 
 
 def test_every_network_is_over_90_percent_accurate(scores):
-    accuracies = scores.query("metric == 'accuracy'")
+    accuracies = scores.query("dataset == 'mnist5k' and metric == 'accuracy'")
     assert accuracies.groupby(["backbone", "loss"]).ngroups >= 4
     # Without a penalty, ms separates the few calibration rows. It must say so.
     is_ms = accuracies["method"] == "ms"
@@ -37,11 +37,17 @@ def test_every_calibrator_is_in_it(scores):
 def test_every_gp_beats_linear_regression_on_every_split(scores):
     x, y = boston_housing_data()
     errors = scores.query("dataset == 'boston' and metric == 'rmse'")
-    assert set(errors["method"]) >= {"svgp", "tgp", "petgp", "batgp"}
+    assert set(errors["method"]) == {entry.name for entry in Catalogue().entries("gp")}
     for split, runs in errors.groupby("split"):
         train, test = regression_split(len(y), int(split))
         linear = LinearRegression().fit(x[train], y[train]).predict(x[test])
         assert (runs["value"] < root_mean_squared_error(y[test], linear)).all()
+
+
+def test_every_gp_classifier_is_over_90_percent_accurate_on_breast_cancer(scores):
+    accuracies = scores.query("dataset == 'breast_cancer' and metric == 'accuracy'")
+    assert len(accuracies) == 9
+    assert (accuracies["value"] > 0.9).all()
 
 
 def test_running_it_again_does_no_job():

@@ -15,14 +15,26 @@ networks:
 logits:  # those that config.yaml lists
   calibrators: *every
 
-gps:
+gps:  # with a short flow, and fewer epochs than the tuned recipe would allow
   - datasets: [boston]
+    published: false
     models:
       - svgp
-      - {name: tgp, flow: [tanh_steps, affine], blocks: 3}
-      - petgp
-      - batgp
-    inducing: [5, 50]
+      - {name: tgp, flow: [tanh_steps, affine], epochs: 300}
+      - {name: petgp, epochs: 800}
+      - {name: batgp, epochs: 800}
+      - vwgp
+    inducing: [5, 30]
+    splits: 1-3
+
+  - datasets: [boston]
+    models: [{name: dgp2, epochs: 300}, {name: dgp3, epochs: 300}, {name: dgp4, epochs: 300}]
+    inducing: [30]
+    splits: 1-3
+
+  - datasets: [breast_cancer]
+    models: [{name: svgp, epochs: 200}, {name: petgp, epochs: 200}, {name: batgp, epochs: 200}]
+    inducing: [30]
     splits: 1-3
 
 resources:

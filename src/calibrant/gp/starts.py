@@ -53,7 +53,8 @@ def start_at_identity(flow: Transform, grid: Tensor, adam_steps: int) -> None:
     if not parameters or loss() < 1e-20:
         return
     if not adam_steps:
-        minimise(loss, parameters, ITERATIONS, TOLERANCE)
+        # A long chain of random elements can start a very long way off.
+        minimise(lambda: loss().log1p(), parameters, ITERATIONS, TOLERANCE)
         return
     optimiser = torch.optim.Adam(parameters, lr=RATE, fused=True)
     for _ in progress.count(adam_steps, "starting the flow, step"):

@@ -141,7 +141,7 @@ def test_networks_that_only_overfit_are_stopped_early(monkeypatch):
     monkeypatch.setattr(fitting, "PATIENCE", 100)
     random = np.random.default_rng(0)
     x, noise = random.normal(size=(60, 20)), random.integers(2, size=60)
-    model = BATGPRegressor(inducing=3, dropout=0.1, validation=0.3, epochs=3000).as_classifier()
+    model = BATGPRegressor(inducing=3, dropout=0.1, validation=0.3, epochs=900).as_classifier()
     assert model.fit(x, noise).steps_ < 300
 
 

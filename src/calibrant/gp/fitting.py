@@ -24,7 +24,7 @@ ITERATIONS = 300  # of L-BFGS, at most
 MOST_STEPS, MOST_WITH_NETWORKS = 70, 200  # times √N
 WARM_UP = 20  # steps
 ROUND = 100  # steps between checks
-PATIENCE = 600  # steps without progress, or half of those before them if that is more
+PATIENCE = 600  # the fewest steps without progress that end a search
 PROGRESS, MOST_EXCESS = 0.002, 0.03  # nats a row
 ANNEALED = 1 / 3  # the last share of the steps
 AVERAGING = 0.03  # the weight of each step in the running mean of the parameters
@@ -113,7 +113,8 @@ def _search(ascent: Ascent, most: int, validation: tuple[Tensor, Tensor] | None)
         error = excess.std(correction=0) / math.sqrt(len(excess))
         if excess.mean() <= error.clamp(PROGRESS, MOST_EXCESS):
             kept, kept_step = copy.deepcopy(average.state_dict()), step
-        if step - best_step >= max(PATIENCE, best_step / 2):
+        # With many rows progress is slow, and one outlier among those held out can hide it for long.
+        if step - best_step >= max(PATIENCE, most / 3):
             break
     model.load_state_dict(kept)
     return kept_step

@@ -68,9 +68,8 @@ class SparseGP(BaseEstimator):
         protocol = protocol_for(self.recipe, len(inputs), self.epochs)
         with seeded(self.seed, self.device):
             x, t = self._standardised(inputs), self._learn_targets(targets, protocol)
-            model = self._build(
-                inducing_points(x, self.inducing, protocol.k_means_runs), x, protocol
-            )
+            z = inducing_points(x, self.inducing, protocol.k_means_runs)
+            model = self._build(z, x, protocol)
             self._start(model, x, t, protocol)
             if protocol.searches:
                 fitted = fit_searching(model, x, t, protocol, self._tensor(is_held_out))

@@ -24,7 +24,8 @@ from calibrant.settings import Count
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classification(ClassifierMixin, SparseGP):
-    """
+    """The settings and the predictions of every classifier.
+
     Args:
         n_classes: If given, the labels are 0 … K − 1, whether or not each is in the training rows.
     """

@@ -113,7 +113,7 @@ def _search(ascent: Ascent, most: int, validation: tuple[Tensor, Tensor] | None)
         error = excess.std(correction=0) / math.sqrt(len(excess))
         if excess.mean() <= error.clamp(PROGRESS, MOST_EXCESS):
             kept, kept_step = copy.deepcopy(average.state_dict()), step
-        # With many rows progress is slow, and one outlier among those held out can hide it for long.
+        # With many rows progress is slow, and one held-out outlier can hide it for long.
         if step - best_step >= max(PATIENCE, most / 3):
             break
     model.load_state_dict(kept)

@@ -30,7 +30,8 @@ KNOTS = torch.linspace(-12, 12, 6001, dtype=torch.float64).sinh()  # of a warp's
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Regression(RegressorMixin, SparseGP):
-    """
+    """The settings and the predictions of every regressor.
+
     Args:
         noise: Where σ² starts.
         hold_noise: The share of the thesis recipe's epochs for which σ² stays there.
@@ -127,7 +128,8 @@ class Regression(RegressorMixin, SparseGP):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class WarpedRegression(Regression):
-    """
+    """Regression that may warp its likelihood.
+
     Args:
         warp: Flows from the noisy latent value to the target, in the order applied (eq. 5.30).
         flow_start: Whether flows start at the identity, or fitted to the targets (appendix B.1).

@@ -122,6 +122,16 @@ def test_an_identity_flow_gives_the_sparse_gp(flows, warp):
     torch.testing.assert_close(*densities)
 
 
+@torch.no_grad()
+def test_correlated_rows_are_scored_one_by_one():
+    """The two have variance 1 and correlation 0.9, so their joint NLL would be 0.7669 a row."""
+    latent = latent_gp(np.array([[100.0]]))
+    latent.kernel.outputscale = 0.9
+    x, y = tensors(np.zeros((2, 1)), np.ones(2))
+    densities = predictive.log_density(Model(latent, Gaussian(0.1, 0)), x, y, draws=0)
+    np.testing.assert_allclose(-densities, 1.4189, atol=5e-5)
+
+
 def test_minibatches_average_to_the_whole_bound():
     x, y = problem(40)
     model = Model(at_the_optimum(x[:5], y[:5]), Gaussian(NOISE, 0), [sal(0.3, 1.2)])

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy, softplus
 
 from calibrant.calibrators import MFVI, MFVILR
 from calibrant.gp import BATGPRegressor, SVGPRegressor, TGPRegressor
-from calibrant.gp.fitting import RECIPES
+from calibrant.gp.recipes import protocol_for
 from calibrant.tensors import seeded
 
 
@@ -70,11 +70,12 @@ def test_weight_decay_falls_on_the_flows_networks_alone(regression, monkeypatch)
     monkeypatch.setattr(torch.optim, "Adam", spy)
     model = BATGPRegressor(inducing=6, recipe="thesis", epochs=1).fit(*regression).model_
     *starts, main = optimisers
-    assert [int(next(iter(start.state.values()))["step"]) for start in starts] == [2000, 2000]
+    (start,) = starts  # the networks of a and b are one stack
+    assert [int(start.state[p]["step"]) for p in model.flows[0].networks.parameters()] == [2000] * 4
     decay = {p: group["weight_decay"] for group in main.param_groups for p in group["params"]}
     for name, parameter in model.named_parameters():
         assert decay[parameter] == (1e-5 if ".networks." in name else 0), name
-    assert RECIPES["thesis"].epochs == 15_000
+    assert [protocol_for("thesis", rows).epochs for rows in (41_157, 463_715)] == [15_000, 200]
 
 
 @pytest.mark.parametrize("method", [MFVI, MFVILR])

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from calibrant.data.labels import loosely, value_of
+from calibrant.data.labels import positions_by_name, value_of
 from calibrant.data.tabular import Sheet, parse_number
 from calibrant.errors import InputError
 from calibrant.multinomial import Floats, Labels
@@ -91,17 +91,10 @@ def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
 
 
 def positions_of(sheet: Sheet, feature: Feature) -> Labels:
-    """(N,): each cell's level, or −1. A cell that is none may differ in case, or be 1 for true."""
-    known: dict[object, int] = {}
-    for spelling in (value_of, loosely, str):  # a later one is the closer match
-        known |= {spelling(level): k for k, level in enumerate(feature.levels)}
-    known.pop(None, None)
+    """(N,): each cell's level, or −1."""
     cells = _spelled(sheet, feature.name)
-    found = {
-        cell: next((known[s] for s in (cell, loosely(cell), value_of(cell)) if s in known), -1)
-        for cell in set(cells)
-    }
-    return np.array([found[cell] for cell in cells], np.int64)
+    found = positions_by_name(set(cells), feature.levels)
+    return np.array([-1 if found[cell] is None else found[cell] for cell in cells], np.int64)
 
 
 def one_hot(sheet: Sheet, feature: Feature) -> Floats:

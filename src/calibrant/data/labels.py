@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,20 +29,25 @@ def as_splits(cells: Sequence[str], place: Place) -> NDArray[np.str_]:
     return np.array([SPLIT_OF[cell.lower()] for cell in cells])
 
 
+def positions_by_name(cells: Iterable[str], names: Sequence[str]) -> dict[str, int | None]:
+    """Which of `names` each cell is, if any. It may differ in case, or be 1 for true."""
+    known: dict[object, int] = {}
+    for spelling in (value_of, loosely, str):  # a later one is the closer match
+        known |= {spelling(name): k for k, name in enumerate(names)}
+    known.pop(None, None)
+    return {
+        cell: next((known[s] for s in (cell, loosely(cell), value_of(cell)) if s in known), None)
+        for cell in cells
+    }
+
+
 def match_labels(cells: list[str], classes: Sequence[str], place: Place) -> tuple[Labels, bool]:
     """Labels are the classes' names if they can be, and otherwise their positions from 0.
 
     The second result says that they were positions, among classes whose names give no order.
     """
     values = {cell: value_of(cell) for cell in dict.fromkeys(cells)}
-    positions: dict[object, int] = {}
-    for spelling in (value_of, loosely, str):  # a later one is the closer match
-        positions |= {spelling(name): k for k, name in enumerate(classes)}
-    positions.pop(None, None)
-    named = {
-        cell: next((positions[s] for s in (cell, loosely(cell), value) if s in positions), None)
-        for cell, value in values.items()
-    }
+    named = positions_by_name(values, classes)
     if None not in named.values():
         return np.array([named[cell] for cell in cells], np.int64), False
 

@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-quick test-slurm test-logits lint format install
+.PHONY: run test test-quick test-slurm test-zoo test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -17,6 +17,9 @@ test-quick: run
 
 test-slurm: $(INSTALLED)
 	$(BIN)/pytest -m slurm
+
+test-zoo: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m zoo
 
 # LOGITS is the folder of the twelve public sets that docs/calibrators.md lists.
 test-logits: $(INSTALLED)

@@ -9,12 +9,14 @@ dependencies:
   - pip:
       - annotated-types==0.8.0
       - gpytorch==1.15.2
+      - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - mlxtend==0.25.0
       - numpy==2.4.6
       - openpyxl==3.1.5
       - pandas==3.1.2
+      - pillow==13.0.0
       - pooch==1.9.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
@@ -27,6 +29,7 @@ dependencies:
       - seaborn==0.13.2
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
+      - timm==1.0.32
       - torch==2.14.1
       - torchvision==0.29.1
       - typer==0.29.5

@@ -26,6 +26,7 @@ def register(
     percent: bool = False,
     fitted_as: str = "",
     fixed_test: bool = False,
+    weights: str = "",
 ) -> Callable[[Method], Method]:
     """Register a top-level class or function. Every argument must be a literal.
 
@@ -40,6 +41,7 @@ def register(
         fitted_as: The GP model whose fit this one shares, when only their predictions differ.
             The two must be in one file, and have the same settings.
         fixed_test: Whether a data set's table has `is_test`, so that a study fits one split of it.
+        weights: The timm name of a backbone's ImageNet weights, if it has any.
     """
     if kind not in KINDS:
         raise unknown("kind", kind, KINDS)

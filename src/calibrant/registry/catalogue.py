@@ -37,6 +37,7 @@ class Entry:
     percent: bool = False
     fitted_as: str = ""
     fixed_test: bool = False
+    weights: str = ""
 
     def load(self) -> Callable[..., Any]:
         module = self.symbol.module

@@ -23,14 +23,14 @@ def test_boston_has_the_publishers_values():
 
 def test_every_split_of_mnist_has_every_digit_and_its_own_rows():
     images = mnist5k()
-    rows = image_split(images.is_test, validation=1000)
+    rows = image_split(images, validation=1000)
     assert [len(split) for split in rows.values()] == [3000, 1000, 1000]
     assert sorted(np.concatenate(list(rows.values()))) == list(range(5000))
     assert all(
         np.bincount(images.labels[split], minlength=10).min() > 70 for split in rows.values()
     )
     with pytest.raises(InputError, match="Hold out fewer"):
-        image_split(images.is_test, validation=4000)
+        image_split(images, validation=4000)
 
 
 def test_a_nan_is_refused_by_row_and_column():

@@ -1,6 +1,6 @@
 """What a registered data set returns."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,12 +12,21 @@ from calibrant.errors import InputError
 
 @dataclass(frozen=True)
 class Images:
-    """Labelled images with a fixed test set. `sources` are the files they were read from."""
+    """Labelled images with a fixed test set.
+
+    Args:
+        sources: The files or folders they were read from.
+        classes: The names of the classes, if known. The labels are then positions among them.
+        groups: Images with the same number stay on one side of the validation split.
+    """
 
     pixels: NDArray[np.uint8]  # (N, channels, height, width)
     labels: NDArray[np.int64]  # (N,), from 0
     is_test: NDArray[np.bool_]  # (N,)
-    sources: tuple[Path, ...] = field(default=(), kw_only=True)
+    _: KW_ONLY
+    sources: tuple[Path, ...] = ()
+    classes: tuple[str, ...] = ()
+    groups: NDArray[np.int64] | None = None  # (N,)
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 4 or self.pixels.dtype != np.uint8:
@@ -29,6 +38,10 @@ class Images:
         _require_test_marks(self.is_test, len(self.pixels))
         if self.labels.dtype.kind not in "iu" or self.labels.min() != 0:
             raise InputError("labels must be integers counted from 0. If from 1, subtract 1.")
+        if self.classes:
+            _require_positions("labels", self.labels, len(self.classes))
+        if self.groups is not None:
+            _require_groups(self.groups, len(self.pixels))
 
 
 @dataclass(frozen=True)
@@ -60,14 +73,12 @@ class Table:
         rows, columns = self.inputs.shape
         _require_column("targets", self.targets, rows)
         if self.classes:
-            _require_positions(self.targets, len(self.classes))
+            _require_positions("targets", self.targets, len(self.classes))
         for row, column in np.argwhere(~np.isfinite(np.c_[self.inputs, self.targets]))[:1]:
             place = "the target" if column == columns else f"column {column}"
             raise InputError(f"row {row} has NaN or inf in {place}. Fill it in, or drop the row.")
         if self.groups is not None:
-            _require_column("groups", self.groups, rows)
-            if self.groups.dtype.kind not in "iu":
-                raise InputError("groups must be integers. Number them with numpy.unique.")
+            _require_groups(self.groups, rows)
         if self.is_test is not None:
             _require_test_marks(self.is_test, rows)
         if self.folds and not 2 <= self.folds <= rows:
@@ -80,11 +91,17 @@ class Table:
         return "classification" if self.classes else "regression"
 
 
-def _require_positions(targets: NDArray, classes: int) -> None:
+def _require_positions(name: str, values: NDArray, classes: int) -> None:
     if classes < 2:
         raise InputError("there is only one class, so nothing to predict. Give two or more.")
-    if targets.dtype.kind not in "iu" or ((targets < 0) | (targets >= classes)).any():
-        raise InputError(f"with {classes} classes, give targets as integers 0 to {classes - 1}.")
+    if values.dtype.kind not in "iu" or ((values < 0) | (values >= classes)).any():
+        raise InputError(f"with {classes} classes, give {name} as integers 0 to {classes - 1}.")
+
+
+def _require_groups(groups: NDArray, rows: int) -> None:
+    _require_column("groups", groups, rows)
+    if groups.dtype.kind not in "iu":
+        raise InputError("groups must be integers. Number them with numpy.unique.")
 
 
 def _require_test_marks(is_test: NDArray, rows: int) -> None:

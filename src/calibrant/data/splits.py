@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.containers import Table
+from calibrant.data.containers import Images, Table
 from calibrant.errors import InputError
 
 Rows = NDArray[np.int64]
@@ -29,19 +29,48 @@ def regression_split(rows: int, split: int) -> tuple[Rows, Rows]:
     return order[: rows * 9 // 10], order[rows * 9 // 10 :]
 
 
-def image_split(is_test: NDArray[np.bool_], validation: int) -> dict[str, Rows]:
-    """The rows of "train", "val" and "test". Validation rows head a permutation with seed 1."""
-    available = np.random.RandomState(1).permutation(np.flatnonzero(~is_test))
+def image_split(images: Images, validation: int) -> dict[str, Rows]:
+    """The rows of "train", "val" and "test". Validation rows head a permutation with seed 1.
+
+    If the images have groups, whole ones are held out, as near that many rows as can be.
+    """
+    available = np.flatnonzero(~images.is_test)
     if validation >= len(available):
         raise InputError(
             f"validation: {validation} leaves none of the {len(available)} training images to "
             "train on. Hold out fewer."
         )
+    if images.groups is None or not validation:
+        held = np.random.RandomState(1).permutation(available)[:validation]
+    else:
+        held = available[whole_groups(images.groups[available], validation, seed=1)]
     return {
-        "train": np.sort(available[validation:]),
-        "val": np.sort(available[:validation]),
-        "test": np.flatnonzero(is_test),
+        "train": np.setdiff1d(available, held),
+        "val": np.sort(held),
+        "test": np.flatnonzero(images.is_test),
     }
+
+
+def whole_groups(groups: NDArray[np.int64], rows: int, seed: int) -> Rows:
+    """The rows of some random groups, neither none nor all, as near `rows` in number as can be."""
+    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("one group cannot both train and be held out. Give more, or do not group.")
+    order = np.random.RandomState(seed).permutation(len(sizes))
+    limit = min(rows + int(sizes.max()) + 1, len(groups))
+    # Subset sums: bit t of sums[i] says that some of the first i groups have t rows together.
+    sums = [1]
+    for size in sizes[order].tolist():
+        if sums[-1] >> rows & 1:
+            break
+        sums.append((sums[-1] | sums[-1] << size) & ((1 << limit) - 1))
+    total = min((t for t in range(1, limit) if sums[-1] >> t & 1), key=lambda t: abs(t - rows))
+    chosen = []
+    for i in reversed(range(len(sums) - 1)):
+        if not sums[i] >> total & 1:
+            chosen.append(order[i])
+            total -= int(sizes[order[i]])
+    return np.flatnonzero(np.isin(member, chosen))
 
 
 def folds(groups: NDArray, count: int, seed: int) -> list[Rows]:

@@ -1,7 +1,9 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 
-from calibrant.data import Table
+from calibrant.data import Images, Table
 from calibrant.data.bundled import boston, mnist5k
 from calibrant.data.splits import image_split, regression_split
 from calibrant.errors import InputError
@@ -31,6 +33,36 @@ def test_every_split_of_mnist_has_every_digit_and_its_own_rows():
     )
     with pytest.raises(InputError, match="Hold out fewer"):
         image_split(images, validation=4000)
+
+
+def blank_images(groups):
+    """One training image for each item of `groups`, and one test image."""
+    rows = len(groups) + 1
+    groups = None if groups[0] is None else np.r_[groups, -1]
+    pixels, labels = np.zeros((rows, 1, 1, 1), np.uint8), np.zeros(rows, int)
+    return Images(pixels, labels, np.arange(rows) == rows - 1, groups=groups)
+
+
+def test_validation_images_head_the_permutation_with_seed_one():
+    held = image_split(blank_images([None] * 50), 7)["val"]
+    assert list(held) == sorted(np.random.RandomState(1).permutation(50)[:7])
+
+
+@pytest.mark.parametrize("sizes", [(3, 5, 9, 14, 20), (10, 10, 10), (1, 40)])
+def test_whole_groups_are_held_out_as_near_the_number_as_can_be(sizes):
+    groups = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)) * 7, sizes))
+    totals = {sum(some) for n in range(1, len(sizes)) for some in combinations(sizes, n)}
+    for wanted in range(1, len(groups)):
+        train, val, test = image_split(blank_images(groups), wanted).values()
+        assert sorted([*train, *val, *test]) == list(range(len(groups) + 1))
+        assert not set(groups[train]) & set(groups[val])
+        assert abs(len(val) - wanted) == min(abs(total - wanted) for total in totals)
+    assert len(image_split(blank_images(groups), 0)["val"]) == 0
+
+
+def test_one_group_of_images_cannot_be_split():
+    with pytest.raises(InputError, match="one group"):
+        image_split(blank_images([4, 4, 4]), 1)
 
 
 def test_a_nan_is_refused_by_row_and_column():

@@ -1,13 +1,56 @@
 """What a registered data set returns."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import InputError
+from calibrant.progress import count
+
+Decoder = Callable[[], Iterator[tuple[int, NDArray[np.uint8]]]]  # each row once, in any order
+
+
+@dataclass(frozen=True)
+class PixelStream:
+    """Pixels that are yet to be decoded, so that storing them takes the memory of one image.
+
+    Indexing it, or `numpy.asarray`, decodes them all into memory instead.
+    """
+
+    shape: tuple[int, int, int, int]  # (N, channels, height, width)
+    decoder: Decoder
+    ndim = 4
+    dtype = np.dtype(np.uint8)
+
+    @classmethod
+    def of(cls, shape: tuple[int, int, int, int], decoder: Decoder) -> NDArray[np.uint8]:
+        """Typed as the array that it stands in for, since only the store tells them apart."""
+        return cast(NDArray[np.uint8], cls(shape, decoder))
+
+    def rows(self) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        for row, _ in zip(self.decoder(), count(len(self), "image"), strict=True):
+            yield row
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> NDArray[np.uint8]:
+        return self._array[index]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        return np.array(self._array, dtype, copy=copy)
+
+    @cached_property
+    def _array(self) -> NDArray[np.uint8]:
+        array = np.empty(self.shape, np.uint8)
+        for row, image in self.rows():
+            array[row] = image
+        return array
 
 
 @dataclass(frozen=True)
@@ -15,6 +58,7 @@ class Images:
     """Labelled images with a fixed test set.
 
     Args:
+        pixels: A reader of large images gives a `PixelStream`, and the store a memory map.
         sources: The files or folders they were read from.
         classes: The names of the classes, if known. The labels are then positions among them.
         groups: Images with the same number stay on one side of the validation split.

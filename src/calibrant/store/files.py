@@ -3,19 +3,23 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
+from calibrant.data.folders import files_under
 from calibrant.errors import InputError
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Readers see the old file or the whole new one, whenever the writer is killed."""
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Readers see the old file or the whole new one, whenever the writer fails or is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+        with partial.open("w+b") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -23,9 +27,32 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with atomic_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
 def checksum(path: Path) -> str:
+    """Of a file's content, or of the names and contents of the files under a folder."""
+    if path.is_dir():
+        return _digest_of_folder(path, lambda file: os.access(file, os.R_OK) and checksum(file))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: Path) -> list[int] | str:
+    """Changes when `checksum` may have, and opens no file."""
+    if path.is_dir():
+        return _digest_of_folder(path, stamp)
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _digest_of_folder(folder: Path, describe: Callable[[Path], object]) -> str:
+    digest = hashlib.sha256()
+    for file in filter(Path.is_file, files_under(folder)):
+        digest.update(os.fsencode(f"{file.relative_to(folder).as_posix()}\0{describe(file)}\0"))
+    return digest.hexdigest()
 
 
 def require_writable(

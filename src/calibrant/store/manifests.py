@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.store.environment import describe_environment
-from calibrant.store.files import checksum
+from calibrant.store.files import checksum, stamp
 from calibrant.store.formats import DamagedFile, read_json, write_json
 from calibrant.store.layout import Layout
 
@@ -43,7 +43,7 @@ def manifest_holds(layout: Layout, job: str, fingerprint: str) -> bool:
         return (
             manifest["fingerprint"] == fingerprint
             and all(_stands(layout.root / name, was) for name, was in manifest["files"].items())
-            and not any(_was_edited(Path(path), **was) for path, was in manifest["sources"].items())
+            and not any(_was_edited(Path(path), was) for path, was in manifest["sources"].items())
         )
     except (DamagedFile, FileNotFoundError, KeyError):
         return False
@@ -56,10 +56,10 @@ def _stands(path: Path, was: Mapping[str, Any]) -> bool:
     return path.stat().st_size == was["bytes"]
 
 
-def _was_edited(path: Path, stamp: list[int] | None, sha256: str) -> bool:
+def _was_edited(path: Path, was: Mapping[str, Any]) -> bool:
     """A raw file that has gone was not edited: the prepared data set stands without it."""
-    return _stamp(path) not in (None, stamp) and checksum(path) != sha256
+    return _stamp(path) not in (None, was["stamp"]) and checksum(path) != was["sha256"]
 
 
-def _stamp(path: Path) -> list[int] | None:
-    return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else None
+def _stamp(path: Path) -> list[int] | str | None:
+    return stamp(path) if path.exists() else None

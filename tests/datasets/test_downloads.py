@@ -2,14 +2,14 @@
 
 import hashlib
 import io
+import os
 import re
-import threading
 import zipfile
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from calibrant.data import downloads
 from calibrant.data.benchmarks.parsing import numbers
 from calibrant.data.raw_files import RawFile, Unavailable, opened
 from calibrant.errors import InputError
@@ -33,33 +33,8 @@ UNCHECKED = RawFile("rows.txt")
 ZIP = RawFile("set.zip", members={"rows.txt": CHECKSUM}, aliases=("my_rows.txt",))
 
 
-class Publisher(BaseHTTPRequestHandler):
-    def do_GET(self):
-        status, body, length = self.server.answer
-        self.server.requests += 1
-        self.send_response(status)
-        self.send_header("Content-Length", str(length or len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("CALIBRANT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    (tmp_path / "data").mkdir()
-    with HTTPServer(("127.0.0.1", 0), Publisher) as server:
-        server.requests = 0
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-
-
 def read(raw, server, data_dir=None):
-    raw = replace(raw, url=f"http://127.0.0.1:{server.server_port}/{raw.name}")
+    raw = replace(raw, url=server.url + raw.name)
     with opened(raw, data_dir) as content:
         return numbers(content.only).tolist()
 
@@ -70,7 +45,7 @@ def files_in(folder):
 
 @pytest.mark.parametrize(("raw", "body"), [(PLAIN, TEXT), (ZIP, ARCHIVE)], ids=["text", "zip"])
 def test_a_file_is_downloaded_once_and_never_into_the_data_folder(server, tmp_path, raw, body):
-    server.answer = 200, body, None
+    server.answers = [(200, body, None)]
     for _ in range(2):
         assert read(raw, server, tmp_path / "data") == [[1, 2], [3, 4]]
     assert server.requests == 1
@@ -91,11 +66,49 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_download_is_refused_and_leaves_nothing(server, tmp_path, fault):
-    raw, server.answer, cause = FAULTS[fault]
+    raw, answer, cause = FAULTS[fault]
+    server.answers = [answer]
     message = f"did not give {raw.name} .*{cause}.* put it in {re.escape(str(tmp_path / 'data'))}"
     with pytest.raises(Unavailable, match=message):
         read(raw, server, tmp_path / "data")
     assert files_in(tmp_path) == []
+    assert server.requests == (1 if fault in ("404", "HTML without a checksum") else 3)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [(503, HTML, None), (429, HTML, None), (200, HTML, None), (200, TEXT[:4], 8), "silence"],
+    ids=["503", "429", "checksum", "cut short", "silence"],
+)
+def test_a_passing_fault_is_outlasted(server, tmp_path, monkeypatch, fault):
+    if fault == "silence":
+        monkeypatch.setattr(downloads, "TIMEOUT", 0.5)
+    server.answers = [fault, (200, TEXT, None)]
+    assert read(PLAIN, server) == [[1, 2], [3, 4]]
+    assert (server.requests, files_in(tmp_path)) == (2, ["cache/rows.txt"])
+
+
+def test_a_full_disk_is_not_tried_again(server, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    server.answers = [(200, TEXT, None)]
+    with pytest.raises(Unavailable, match="No space left"):
+        read(PLAIN, server)
+    assert (server.requests, files_in(tmp_path)) == (1, [])
+
+
+def test_a_damaged_cached_file_is_replaced_with_progress_shown(
+    server, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(downloads, "SECONDS_BETWEEN_LINES", 0)
+    caplog.set_level("INFO", "calibrant")
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/rows.txt").write_bytes(TEXT[:4])
+    server.answers = [(200, TEXT, None)]
+    assert read(PLAIN, server) == [[1, 2], [3, 4]]
+    assert "rows.txt: 0 of 0 MB" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["set.zip", "set/rows.txt", "rows.txt", "my_rows.txt"])

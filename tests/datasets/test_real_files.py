@@ -32,11 +32,6 @@ TOLERANCES = {"concrete": 0.0501, "energy": 0.0041} | dict.fromkeys(
 )
 
 
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    monkeypatch.setattr("pooch.retrieve", lambda url, **_: pytest.fail(f"{url} was not supplied"))
-
-
 @cache
 def read(name, folder="raw"):
     return load("dataset", name)(data_dir=DATA / folder)

@@ -1,22 +1,26 @@
 """Getting a publisher's file: from the user's data folder, else the cache, else its address."""
 
 import hashlib
+import io
 import lzma
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
+from tarfile import TarError
+from typing import IO
 from zipfile import BadZipFile, ZipFile
 
+from calibrant.data.downloads import download
 from calibrant.errors import InputError
-from calibrant.progress import logger
 
 # What a download, an archive or a parser raises when the bytes are not the expected ones.
 FAULTS = (
     OSError, ValueError, LookupError, EOFError, NotImplementedError,
-    BadZipFile, zlib.error, lzma.LZMAError,
+    BadZipFile, TarError, zlib.error, lzma.LZMAError,
 )  # fmt: skip
 
 
@@ -33,6 +37,9 @@ class RawFile:
         members: Of a zip, the checksum of each member to read, by a pattern for its path's end.
             The zip itself has none, so that it may be repacked or unpacked.
         aliases: Other names in a data folder, for the file or for its only member.
+        unpacked: Of a tar, patterns for a file by which to know the folder that it unpacks to.
+        repackable: The reader checks the content, so only a download must match `checksum`.
+        page: Where to ask for a file that has no `url`.
     """
 
     name: str
@@ -40,6 +47,9 @@ class RawFile:
     checksum: str = ""
     members: Mapping[str, str] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()
+    unpacked: tuple[str, ...] = ()
+    repackable: bool = False
+    page: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,43 +65,77 @@ class Content:
 
 @contextmanager
 def opened(raw: RawFile, data_dir: Path | None) -> Iterator[Content]:
-    """The file's content. If the block cannot parse it, it is refused, and leaves the cache."""
+    """The content of a file that fits in memory. Otherwise as `located`."""
+    with located(raw, data_dir) as path:
+        yield _read(raw, path)
+
+
+@contextmanager
+def located(raw: RawFile, data_dir: Path | None) -> Iterator[Path]:
+    """The file or its folder. If the block cannot parse it, it is refused, and leaves the cache."""
     if supplied := find(raw, data_dir):
-        try:
-            yield _read(raw, supplied)
-        except FAULTS as error:
-            source = f", from {raw.url}" if raw.url else ""
-            raise Unavailable(
-                f"{supplied} is not the expected file ({_reason(error)}). "
-                f"Replace it with {raw.name}{source}."
-            ) from None
+        with refusing(raw, supplied):
+            if supplied.is_file() and not raw.repackable:
+                with supplied.open("rb") as file:
+                    verify(file, raw.checksum)
+            yield supplied
         return
-    where = data_dir or "a folder, and give that folder as --data-dir"
-    if not raw.url:
-        raise Unavailable(f"{raw.name} has no address to download it from. Put it in {where}.")
-    cached = _cache_folder() / raw.name
+    require_supplied([raw], data_dir)
+    cached = cache_path(raw)
     try:
-        _download(raw, cached)
-        yield _read(raw, cached)
+        if not _is_sound(raw, cached):
+            download(raw.url, cached, partial(_verify_download, raw))
+        yield cached
     except FAULTS as error:
         if os.path.isfile(cached):  # noqa: PTH113, since Path's raises if the folder is forbidden
             cached.unlink()
         raise Unavailable(
-            f"{raw.url} did not give {raw.name} ({_reason(error)}). "
-            f"Get that file by hand, and put it in {where}."
+            f"{raw.url} did not give {raw.name} ({reason(error)}). "
+            f"Get that file by hand, and put it in {_place(data_dir)}."
+        ) from None
+
+
+def locate(raw: RawFile, data_dir: Path | None) -> Path:
+    """As `located`, for a file that is parsed later."""
+    with located(raw, data_dir) as path:
+        return path
+
+
+@contextmanager
+def refusing(raw: RawFile, path: Path) -> Iterator[None]:
+    """Blame `path` for whatever the block cannot parse."""
+    try:
+        yield
+    except FAULTS as error:
+        source = f", from {raw.url or raw.page}" if raw.url or raw.page else ""
+        raise Unavailable(
+            f"{path} is not the expected file ({reason(error)}). "
+            f"Replace it with {raw.name}{source}."
         ) from None
 
 
 def find(raw: RawFile, data_dir: Path | None) -> Path | None:
-    """The file in the data folder, or else a folder that its members were unpacked into."""
+    """The file in the data folder, or else a folder that it was unpacked into."""
     if data_dir is None:
         return None
     require_folder(data_dir)
-    files = [data_dir / name for name in (raw.name, *raw.aliases)]
-    folders = [data_dir / Path(raw.name).stem, data_dir] if raw.members else []
-    found = [path for path in files if path.is_file()]
-    found += [path for path in folders if all(any(path.glob(member)) for member in raw.members)]
-    return next(iter(found), None)
+    for name in (raw.name, *raw.aliases):
+        if (data_dir / name).is_file():
+            return data_dir / name
+    for folder in (data_dir / Path(raw.name).stem.removesuffix(".tar"), data_dir):
+        if raw.members and all(any(folder.glob(member)) for member in raw.members):
+            return folder
+        for pattern in raw.unpacked:
+            if any(folder.glob(pattern)):
+                return folder / pattern.partition("/")[0]
+    return None
+
+
+def cache_path(raw: RawFile) -> Path:
+    import pooch
+
+    folder = os.environ.get("CALIBRANT_CACHE") or pooch.os_cache("calibrant")
+    return Path(folder).expanduser() / raw.name
 
 
 def require_folder(data_dir: Path) -> None:
@@ -99,59 +143,86 @@ def require_folder(data_dir: Path) -> None:
         raise InputError(f"there is no data folder {data_dir}. Check `data_dir` or --data-dir.")
 
 
-def _cache_folder() -> Path:
-    import pooch
+def require_supplied(raws: Iterable[RawFile], data_dir: Path | None) -> None:
+    """Name at once all the files that are missing and cannot be downloaded."""
+    if missing := [raw for raw in raws if not raw.url and not find(raw, data_dir)]:
+        has, it = ("has", "it") if len(missing) == 1 else ("have", "them")
+        pages = " and ".join(dict.fromkeys(raw.page for raw in missing if raw.page))
+        raise Unavailable(
+            f"{', '.join(raw.name for raw in missing)} {has} no address to download {it} from"
+            f"{f' (see {pages})' if pages else ''}. Put {it} in {_place(data_dir)}."
+        )
 
-    return Path(os.environ.get("CALIBRANT_CACHE") or pooch.os_cache("calibrant")).expanduser()
+
+def verify(content: bytes | IO[bytes], checksum: str, whose: str = "its") -> None:
+    """A file is read in pieces. A ValueError says that it does not match."""
+    if checksum:
+        algorithm, expected = checksum.split(":")
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        digest = hashlib.new(algorithm, usedforsecurity=False)
+        while piece := file.read(2**20):
+            digest.update(piece)
+        if (found := digest.hexdigest()) != expected:
+            raise ValueError(f"{whose} {algorithm} checksum is {found}, and should be {expected}")
 
 
-def _download(raw: RawFile, cached: Path) -> None:
-    """Pooch writes to a temporary file, so `cached` is whole or absent."""
-    import pooch
+def reason(error: Exception) -> str:
+    """One line, to go in brackets."""
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return " ".join(str(error).split())[:240].rstrip(".") or type(error).__name__
 
-    if not cached.exists():
-        logger.info("downloading %s to %s", raw.url, cached.parent)
-        pooch.get_logger().setLevel("WARNING")
-        pooch.retrieve(raw.url, known_hash=None, fname=cached.name, path=cached.parent)
+
+def _place(data_dir: Path | None) -> Path | str:
+    return data_dir or "a folder, and give that folder as --data-dir"
+
+
+def _is_sound(raw: RawFile, cached: Path) -> bool:
+    try:
+        with cached.open("rb") as file:
+            _verify_download(raw, file)
+    except (FileNotFoundError, ValueError):
+        return False
+    return True
+
+
+def _verify_download(raw: RawFile, file: IO[bytes]) -> None:
+    verify(file, raw.checksum)
+    if raw.members:
+        try:
+            with ZipFile(file) as archive:
+                for name, _, checksum in _members(raw, archive.namelist()):
+                    with archive.open(name) as member:
+                        verify(member, checksum)
+        except FAULTS as error:
+            raise ValueError(reason(error)) from None
 
 
 def _read(raw: RawFile, path: Path) -> Content:
     if path.is_dir():
         paths = sorted(file for pattern in raw.members for file in path.glob(pattern))
-        files = {file.as_posix(): file.read_bytes() for file in paths}
-        return Content(_members(raw, files), tuple(paths))
+        members = _members(raw, [file.as_posix() for file in paths])
+        files = {key: _verified(Path(name).read_bytes(), sum_) for name, key, sum_ in members}
+        return Content(files, tuple(paths))
     if path.suffix == ".zip":
         with ZipFile(path) as archive:
-            wanted = [
-                n for n in archive.namelist() if any(map(PurePosixPath(n).match, raw.members))
-            ]
-            return Content(_members(raw, {name: archive.read(name) for name in wanted}), (path,))
-    checksum = next(iter(raw.members.values()), raw.checksum)
+            members = _members(raw, archive.namelist())
+            files = {key: _verified(archive.read(name), sum_) for name, key, sum_ in members}
+            return Content(files, (path,))
+    checksum = next(iter(raw.members.values()), "")
     return Content({path.name: _verified(path.read_bytes(), checksum)}, (path,))
 
 
-def _members(raw: RawFile, files: dict[str, bytes]) -> dict[str, bytes]:
-    members = {}
+def _members(raw: RawFile, names: list[str]) -> Iterator[tuple[str, str, str]]:
+    """Of each member to read: its name, its key in `Content.files`, and its checksum."""
     for pattern, checksum in raw.members.items():
-        matching = [name for name in files if PurePosixPath(name).match(pattern)]
+        matching = [name for name in names if PurePosixPath(name).match(pattern)]
         if not matching:
             raise ValueError(f"it holds no {pattern}")
         for name in matching:
-            key = "/".join(name.split("/")[-1 - pattern.count("/") :])
-            members[key] = _verified(files[name], checksum)
-    return members
+            yield name, "/".join(name.split("/")[-1 - pattern.count("/") :]), checksum
 
 
 def _verified(content: bytes, checksum: str) -> bytes:
-    if checksum:
-        algorithm, expected = checksum.split(":")
-        found = hashlib.new(algorithm, content, usedforsecurity=False).hexdigest()
-        if found != expected:
-            raise ValueError(f"its {algorithm} checksum is {found}, and should be {expected}")
+    verify(content, checksum)
     return content
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, KeyError):
-        return f"it lacks {error}"
-    return " ".join(str(error).split())[:240].rstrip(".") or type(error).__name__

@@ -1,6 +1,6 @@
-# data -> train -> calibrate --+
-#                              +-> score -> tables, figures, report
-# data -> gp ------------------+
+# data, weights -> train -> calibrate, ensemble, mc_dropout --+
+#                                                             +-> score -> tables, figures, report
+# data -> gp -------------------------------------------------+
 
 from snakemake.utils import min_version
 
@@ -33,5 +33,5 @@ include: "workflow/rules/report.smk"
 onsuccess:
     print(f"The report is {LAYOUT.report.absolute()}", file=sys.stderr)
     if refusals := WIRING.missing_data():
-        print("It lacks these data sets:", *refusals, sep="\n  ", file=sys.stderr)
+        print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
         sys.exit(1)

@@ -11,6 +11,9 @@ results: results
 # A folder of data sets' files, under their publishers' names. Others are downloaded. See docs/datasets.md.
 data_dir:
 
+# Folders of your own images, each with a subfolder for each class. See docs/images.md.
+images: []
+
 # Files of your own logits or probabilities, each of which joins the study. See docs/your-logits.md.
 logits: []
 

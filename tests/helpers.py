@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from calibrant.pipeline.execute import do_job
+from calibrant.studies.config import Config
 from calibrant.studies.plan import Plan
 
 CHECKOUT = Path(__file__).parents[1]
@@ -60,9 +61,9 @@ def write_study(folder, study):
     return path
 
 
-def plan_of(folder, study=None, plugins=()):
+def plan_of(folder, study=None, plugins=(), **config):
     file = folder / "tiny.yaml" if study is None else write_study(folder, study)
-    return Plan(file, folder / "results", plugins)
+    return Plan(file, Config(results=folder / "results", plugins=list(plugins), **config))
 
 
 def do_all_jobs(plan):

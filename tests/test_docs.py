@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from calibrant.studies.config import Config
 from calibrant.studies.plan import Plan
 from tests.helpers import CHECKOUT
 
@@ -14,7 +15,7 @@ def example(page, language):
 
 def test_the_example_study_is_valid(tmp_path):
     (tmp_path / "example.yaml").write_text(example("studies.md", "yaml"))
-    results = Plan(tmp_path / "example.yaml", tmp_path).results
+    results = Plan(tmp_path / "example.yaml", Config(results=tmp_path)).results
     assert len(results) == 2 * 2 * 3 * 4 + 4 * 2 * 6
 
 
@@ -22,6 +23,11 @@ def test_the_python_example_runs(capsys):
     exec(example("methods.md", "python"), {})
     temperature, ece = map(float, capsys.readouterr().out.split())
     assert (temperature, ece) == pytest.approx((3.641, 0), abs=1e-3)
+
+
+def test_the_training_example_runs(capsys):
+    exec(example("training.md", "python"), {})
+    assert capsys.readouterr().out == "torch.Size([32, 3])\n"
 
 
 def test_the_gp_example_runs(capsys):

@@ -19,12 +19,14 @@ from calibrant.store.parquet import read_parquet, write_parquet
 from calibrant.store.predictions import read_predictions, write_predictions
 from calibrant.store.records import read_record
 from calibrant.store.scores import read_scores
+from calibrant.store.sealed import unsealed
 from tests.helpers import CHECKOUT
 
 # Files as released versions wrote them. Add to them, and never write them again.
 SAMPLES = CHECKOUT / "tests/formats"
 READERS = {
     "images-1.safetensors": (read_dataset, lambda data: data.pixels.sum(), 66),
+    "images-2.safetensors": (read_dataset, lambda data: len(data.classes) + data.groups[2], 9),
     "table-1.safetensors": (read_dataset, lambda data: data.inputs[1, 0] + data.targets[1], 9),
     "table-2.safetensors": (read_dataset, lambda data: len(data.classes) + data.groups[2], 9),
     "warped-1.parquet": (read_predictions, lambda warped: nll(*on_test_rows(warped)), 0.9189),
@@ -45,6 +47,26 @@ READERS = {
         1.96,
     ),
     "calibrator-1.safetensors": (calibrant.load, lambda fit: fit.temperature_, 4 / np.log(3)),
+    "network-1.safetensors": (
+        lambda path: unsealed(path, "network")[1],
+        lambda weights: weights["fc.weight"].sum() + weights["bn.num_batches_tracked"],
+        7,
+    ),
+    "checkpoint-1.safetensors": (
+        lambda path: unsealed(path, "checkpoint")[1]["state"],
+        lambda state: state["network"]["weight"].sum() + state["steps"],
+        8,
+    ),
+    "curves-1.parquet": (
+        lambda path: read_parquet(path, "curves")[1],
+        lambda table: table["loss"][0].as_py(),
+        2.5,
+    ),
+    "search-1.json": (
+        lambda path: formats.read_json(path, "search"),
+        lambda search: search["chosen"]["beta"],
+        2,
+    ),
     "manifest-1.json": (
         lambda path: formats.read_json(path, "manifest"),
         lambda manifest: manifest["files"]["scores.parquet"]["bytes"],

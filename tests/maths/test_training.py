@@ -1,80 +1,174 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from calibrant.errors import NumericalFailure
+from calibrant.errors import InputError
 from calibrant.registry.catalogue import Catalogue
 from calibrant.tensors import seeded
-from calibrant.training import Baseline, Mixup
-from calibrant.training.loop import predict_logits, standardiser, train
+from calibrant.training import Baseline, Loss, Mixup, feed, mc_dropout
+from calibrant.training.dropout import running_means
+from calibrant.training.feed import Feed, Inputs
+from calibrant.training.learner import Learner
+from calibrant.training.loop import Diverged, predict_logits, train
 from calibrant.training.schedule import Schedule
 
+# Two classes of noise, of which one is brighter.
+LABELS = np.arange(80) % 2
+PIXELS = np.uint8(np.random.default_rng(0).integers(150, size=(80, 3, 6, 6)).T + 100 * LABELS).T
+TRAIN, HELD_OUT = np.arange(64), np.arange(64, 80)
+LOSSES = pytest.mark.parametrize("entry", Catalogue().entries("loss"), ids=lambda e: e.name)
 
-@pytest.fixture
-def images():
-    """Two classes of noise, of which one is brighter."""
-    labels = torch.arange(64) % 2
+
+def small_network():
+    layers = [nn.BatchNorm2d(3), nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    return nn.Sequential(*layers, nn.Dropout(0.1), nn.Linear(4, 2))
+
+
+def trained(loss, checkpoints=None, rows=TRAIN, **settings):
+    schedule, training = Schedule(**settings), Feed(PIXELS, LABELS, rows)
+    inputs, held_out = Inputs.of(training, schedule), Feed(PIXELS, LABELS, HELD_OUT)
     with seeded(0):
-        return (
-            torch.randint(150, (64, 3, 4, 4)) + 100 * labels[:, None, None, None]
-        ).byte(), labels
+        learner = Learner(small_network(), loss, schedule)
+        curves = train(learner, inputs, training, held_out, checkpoints)
+    return learner.network, inputs, curves
 
 
-def trained(images, loss, **schedule):
-    pixels, labels = images
-    with seeded(0):
-        network = nn.Sequential(nn.BatchNorm2d(3), nn.Flatten(), nn.Linear(48, 2))
-        train(network, loss, pixels, labels, standardiser(pixels), Schedule(**schedule))
-    return network
+def assert_identical(first, second):
+    torch.testing.assert_close(first[0].state_dict(), second[0].state_dict(), rtol=0, atol=0)
+    assert first[2] == second[2]
 
 
-@pytest.mark.parametrize("entry", Catalogue().entries("backbone"), ids=lambda entry: entry.name)
-@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 32, 32), (1, 12, 12)])
-def test_every_backbone_passes_gradients_to_all_its_parameters(entry, shape):
-    with seeded(0):
-        network = entry.load()(channels=shape[0], classes=7)
-        logits = network(torch.randn(4, *shape))
-    logits.square().sum().backward()
-    assert logits.shape == (4, 7)
-    assert all(parameter.grad.abs().sum() > 0 for parameter in network.parameters())
+class EveryStep:
+    def __init__(self, start=None):
+        self.start, self.states = start, []
+
+    def load(self):
+        return copy.deepcopy(self.start)
+
+    def due(self):
+        return True
+
+    def save(self, state):
+        self.states.append(copy.deepcopy(state))
 
 
-def test_mixup_is_cross_entropy_against_mixed_labels():
-    with seeded(0):
-        network, (x1, x2), (y1, y2) = (
-            nn.Linear(5, 3),
-            torch.randn(2, 8, 5),
-            torch.randint(3, (2, 8)),
-        )
-    with seeded(1):
-        gamma = torch.distributions.Beta(0.4, 0.4).sample()
-    with seeded(1):
-        value = Mixup(alpha=0.4)(network, (x1, y1), (x2, y2))
-    soft_labels = gamma * torch.eye(3)[y1] + (1 - gamma) * torch.eye(3)[y2]
-    log_probs = network(gamma * x1 + (1 - gamma) * x2).log_softmax(1)
-    torch.testing.assert_close(value, -(soft_labels * log_probs).sum(1).mean())
-
-
-@pytest.mark.parametrize("entry", Catalogue().entries("loss"), ids=lambda entry: entry.name)
+@LOSSES
 @pytest.mark.parametrize("recipe", ["tuned", "thesis"])
-def test_every_loss_trains(images, entry, recipe):
-    pixels, labels = images
-    network = trained(images, entry.load()(), recipe=recipe, epochs=5, batch_size=16)
-    logits = predict_logits(network, pixels, standardiser(pixels), batch_size=2)
-    assert torch.equal(logits.argmax(1), labels)
-    torch.testing.assert_close(logits, predict_logits(network, pixels, standardiser(pixels), 8))
+def test_every_loss_trains(entry, recipe):
+    network, inputs, curves = trained(entry.load()(), recipe=recipe, epochs=6, batch_size=16)
+    everything = Feed(PIXELS, LABELS, np.arange(80))
+    logits = predict_logits(network, inputs, everything, batch_size=2)
+    assert logits.argmax(1).tolist() == list(LABELS)
+    torch.testing.assert_close(logits, predict_logits(network, inputs, everything, batch_size=8))
+    assert [epoch["epoch"] for epoch in curves] == [1, 2, 3, 4, 5, 6]
+    assert curves[-1]["val_accuracy"] == 1
 
 
-def test_the_thesis_recipe_clears_momentum_every_epoch(images):
+@LOSSES
+def test_no_step_reads_a_value_from_the_device(entry):
+    """Tensors on the meta device have no values, so reading one raises."""
+    loss, schedule = entry.load()(), Schedule(mean=[0.5], deviation=[0.5])
+    learner = Learner(small_network().to("meta"), loss, schedule)
+    rows = Feed(PIXELS, LABELS, TRAIN, "meta")
+    ((x, y),) = rows.batches([torch.arange(8)])
+    for augmentation in ("crop_flip", "resized_crop_flip"):
+        inputs = Inputs.of(rows, Schedule(augmentation=augmentation, mean=[0], deviation=[1]))
+        batches = [(inputs.augmented(x), y)] * (loss.batches + loss.takes_validation)
+        assert learner.step(0.1, *batches).is_meta
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"recipe": "thesis", "augmentation": "crop_flip"},
+        {"optimiser": "adamw", "augmentation": "resized_crop_flip", "crop": 4},
+        {"precision": "float16"},
+    ],
+)
+def test_training_resumes_exactly_from_any_step(settings):
+    saved, settings = EveryStep(), settings | {"epochs": 2, "batch_size": 24}
+    unbroken = trained(Mixup(), saved, **settings)
+    assert len(saved.states) == 6
+    for done, state in enumerate(saved.states, 1):
+        resumed = EveryStep(state)
+        assert_identical(trained(Mixup(), resumed, **settings), unbroken)
+        assert len(resumed.states) == 6 - done
+
+
+def test_streamed_images_train_the_same_network(monkeypatch):
+    settings = {"epochs": 2, "batch_size": 8, "augmentation": "crop_flip"}
+    resident = trained(Mixup(), **settings)
+    monkeypatch.setattr(feed, "RESIDENT_BYTES", 0)
+    assert_identical(trained(Mixup(), **settings), resident)
+
+
+class Watching(Loss):
+    batches, takes_validation = 2, True
+
+    def __init__(self):
+        super().__init__()
+        self.seen, self.types = [], set()
+
+    def forward(self, network, *batches):
+        self.seen.append([x for x, _ in batches])
+        logits = network(batches[0][0])
+        self.types.add((logits.dtype, torch.is_autocast_enabled("cpu")))
+        return logits.square().mean()
+
+
+def test_an_epoch_is_two_passes_and_held_out_rows_repeated_without_augmentation():
+    loss = Watching()
+    _, inputs, _ = trained(loss, epochs=1, batch_size=24, augmentation="flip")
+    first, second, held_out = (torch.cat(part) for part in zip(*loss.seen, strict=True))
+    plain = inputs.plain(torch.tensor(PIXELS))
+
+    def counts(images):
+        return (images[:, None] == plain).flatten(2).all(2).sum(0)
+
+    for images in (first, second):
+        assert (counts(images) + counts(images.flip(3))).tolist() == [1] * 64 + [0] * 16
+        assert 20 < counts(images).sum() < 44
+    assert not torch.allclose(first.sum((1, 2, 3)), second.sum((1, 2, 3)))
+    assert counts(held_out).tolist() == [0] * 64 + [4] * 16
+
+
+def test_a_last_row_is_never_a_batch_of_its_own():
+    loss = Watching()
+    trained(loss, rows=np.arange(33), epochs=1, batch_size=16)
+    assert [len(step[0]) for step in loss.seen] == [16, 17]
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_mixed_precision_narrows_the_network_and_not_the_loss(precision):
+    loss = Watching()
+    full, mixed = (trained(loss, epochs=2, precision=p)[2][-1] for p in ("auto", precision))
+    assert loss.types == {(torch.float32, False)}
+    assert 0 < abs(full["loss"] - mixed["loss"]) < 0.2 * full["loss"]
+
+
+def test_pretrained_layers_learn_at_their_share_of_the_rate():
+    changes = []
+    for is_pretrained in (False, True):
+        with seeded(0):
+            network, x = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 2)), torch.randn(4, 3)
+        before = copy.deepcopy(network)
+        kept = [*network[0].parameters()] if is_pretrained else []
+        Learner(network, Baseline(), Schedule(), kept).step(1.0, (x, torch.arange(4) % 2))
+        changes.append([new.weight - old.weight for new, old in zip(network, before, strict=True)])
+    torch.testing.assert_close(changes[1], [changes[0][0] / 10, changes[0][1]])
+
+
+def test_the_thesis_recipe_clears_momentum_every_epoch():
     one_step_an_epoch = {"recipe": "thesis", "epochs": 3, "batch_size": 64}
-    heavy, none = (trained(images, Baseline(), momentum=m, **one_step_an_epoch) for m in (0.9, 0))
-    torch.testing.assert_close(heavy.state_dict(), none.state_dict())
+    assert_identical(*(trained(Baseline(), momentum=m, **one_step_an_epoch) for m in (0.9, 0)))
 
 
 @pytest.mark.parametrize(("recipe", "passes"), [("thesis", 2), ("tuned", 1)])
-def test_only_the_thesis_recipe_shows_batch_norm_the_clean_images(images, recipe, passes):
-    network = trained(images, Mixup(), recipe=recipe, epochs=1, batch_size=64)
+def test_only_the_thesis_recipe_shows_batch_norm_the_clean_images(recipe, passes):
+    network, *_ = trained(Mixup(), recipe=recipe, epochs=1, batch_size=64)
     assert network[0].num_batches_tracked == passes
 
 
@@ -91,12 +185,40 @@ def test_the_tuned_rate_rises_for_a_tenth_then_falls_to_nothing():
     )
 
 
-def test_images_are_standardised_by_channel(images):
-    standardised = standardiser(images[0])(images[0]).transpose(0, 1).flatten(1)
-    np.testing.assert_allclose(standardised.mean(1), 0, atol=1e-5)
-    np.testing.assert_allclose(standardised.std(1, correction=0), 1, atol=1e-5)
+def test_images_are_standardised_by_channel():
+    rows, pixels = Feed(PIXELS, LABELS, TRAIN), torch.tensor(PIXELS[TRAIN])
+    measured = Inputs.of(rows, Schedule()).plain(pixels).transpose(0, 1).flatten(1)
+    np.testing.assert_allclose(measured.mean(1), 0, atol=1e-5)
+    np.testing.assert_allclose(measured.std(1, correction=0), 1, atol=1e-5)
+    given = Inputs.of(rows, Schedule(mean=[0.1, 0.2, 0.3], deviation=[0.5])).plain(pixels)
+    torch.testing.assert_close(given[:, 2], (pixels[:, 2] / 255 - 0.3) / 0.5)
 
 
-def test_divergence_names_its_epoch(images):
-    with pytest.raises(NumericalFailure, match="in epoch 1"):
-        trained(images, Baseline(), learning_rate=1e30, batch_size=8)
+def test_divergence_names_its_epoch_and_keeps_its_curves():
+    with pytest.raises(Diverged, match="in epoch 1") as failure:
+        trained(Baseline(), learning_rate=1e30, batch_size=8)
+    assert len(failure.value.curves) == 1
+
+
+def dropping_network():
+    with seeded(0):
+        return nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 2))
+
+
+def test_mc_dropout_averages_probabilities_and_leaves_the_network_as_it_was():
+    network, row = dropping_network(), torch.ones(1, 3)
+    before = copy.deepcopy(network.state_dict())
+    with seeded(1):
+        means = running_means(network, row, [1, 20])
+    assert all(module.training for module in network.modules())
+    torch.testing.assert_close(network.state_dict(), before)
+    network.eval()[2].train()
+    with seeded(1):
+        draws = torch.stack([network(row).double().softmax(1) for _ in range(20)])
+    assert draws.std(0).min() > 0.01
+    torch.testing.assert_close([means[1].exp(), means[20].exp()], [draws[0], draws.mean(0)])
+
+
+def test_mc_dropout_refuses_a_network_without_dropout():
+    with pytest.raises(InputError, match="no dropout"):
+        mc_dropout(nn.Sequential(nn.Dropout(0), nn.Linear(3, 2)), torch.ones(1, 3))

@@ -34,6 +34,11 @@ def test_every_calibrator_is_in_it(scores):
     assert set(scores["method"]) >= {entry.name for entry in Catalogue().entries("calibrator")}
 
 
+def test_the_training_time_methods_are_in_it(scores):
+    assert set(scores["loss"]) >= {"arc", "arc_mixup", "mmce", "adversarial"}
+    assert set(scores["method"]) >= {"ensemble", "mc_dropout"}
+
+
 def test_every_gp_beats_linear_regression_on_every_split(scores):
     x, y = boston_housing_data()
     errors = scores.query("dataset == 'boston' and metric == 'rmse'")

@@ -8,14 +8,14 @@ import sys
 import pandas as pd
 import pytest
 
-from tests.helpers import CHECKOUT, copy_checkout, execute, scores_in, tiny, write_study
+from tests.helpers import CHECKOUT, calibrant, copy_checkout, execute, scores_in, tiny, write_study
 
 pytestmark = pytest.mark.slurm
 
 FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw"]
 
 
-def on_the_cluster(folder, study, config, status=0):
+def on_the_cluster(folder, study, config, status=0, meanwhile="true"):
     """Run with `--profile slurm`, and return SLURM's account of the jobs.
 
     The study is both `tiny.yaml` and the profile's default, `thesis`.
@@ -24,8 +24,11 @@ def on_the_cluster(folder, study, config, status=0):
     shutil.copy(write_study(folder, study), folder / "workflow/studies/thesis.yaml")
     script = f"""
         export PYTHONPATH=$PWD/src
-        {shlex.quote(sys.executable)} -m snakemake --profile slurm all --config {config} \
-            --slurm-init-seconds-before-status-checks 2
+        python={shlex.quote(sys.executable)}
+        "$python" -m snakemake --profile slurm all --config {config} \
+            --slurm-init-seconds-before-status-checks 2 &
+        {meanwhile}
+        wait $!
         status=$?
         sleep 6  # accounting lags behind
         sacct --allocations --parsable2 --format {",".join(FIELDS)} > jobs.txt
@@ -66,3 +69,28 @@ def test_a_gpu_job_asks_for_one_and_retries_with_more_while_the_rest_finish(tmp_
     assert list(finished["State"]) == ["COMPLETED"]
     assert not finished["ReqTRES"].str.contains("gpu").any()
     assert set(jobs["Account"]) == {"local"}
+
+
+def test_a_cancelled_training_resumes_and_gives_the_logits_of_an_unbroken_run(tmp_path):
+    block = {"datasets": "mnist5k", "backbones": {"name": "convnet4", "dropout": 0.1}}
+    block |= {"losses": "mixup", "training": {"epochs": 12, "augmentation": "crop"}}
+    study = {"networks": [block], "resources": {"train": {"checkpoint_minutes": 0.02}}}
+    cancel = """
+        timeout 300 bash -c 'until ls results/tiny/runs/*/checkpoint.*; do sleep 0.1; done' 2>&-
+        job=$(squeue --noheader --format %i)
+        sacct --jobs "$job" --allocations --parsable2 --format SubmitLine > submitted.txt
+        scancel "$job"
+        "$python" -m calibrant doctor --slurm --study tiny.yaml > doctor.txt
+    """
+    jobs = on_the_cluster(tmp_path, study, "study=tiny.yaml", meanwhile=cancel)
+    assert jobs["State"][0].startswith("CANCELLED")
+    assert set(jobs["State"][1:]) == {"COMPLETED"}
+    assert "--signal=URG@120" in (tmp_path / "submitted.txt").read_text()
+    assert "ok      cluster: on a compute node" in (tmp_path / "doctor.txt").read_text()
+    (log,) = tmp_path.glob("results/tiny/logs/train/*.log")
+    assert "resuming in epoch" in log.read_text()
+
+    local = tmp_path / "local"
+    calibrant("run", "--study", write_study(local, study), "--dir", local)
+    (resumed,), (unbroken,) = (f.glob("results/*/runs/*/logits.parquet") for f in (tmp_path, local))
+    assert resumed.read_bytes() == unbroken.read_bytes()

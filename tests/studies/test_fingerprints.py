@@ -10,8 +10,9 @@ from tests.helpers import copy_checkout, edit, execute, plan_of, tiny, write_stu
 
 FINGERPRINTS = """
 import json, pathlib
+from calibrant.studies.config import Config
 from calibrant.studies.plan import Plan, SUMMARIES
-plan = Plan(pathlib.Path("tiny.yaml"), pathlib.Path("results"))
+plan = Plan(pathlib.Path("tiny.yaml"), Config())
 runs = {run.label: plan.fingerprint(run) for run in plan.runs.values()}
 print(json.dumps(runs | {name: plan.jobs[name].fingerprint for name in SUMMARIES}))
 """
@@ -35,8 +36,8 @@ def unedited(tmp_path_factory):
     [
         (
             "training/loop.py",
-            "    network.train()",
-            "    # A comment.\n\n    network.train()",
+            "    curves: Curves = []",
+            "    # A comment.\n\n    curves: Curves = []",
             NOTHING,
         ),
         ("training/loop.py", "in evaluation mode", "when evaluating", NOTHING),

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from calibrant.registry.catalogue import Catalogue
-from calibrant.studies.config import study_file
+from calibrant.studies.config import Config, study_file
 from calibrant.studies.plan import Plan
 from calibrant.studies.published import (
     PUBLISHED,
@@ -19,12 +19,12 @@ from tests.helpers import plan_of
 
 @pytest.fixture(scope="module")
 def thesis(tmp_path_factory):
-    return Plan(study_file("thesis"), tmp_path_factory.mktemp("thesis"))
+    return Plan(study_file("thesis"), Config(results=tmp_path_factory.mktemp("thesis")))
 
 
 def test_every_data_set_of_the_thesis_has_its_settings():
-    names = {entry.name for entry in Catalogue().entries("dataset")}
-    assert set(read_yaml(PUBLISHED)) == names - {"mnist5k", "breast_cancer"}
+    names = {entry.name for entry in Catalogue().entries("dataset") if entry.family != "images"}
+    assert set(read_yaml(PUBLISHED)) == names - {"breast_cancer"}
     assert published_settings("year_subset", "batgp") == published_settings("year", "petgp") != {}
     assert published_settings("power", "svgp") == published_settings("mine", "tgp") == {}
     assert published_settings("rainfall", "a_plugin") == {}

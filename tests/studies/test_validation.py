@@ -7,7 +7,7 @@ from calibrant.errors import InputError
 from calibrant.registry import KINDS
 from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.signature import parameters
-from calibrant.studies.config import read_config, shipped_studies, study_file
+from calibrant.studies.config import Config, read_config, shipped_studies, study_file
 from calibrant.studies.plan import Plan
 
 GP = "gps: [{datasets: boston, models: [%s]}]"
@@ -19,7 +19,7 @@ def plan(tmp_path):
     def make(text):
         file = tmp_path / "study.yaml"
         file.write_bytes(text.encode() if isinstance(text, str) else text)
-        return Plan(file, tmp_path)
+        return Plan(file, Config(results=tmp_path))
 
     return make
 
@@ -109,7 +109,7 @@ def test_a_method_may_override_the_studys_recipe(plan):
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_are_valid(name, tmp_path):
-    assert "report" in Plan(study_file(name), tmp_path).jobs
+    assert "report" in Plan(study_file(name), Config(results=tmp_path)).jobs
 
 
 def test_signatures_read_from_source_are_the_real_ones():

@@ -44,3 +44,35 @@ rule read_table:
         fingerprint=fingerprint("read_table"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule read_images:
+    """Decode a user's folder of images, on the login node, which can surely see it."""
+    output:
+        LAYOUT.manifest("read_images/{batch}"),
+    log:
+        LAYOUT.log("read_images/{batch}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("read_images"),
+        fingerprint=fingerprint("read_images"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule weights:
+    """Download pretrained weights, on the login node since compute nodes are often offline."""
+    output:
+        LAYOUT.manifest("weights/{batch}"),
+    log:
+        LAYOUT.log("weights/{batch}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("weights"),
+        fingerprint=fingerprint("weights"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

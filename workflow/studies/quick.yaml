@@ -7,10 +7,30 @@ networks:
     backbones: [lenet5, convnet4]
     losses: [baseline, mixup]
     seeds: 1-3
-    training: {epochs: 15, batch_size: 64, learning_rate: 0.05, weight_decay: 5.0e-4}
+    training: &brief {epochs: 15, batch_size: 64, learning_rate: 0.05, weight_decay: 5.0e-4}
     validation: 1000
     calibrators: &every
       [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
+
+  - datasets: [mnist5k]
+    backbones: [convnet4]
+    losses: [arc, {name: arc_mixup, beta: 4}, mmce]
+    training: *brief
+    validation: 1000
+
+  - datasets: [mnist5k]
+    backbones: [{name: lenet5, dropout: 0.3}]
+    training: *brief
+    validation: 1000
+    mc_dropout: [25]
+
+  - datasets: [mnist5k]
+    backbones: [lenet5]
+    losses: [adversarial]
+    seeds: 1-3
+    training: {<<: *brief, epochs: 8}
+    validation: 1000
+    ensembles: [3]
 
 logits:  # those that config.yaml lists
   calibrators: *every

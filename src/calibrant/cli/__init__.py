@@ -6,7 +6,7 @@ import warnings
 import typer
 
 import calibrant
-from calibrant.cli import calibrate, evaluate, gp, study, toy
+from calibrant.cli import audit, calibrate, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     gp.gp,
     toy.toy,
     study.run,
+    audit.doctor,
 ):
     app.command()(command)
 app.command("list")(study.list_registered)

@@ -56,9 +56,7 @@ def gp(
     ] = None,
     out: options.Report = None,
     as_json: options.AsJson = False,
-    data_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="Data sets' files, under the publishers' names.")
-    ] = None,
+    data_dir: options.DataDir = None,
     recipe: options.Recipe = "tuned",
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="Of the fits. Splits have their own.")

@@ -26,6 +26,16 @@ Costs = Annotated[
     Option(metavar="FILE", help="A loss matrix: a row for each action, a column for each class."),
 ]
 
+Study = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="A shipped study's name, or a YAML file.")
+]
+Folder = Annotated[Path, Option("--dir", help="The folder of config.yaml and results/.")]
+DataDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Files already downloaded, under the publishers' names."),
+]
+Slurm = Annotated[bool, Option("--slurm", help="The jobs go to SLURM.")]
+
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The true classes, if not `label`.")]
 Logits = Annotated[
     str | None, Option(metavar="COLUMNS", help="The logits, if not logit_*: a,b,c or 'z_*'.")

@@ -2,27 +2,43 @@
 
 import json
 import os
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from calibrant.cli.options import DataDir, Folder, Slurm, Study
 from calibrant.errors import InputError, unknown
 from calibrant.registry import KINDS
 
-Folder = Annotated[Path, typer.Option("--dir", help="The folder of config.yaml and results/.")]
+if TYPE_CHECKING:
+    from calibrant.studies.plan import Plan
+
+HERE = Path()
+
+
+def opened_plan(
+    study: str | None, folder: Path, data_dir: Path | None = None, slurm: bool = False
+) -> "Plan":
+    """The study that `run` would choose. The working folder becomes `folder`, as it does there."""
+    from calibrant.pipeline.launch import command_line_config
+    from calibrant.pipeline.wiring import Wiring
+
+    given = command_line_config(study, data_dir)
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder}. Check --dir.")
+    os.chdir(folder)
+    wiring = Wiring(given, slurm)
+    print(wiring.announcement(), file=sys.stderr)
+    return wiring.plan
 
 
 def run(
-    study: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="quick, cpu, thesis, or a YAML file.")
-    ] = None,
-    folder: Folder = Path(),
-    data_dir: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Files already downloaded, under the publishers' names."),
-    ] = None,
-    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
+    study: Study = None,
+    folder: Folder = HERE,
+    data_dir: DataDir = None,
+    slurm: Slurm = False,
     snakemake_options: Annotated[
         list[str] | None, typer.Argument(metavar="OPTION", help="After --, for Snakemake.")
     ] = None,
@@ -44,7 +60,7 @@ def run(
 def list_registered(
     kind: Annotated[str, typer.Argument(metavar="KIND", help=", ".join(KINDS) + "; or a plural.")],
     as_json: Annotated[bool, typer.Option("--json", help="A list of {name, family}.")] = False,
-    folder: Folder = Path(),
+    folder: Folder = HERE,
 ) -> None:
     """List the registered names of one kind. Those of plug-ins are included."""
     from calibrant.registry.catalogue import Catalogue
@@ -64,21 +80,13 @@ def list_registered(
 
 
 def job(
-    name: str,
-    study: Annotated[Path, typer.Option()],
-    results: Annotated[Path, typer.Option()],
-    plugin: Annotated[list[Path] | None, typer.Option()] = None,
-    logits: Annotated[list[str] | None, typer.Option()] = None,
-    table: Annotated[list[str] | None, typer.Option()] = None,
-    data_dir: Annotated[Path | None, typer.Option()] = None,
+    name: str, study: Annotated[Path, typer.Option()], config: Annotated[str, typer.Option()]
 ) -> None:
     """Do one job. This is for the workflow's rules, and is not part of the public interface."""
     from calibrant.pipeline.execute import do_job
     from calibrant.progress import show_progress
+    from calibrant.studies.config import Config
     from calibrant.studies.plan import Plan
-    from calibrant.studies.schema import LogitsFile, TableFile
 
     show_progress(f"[{name}] ")
-    files = [LogitsFile.model_validate_json(text) for text in logits or []]
-    tables = [TableFile.model_validate_json(text) for text in table or []]
-    do_job(Plan(study, results, plugin or [], files, tables, data_dir), name)
+    do_job(Plan(study, Config.model_validate_json(config)), name)

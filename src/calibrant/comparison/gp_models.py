@@ -17,7 +17,7 @@ from calibrant.errors import NumericalFailure, within
 from calibrant.pipeline.stages.gp import fitted_to, suited
 from calibrant.registry.catalogue import Catalogue
 from calibrant.studies.choices import Choice, choose
-from calibrant.studies.expand import require_suitable, shared_fit
+from calibrant.studies.gps import require_suitable, shared_fit
 from calibrant.studies.published import with_published
 
 BRIEFLY = {"epochs": 1, "inducing": 2, "recipe": "tuned"}

@@ -8,22 +8,21 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from calibrant.data import Images, Table
 from calibrant.data.raw_files import Unavailable
 from calibrant.errors import InputError, NumericalFailure, unknown
+from calibrant.pipeline.reuse import inputs_of, reusable_record
 from calibrant.pipeline.stages import Outcome
 from calibrant.progress import logger
-from calibrant.store.datasets import read_dataset, write_dataset
+from calibrant.store.checkpoints import CheckpointFile
 from calibrant.store.environment import describe_environment
 from calibrant.store.files import checksum
-from calibrant.store.formats import DamagedFile
-from calibrant.store.layout import Layout
 from calibrant.store.manifests import write_manifest
-from calibrant.store.predictions import read_predictions, write_predictions
+from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, read_record, write_record
 from calibrant.studies.plan import SUMMARIES, Plan
-from calibrant.studies.runs import HANDED_ON, STAGES, Run
+from calibrant.studies.runs import STAGES, Run, digest
 
 
 def do_job(plan: Plan, name: str) -> None:
@@ -49,56 +48,36 @@ def do_job(plan: Plan, name: str) -> None:
     write_manifest(plan.layout, name, job.fingerprint, files, sources)
 
 
-def reusable_record(plan: Plan, run: Run) -> Record | None:
-    """The stored record, if the run's code, inputs and outputs match it. The id covers settings."""
-    try:
-        record = read_record(plan.layout.record(run.id))
-        for name in record.outputs:
-            record.checked_output(plan.layout.run(run.id), name)
-    except DamagedFile:
-        return None
-    if run.stage == "data" and record.status == "failed":  # its file may have come since
-        return None
-    same = record.code_hash == plan.code_hash(run) and record.inputs == _inputs(plan.layout, run)
-    edited = any(Path(p).exists() and checksum(Path(p)) != was for p, was in record.sources.items())
-    return record if same and not edited else None
-
-
 def do_run(plan: Plan, run: Run) -> Record:
     layout, device = plan.layout, plan.resources(run).device
-    compute = _computation(plan, run, device)
-    reason = None
+    compute, folder = _computation(plan, run, device), layout.run(run.id)
     started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             outcome = compute()
+            for name, content in outcome.files.items():  # large images are decoded only now
+                write_output(folder / name, content)
         except NumericalFailure as failure:
-            outcome, reason = Outcome({}), str(failure)
+            outcome = Outcome({}, failure=str(failure))
         except Unavailable as refusal:
             if _has_fits(plan, run):  # which would fail in turn, and lose their predictions
                 raise
-            outcome, reason = Outcome({}), str(refusal)
+            outcome = Outcome({}, failure=str(refusal))
     seconds = time.perf_counter() - started
     messages = Counter(str(warning.message) for warning in caught)
     for message in messages:
         logger.warning("%s: %s", run.label, message)
 
-    folder = layout.run(run.id)
-    for name, content in outcome.files.items():
-        if isinstance(content, Images | Table):
-            write_dataset(folder / name, content)
-        else:
-            write_predictions(folder / name, content)
     record = Record(
         run_id=run.id,
         stage=run.stage,
-        status="done" if reason is None else "failed",
-        reason=reason,
+        status="done" if outcome.failure is None else "failed",
+        reason=outcome.failure,
         settings=run.settings,
         seed=run.seed,
         code_hash=plan.code_hash(run),
-        inputs=_inputs(layout, run),
+        inputs=inputs_of(layout, run),
         sources={str(path): checksum(path) for path in outcome.sources},
         outputs={name: checksum(folder / name) for name in outcome.files},
         fitted=outcome.fitted,
@@ -109,54 +88,62 @@ def do_run(plan: Plan, run: Run) -> Record:
     )
     # Last, so that a run killed before now is not taken for a finished one.
     write_record(layout.record(run.id), record)
-    for outdated in {path.name for path in folder.glob("*.parquet")} - set(record.outputs):
-        (folder / outdated).unlink()
+    for outdated in [*folder.glob("*.parquet"), layout.checkpoint(run.id)]:
+        if outdated.name not in record.outputs:
+            outdated.unlink(missing_ok=True)
     return record
 
 
 def _computation(plan: Plan, run: Run, device: str) -> Callable[[], Outcome]:
     """The stage with its arguments. Imports and reading happen here, outside the run's time."""
-    layout, inputs, found = plan.layout, [], {}
-    if run.parent:
-        parent = read_record(layout.record(run.parent.id))
-        if parent.status == "failed":
-            return partial(_fail, f"{parent.run_id} failed: {parent.reason}")
-        found = parent.fitted  # which a stage may take as arguments
-        path = parent.checked_output(layout.run(parent.run_id), HANDED_ON[parent.stage])
-        inputs.append(read_predictions(path) if path.suffix == ".parquet" else read_dataset(path))
+    layout, resources = plan.layout, plan.resources(run)
+    records = {source.id: read_record(layout.record(source.id)) for source in run.inputs}
+    for record in records.values():
+        if record.status == "failed" and run.stage != "search":  # which chooses among the rest
+            return partial(_fail, f"{record.run_id} failed: {record.reason}")
+
+    def output_of(source: Run) -> Any:
+        record = records[source.id]
+        if record.status == "failed":
+            return None
+        return read_output(record.checked_output(layout.run(source.id), run.reads(source)))
+
     if device == "cuda":
-        _require_gpu(run)
-    supplied = {"seed": run.seed, "device": device, "data_dir": plan.data_dir}
-    predictors = {choice.name: choice.bind(**supplied) for choice in run.predictors}
-    methods = {role: choice.bind(**supplied) for role, choice in run.methods.items()}
-    offered = found | methods | run.options | supplied | {"predictors": predictors}
+        _require_gpu(run.label)
+    supplied = {"seed": run.seed, "device": device, "data_dir": plan.config.data_dir}
+    key = digest([run.id, plan.code_hash(run), inputs_of(layout, run)])
+    offered = {
+        **(records[run.parent.id].fitted if run.parent else {}),
+        **{role: choice.bind(**supplied) for role, choice in run.methods.items()},
+        **{role: output_of(source) for role, source in run.aids.items()},
+        **run.options,
+        **supplied,
+        "predictors": {choice.name: choice.bind(**supplied) for choice in run.predictors},
+        "compiled": resources.compile,
+        "checkpoints": CheckpointFile(
+            layout.checkpoint(run.id), key, 60 * resources.checkpoint_minutes
+        ),
+    }
     stage = pkgutil.resolve_name(STAGES[run.stage])
     taken = inspect.signature(stage).parameters
+    inputs = map(output_of, [run.parent, *run.siblings] if run.parent else [])
     return partial(stage, *inputs, **{name: offered[name] for name in offered if name in taken})
 
 
-def _has_fits(plan: Plan, data: Run) -> bool:
-    fits = [run for run in plan.runs.values() if run.origin.id == data.id]
+def _has_fits(plan: Plan, source: Run) -> bool:
+    fits = [run for run in plan.runs.values() if source.id in run.ancestry]
     return any(any(plan.layout.run(run.id).glob("*.parquet")) for run in fits)
-
-
-def _inputs(layout: Layout, run: Run) -> dict[str, str]:
-    if run.parent is None:
-        return {}
-    parent = read_record(layout.record(run.parent.id))
-    name = HANDED_ON[parent.stage]
-    return {f"{parent.run_id}/{name}": parent.outputs[name]} if parent.status == "done" else {}
 
 
 def _fail(reason: str) -> Outcome:
     raise NumericalFailure(reason)
 
 
-def _require_gpu(run: Run) -> None:
+def _require_gpu(label: str) -> None:
     import torch
 
     if not torch.cuda.is_available():
         raise InputError(
-            f"{run.label} is set to run on a GPU, and torch finds none here. Run it where there "
+            f"{label} is set to run on a GPU, and torch finds none here. Run it where there "
             "is one, or set `device: cpu` in the study's `resources`."
         )

@@ -19,14 +19,8 @@ def snakemake_command(
         raise InputError("Snakemake's --config would undo --study. Put those keys in config.yaml.")
     workflow = workflow_folder()
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(workflow / "Snakefile")]
-    # Snakemake works in `folder`, but these paths were typed here.
-    config: dict[str, object] = {}
-    if study is not None:
-        config["study"] = study if study in shipped_studies() else study_file(study).absolute()
-    if data_dir is not None:
-        config["data_dir"] = data_dir.expanduser().absolute()
-    if config:
-        command += ["--config", *(f"{key}={_as_yaml(str(value))}" for key, value in config.items())]
+    if config := command_line_config(study, data_dir):
+        command += ["--config", *(f"{key}={_as_yaml(value)}" for key, value in config.items())]
     if slurm:
         command += ["--profile", str(workflow / "slurm")]
     else:
@@ -34,6 +28,16 @@ def snakemake_command(
         if not {"-n", "--dry-run"} & flags:
             command += ["--quiet", "rules", "host"]
     return [*command, "--directory", str(folder), *options]
+
+
+def command_line_config(study: str | None, data_dir: Path | None) -> dict[str, str]:
+    """With absolute paths, since they were typed here and the work is done in another folder."""
+    config = {}
+    if study is not None:
+        config["study"] = study if study in shipped_studies() else str(study_file(study).absolute())
+    if data_dir is not None:
+        config["data_dir"] = str(data_dir.expanduser().absolute())
+    return config
 
 
 def _as_yaml(path: str) -> str:

@@ -15,27 +15,26 @@ from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
 from calibrant.store.records import Record, read_record
 from calibrant.studies.config import choose_study, read_config, study_file, unrelated_keys
-from calibrant.studies.expand import require_suitable
+from calibrant.studies.gps import require_suitable
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import STAGES, Run
+from calibrant.studies.runs import FETCHING, STAGES, Run
 
 MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
+# Two minutes before the time limit. Snakemake's own processes ignore this signal, unlike USR1.
+WARNING_SIGNAL = "--signal=URG@120"
 
 
 class Wiring:
-    request_names = ("mem_mb", "runtime", "gpu", "slurm_account", "slurm_partition")
+    request_names = ("mem_mb", "runtime", "gpu", "slurm_account", "slurm_partition", "slurm_extra")
 
     def __init__(self, command_line: Mapping[str, Any], under_slurm_profile: bool) -> None:
         self.config = read_config(command_line)
         self.ignored_keys = unrelated_keys(command_line)
         study, self.why = choose_study(command_line, self.config, under_slurm_profile)
         self.file = study_file(study)
-        config = self.config
-        self.plan = Plan(
-            self.file, config.results, config.plugins, config.logits, config.tables, config.data_dir
-        )
+        self.plan = Plan(self.file, self.config)
 
     def announcement(self) -> str:
         lines = [
@@ -55,11 +54,8 @@ class Wiring:
         python = ["env", f"PYTHONPATH={PACKAGE.parent}", "python"] if in_conda else [sys.executable]
         # -P keeps the user's own files in the working folder from shadowing modules.
         words = [*python, "-P", "-m", "calibrant", "job", job.name]
-        words += [f"--study={self.file}", f"--results={self.config.results}"]
-        words += [f"--plugin={plugin}" for plugin in self.config.plugins]
-        for option, files in (("logits", self.config.logits), ("table", self.config.tables)):
-            words += [f"--{option}={f.model_dump_json(exclude_defaults=True)}" for f in files]
-        words += [f"--data-dir={self.config.data_dir}"] if self.config.data_dir else []
+        config = self.config.model_dump_json(exclude_defaults=True)
+        words += [f"--study={self.file}", f"--config={config}"]
         return shlex.join(words)
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
@@ -71,7 +67,8 @@ class Wiring:
             "runtime": needs.minutes * TIME_GROWTH ** (attempt - 1),
             "gpu": 1 if on_gpu else None,
             "slurm_account": config.slurm_account,
-            "slurm_partition": (on_gpu and config.slurm_gpu_partition) or config.slurm_partition,
+            "slurm_partition": config.partition(on_gpu),
+            "slurm_extra": WARNING_SIGNAL if job.name.startswith("train/") else None,
         }
 
     @cached_property
@@ -114,7 +111,7 @@ class Wiring:
         return record.fitted if record else {}
 
     def _refusals(self, runs: Iterable[Run]) -> list[str]:
-        records = {run.label: self._record(run) for run in runs if run.stage == "data"}
+        records = {run.label: self._record(run) for run in runs if run.stage in FETCHING}
         return [f"{name}: {r.reason}" for name, r in records.items() if r and r.status == "failed"]
 
     def _record(self, run: Run) -> Record | None:

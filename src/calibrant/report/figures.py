@@ -18,7 +18,7 @@ from calibrant.studies.plan import Plan
 @dataclass(frozen=True)
 class Figure:
     name: str
-    draw: Callable[[View, Plan], sns.FacetGrid]
+    draw: Callable[[View, Plan], sns.FacetGrid | None]  # None if it has nothing to show
     caption: str
 
     def path(self, view: View, plan: Plan, suffix: str) -> Path:
@@ -33,15 +33,27 @@ READING_BINS = (
 FIGURES = {
     ("networks", "classification"): (
         Figure(
+            "training",
+            network_figures.training,
+            "Test scores of each way of training, before any calibrator, with the standard error "
+            "where there are several seeds.",
+        ),
+        Figure(
             "calibration",
             network_figures.calibration,
             "Test ECE and NLL of each network under each calibrator, with the standard error where "
-            "there are several seeds. Lower is better.",
+            "there are several seeds. Many networks are averaged in one panel. Lower is better.",
         ),
         Figure(
             "reliability",
             network_figures.reliability,
             f"Reliability on the test rows, by family and pooled over any seeds. {READING_BINS}",
+        ),
+        Figure(
+            "curves",
+            network_figures.curves,
+            "Training curves, a line for each run. The objective is the mean over an epoch's "
+            "steps, with any penalty, so it is not comparable between losses.",
         ),
     ),
     ("gps", "regression"): (
@@ -86,7 +98,8 @@ def write_figures(plan: Plan) -> list[Path]:
     for view in views(plan):
         for figure in figures_of(view):
             with theme():
-                drawn = grid_images(figure.draw(view, plan))
+                grid = figure.draw(view, plan)
+                drawn = {} if grid is None else grid_images(grid)
             for suffix, image in drawn.items():
                 paths.append(figure.path(view, plan, suffix))
                 write_atomically(paths[-1], image)

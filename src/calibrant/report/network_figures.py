@@ -1,7 +1,10 @@
 """The figures of networks and their calibrators."""
 
+import numpy as np
+import pandas as pd
 import seaborn as sns
-from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from calibrant.report.cells import View
 from calibrant.report.panels import (
@@ -11,11 +14,85 @@ from calibrant.report.panels import (
     reliability_panels,
     stored_logits,
 )
+from calibrant.report.style import colour
+from calibrant.store.outputs import read_output
 from calibrant.studies.plan import Plan
 
+OF_TRAINING = ("uncalibrated", "ensemble", "mc_dropout")  # the methods that are not calibrators
+MOST_NETWORKS = 6  # beyond these, they share their panels
+ONE_LINE = 200  # characters
 
-def calibration(view: View, plan: Plan) -> sns.FacetGrid:
-    scores = finished(view)
+
+def training(view: View, plan: Plan) -> sns.FacetGrid | None:
+    scores = finished(view, ONE_LINE).query("method in @OF_TRAINING")
+    averaged = (": " + scores["series"]).where(scores["method"] != "uncalibrated", "")
+    scores = scores.assign(line=scores["network"] + averaged, series=scores["method"])
+    if (lines := scores["line"].nunique()) < 2:
+        return None
+    height = 1.1 + 0.21 * lines
+    grid = metric_panels(
+        view,
+        scores,
+        ["accuracy", "ece", "nll"],
+        x="shown",
+        y="line",
+        col="panel",
+        linestyle="none",
+        height=height,
+        aspect=(2.4 + 0.025 * scores["line"].str.len().max()) / height,
+        sharex=False,
+        legend=False,
+    )
+    for title, axes in grid.axes_dict.items():
+        axes.set(title="", xlabel=title, ylabel="")
+        axes.grid(axis="y")
+        _widen_small_values(axes)
+    return grid
+
+
+def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
+    networks = view.scores.query("method == 'uncalibrated'").drop_duplicates("run_id")
+    lines = [
+        pd.DataFrame(read_output(path)).assign(backbone=row.backbone, Loss=row.loss, run=row.run_id)
+        for row in networks.itertuples()
+        if (path := plan.layout.run(row.run_id) / "curves.parquet").exists()
+    ]
+    if not lines:
+        return None
+    names = {"loss": "training objective", "val_loss": "held-out NLL"}
+    table = pd.concat(lines).rename(columns=names | {"epoch": "Epoch"})
+    shown = [name for name in names.values() if name in table]
+    table = table.melt(["backbone", "Loss", "run", "Epoch"], shown, "Curve", "Value")
+    table = table[np.isfinite(table["Value"]) & (table["Value"] > 0)]
+    if table.empty:
+        return None
+    grid = sns.relplot(
+        table,
+        x="Epoch",
+        y="Value",
+        hue="Loss",
+        palette={loss: colour(loss) for loss in table["Loss"].unique()},
+        style="Curve",
+        units="run",
+        estimator=None,
+        col="backbone",
+        col_wrap=min(5, table["backbone"].nunique()),
+        kind="line",
+        linewidth=1,
+        marker="." if table["Epoch"].max() < 4 else "",
+        height=2.9,
+        aspect=1.25,
+        facet_kws={"sharex": False},
+    )
+    for axes in grid.axes.flat:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    return grid.set(yscale="log").set_ylabels("").set_titles("{col_name}")
+
+
+def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
+    scores = _calibrated(view)
+    if scores["series"].nunique() < 2:
+        return None
     height = 1.1 + 0.19 * scores["series"].nunique()
     grid = metric_panels(
         view,
@@ -32,27 +109,23 @@ def calibration(view: View, plan: Plan) -> sns.FacetGrid:
         legend=False,
     )
     for (title, network), axes in grid.axes_dict.items():
-        # On a log scale, one method that fails badly does not squash the others together.
         axes.set(title=network, xlabel=title, ylabel="")
-        low, high = axes.dataLim.intervalx
-        if 0 < 4 * low < high:
-            axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            axes.xaxis.set_minor_locator(NullLocator())
+        _widen_small_values(axes)
     return grid
 
 
-def reliability(view: View, plan: Plan) -> sns.FacetGrid:
-    scores = finished(view).drop_duplicates(["run_id", "series"])
+def reliability(view: View, plan: Plan) -> sns.FacetGrid | None:
+    scores = _calibrated(view).drop_duplicates(["run_id", "series"])
     families = {entry.name: entry.family for entry in plan.catalogue.entries("calibrator")}
-    curves = scores.groupby(["network", "series", "method"], sort=False)["run_id"]
+    lines = scores.groupby(["network", "series", "method"], sort=False)["run_id"]
     bins = [
         pooled_bins(
             stored_logits(plan.layout.run(run) / "logits.parquet" for run in run_ids)
         ).assign(network=network, series=series, family=families[method] or "other")
-        for (network, series, method), run_ids in curves
+        for (network, series, method), run_ids in lines
     ]
+    if not bins:
+        return None
     height, aspect = (2.2, 0.95) if scores["network"].nunique() > 1 else (3.4, 0.7)
     return reliability_panels(
         bins,
@@ -63,3 +136,27 @@ def reliability(view: View, plan: Plan) -> sns.FacetGrid:
         height=height,
         aspect=aspect,
     )
+
+
+def _calibrated(view: View) -> pd.DataFrame:
+    """The scores of the networks that have calibrators, or of all if none has."""
+    scores = finished(view).query("method not in @OF_TRAINING[1:]")
+    with_calibrators = scores.query("method != 'uncalibrated'")["network"].unique()
+    if len(with_calibrators):
+        scores = scores[scores["network"].isin(with_calibrators)]
+    if (count := scores["network"].nunique()) <= MOST_NETWORKS:
+        return scores
+    # Published settings differ from network to network, and would give each a line of its own.
+    series = scores["method"] + ", " + scores["recipe"]
+    series = series if scores["recipe"].nunique() > 1 else scores["method"]
+    return scores.assign(network=f"{count} networks", series=series)
+
+
+def _widen_small_values(axes: Axes) -> None:
+    """On a log scale, one method that fails badly does not squash the others together."""
+    low, high = axes.dataLim.intervalx
+    if 0 < 4 * low < high:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.xaxis.set_minor_locator(NullLocator())

@@ -27,4 +27,5 @@ def write_report(plan: Plan) -> list[Path]:
 
 def _images(view: View, plan: Plan) -> list[tuple[str, bytes]]:
     """Each figure's caption, and its PNG."""
-    return [(f.caption, f.path(view, plan, "png").read_bytes()) for f in figures_of(view)]
+    paths = {figure.caption: figure.path(view, plan, "png") for figure in figures_of(view)}
+    return [(caption, path.read_bytes()) for caption, path in paths.items() if path.exists()]

@@ -13,7 +13,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 GREY = "#6b6b6b"
-# From the palettes of Okabe and Ito, and of Tol. Calibrators and GPs never share a figure.
+# From the palettes of Okabe and Ito, and of Tol. Calibrators, losses and GPs never share a figure.
 COLOURS = {
     "uncalibrated": GREY,
     "ts": "#0072b2",
@@ -30,6 +30,19 @@ COLOURS = {
     "mfvi": "#ddaa33",
     "mfvilr": "#d55e00",
     "gpcal": "#000000",
+    "ensemble": "#661100",
+    "mc_dropout": "#6699cc",
+    "baseline": GREY,
+    "mixup": "#e69f00",
+    "arc": "#56b4e9",
+    "arc_mixup": "#0072b2",
+    "arc_validation": "#332288",
+    "mmce": "#44aa99",
+    "mmce_mixup": "#117733",
+    "brier": "#cc79a7",
+    "brier_mixup": "#882255",
+    "ce_mixup": "#999933",
+    "adversarial": "#d55e00",
     "svgp": GREY,
     "dgp2": "#cc79a7",
     "dgp3": "#882255",

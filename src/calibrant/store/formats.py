@@ -8,7 +8,7 @@ from calibrant.errors import InputError
 from calibrant.store.files import write_atomically
 
 VERSIONS = {
-    "images": 1,
+    "images": 2,  # 1 had no classes or groups
     "table": 2,  # 1 had no classes, groups or test rows
     "logits": 1,
     "mixtures": 1,
@@ -21,6 +21,10 @@ VERSIONS = {
     "probabilities": 1,
     "quantiles": 1,
     "gp": 1,
+    "network": 1,
+    "checkpoint": 1,
+    "curves": 1,
+    "search": 1,
 }
 METADATA_KEY = "calibrant"  # holds the header, as JSON, in Parquet and safetensors metadata
 

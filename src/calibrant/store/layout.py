@@ -30,6 +30,9 @@ class Layout:
     def record(self, run_id: str) -> Path:
         return self.run(run_id) / "record.json"
 
+    def checkpoint(self, run_id: str) -> Path:
+        return self.run(run_id) / "checkpoint.safetensors"
+
     def manifest(self, job: str) -> Path:
         return self.root / "jobs" / f"{job}.json"
 

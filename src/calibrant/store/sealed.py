@@ -23,7 +23,7 @@ Arrays = dict[str, np.ndarray]
 def sealed(name: str, model: dict[str, Any]) -> bytes:
     """A file in the format `name`."""
     arrays: Arrays = {}
-    content = _pack(model, model["method"], arrays)
+    content = _pack(model, model.get("method", name), arrays)
     stamp = header(name) | {"calibrant": calibrant.__version__, "model": content}
     stamp["sha256"] = _digest(content, arrays)
     return safetensors.numpy.save(arrays, {METADATA_KEY: json.dumps(stamp)})

@@ -21,6 +21,7 @@ from calibrant.studies.validation import Strict, validate
 
 # The pipeline passes these to a method that takes them. A study cannot set them.
 SUPPLIED = ("seed", "device", "channels", "classes", "data_dir")
+SUPPLIED_TO_BACKBONES = (*SUPPLIED, "architecture", "size", "weights")
 
 # The names that an annotation may use. A setting whose annotation needs another is not checked.
 ANNOTATION_NAMES = vars(typing) | vars(collections.abc) | vars(annotated_types) | vars(annotations)
@@ -42,7 +43,8 @@ class Choice:
         """Import the method, and fill in its settings and those of `available` that it takes."""
         for flow in self.flows:
             flow.load()
-        taken = {name: value for name, value in available.items() if name in self.supplied}
+        offered = available | {"architecture": self.name}
+        taken = {name: value for name, value in offered.items() if name in self.supplied}
         return partial(self.entry.load(), **self.changed, **taken)
 
 
@@ -71,8 +73,16 @@ def configure(
         if settings.get(key):
             settings[key] = _check_candidates(catalogue, entry, raw, key, settings[key], flows)
     changed = {k: v for k, v in settings.items() if k not in defaults or v != defaults[k]}
-    supplied = tuple(name for name in SUPPLIED if name in signature)
+    supplied = tuple(name for name in _supplied(entry) if name in signature)
     return Choice(entry, settings, changed, supplied, tuple(flows))
+
+
+def method_labels(method: Choice, recipe: str) -> dict[str, Any]:
+    return {"method": method.name, "recipe": method.settings.get("recipe", recipe)}
+
+
+def _supplied(entry: Entry) -> tuple[str, ...]:
+    return SUPPLIED_TO_BACKBONES if entry.kind == "backbone" else SUPPLIED
 
 
 def _check_flows(catalogue: Catalogue, value: Any, found: list[Entry]) -> Any:
@@ -116,7 +126,7 @@ def _settings_of(
     fields: dict[str, Any] = {}
     defaults = {}
     for name, parameter in signature.items():
-        if name in SUPPLIED or name.startswith("_"):
+        if name in _supplied(entry) or name.startswith("_"):
             continue
         fields[name] = (_evaluate(parameter.annotation), None if parameter.default else ...)
         if parameter.default:

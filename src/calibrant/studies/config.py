@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import field_validator
 
 from calibrant.errors import InputError, nearest, unknown, within
-from calibrant.studies.schema import LogitsFiles, TableFiles
+from calibrant.studies.schema import ImageFolders, LogitsFiles, TableFiles
 from calibrant.studies.validation import Strict, read_yaml, validate
 
 CONFIG_FILE = Path("config.yaml")
@@ -18,6 +18,7 @@ class Config(Strict):
     study: str | None = None
     results: Path = Path("results")
     data_dir: Path | None = None
+    images: ImageFolders = []
     logits: LogitsFiles = []
     tables: TableFiles = []
     plugins: list[Path] = []
@@ -34,6 +35,9 @@ class Config(Strict):
     @classmethod
     def _all_at_home(cls, paths: list[Path]) -> list[Path]:
         return [path.expanduser() for path in paths]
+
+    def partition(self, on_gpu: bool) -> str | None:
+        return (on_gpu and self.slurm_gpu_partition) or self.slurm_partition
 
 
 def read_config(command_line: Mapping[str, Any], path: Path = CONFIG_FILE) -> Config:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from calibrant.studies.runs import STAGES, Run, digest
+from calibrant.studies.runs import Run, digest
 from calibrant.studies.schema import Resources
 
 MINUTES_PER_JOB = 120  # a job takes further runs while their estimates stay within this
@@ -22,24 +22,35 @@ class Job:
 def batch(
     runs: Sequence[Run], resources: Callable[[Run], Resources], fingerprint: Callable[[Run], str]
 ) -> list[Job]:
-    """Runs share a job if they have one group, one kind of hardware, and one job before them."""
+    """Runs share a job if they have one group, one kind of hardware, and the same jobs before."""
     jobs: list[Job] = []
     job_of: dict[str, str] = {}
-    for stage in STAGES:
+    numbers: Counter[str] = Counter()
+    for wave in _waves(runs):
         groups = defaultdict(list)
-        for run in (run for run in runs if run.stage == stage):
-            needs = (job_of[run.parent.id],) if run.parent else ()
-            groups[run.group, needs, resources(run).device, resources(run).threads].append(run)
-        numbers: Counter[str] = Counter()
-        for (group, needs, *_), members in groups.items():
+        for run in wave:
+            needs = tuple(dict.fromkeys(job_of[source.id] for source in run.inputs))
+            hardware = resources(run).device, resources(run).threads
+            groups[f"{run.stage}/{run.group}", needs, hardware].append(run)
+        for (group, needs, _), members in groups.items():
             for chunk in _chunks(members, resources):
                 numbers[group] += 1
-                name = f"{stage}/{group}-{numbers[group]}"
+                name = f"{group}-{numbers[group]}"
                 total = _total([resources(run) for run in chunk])
                 fingerprints = digest(sorted(map(fingerprint, chunk)))
                 jobs.append(Job(name, needs, total, fingerprints, tuple(chunk)))
                 job_of |= {run.id: name for run in chunk}
     return jobs
+
+
+def _waves(runs: Sequence[Run]) -> list[list[Run]]:
+    """The runs by how many others lead up to them, so that no wave needs itself."""
+    depths: dict[str, int] = {}
+    waves = defaultdict(list)
+    for run in runs:
+        depths[run.id] = max((depths[source.id] + 1 for source in run.inputs), default=0)
+        waves[depths[run.id]].append(run)
+    return [waves[depth] for depth in sorted(waves)]
 
 
 def _chunks(runs: list[Run], resources: Callable[[Run], Resources]) -> Iterator[list[Run]]:

@@ -1,6 +1,6 @@
 """A study, checked and laid out as jobs. The Snakefile and every job build the same plan."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from calibrant.registry.source import PACKAGE, Symbol
 from calibrant.store.files import checksum
 from calibrant.store.formats import VERSIONS
 from calibrant.store.layout import Layout
+from calibrant.studies.config import Config
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
 from calibrant.studies.published import dataset_notes
 from calibrant.studies.runs import STAGES, Run, digest
-from calibrant.studies.schema import LogitsFile, Resources, Study, TableFile
+from calibrant.studies.schema import Resources, Study
 from calibrant.studies.validation import read_yaml, validate
 
 # The jobs that follow all the runs: each one's function, and the jobs that it waits for.
@@ -26,35 +27,31 @@ SUMMARIES = {
     "figures": ("calibrant.report.figures.write_figures", ("score",)),
     "report": ("calibrant.report.page.write_report", ("score", "figures")),
 }
-CPU_ONLY = ("default", "data", "read", "read_table", "score")  # among the keys of `resources`
+CPU_ONLY = (  # among the keys of `resources`
+    "default", "data", "read", "read_table", "read_images", "weights", "search", "ensemble", "score"
+)  # fmt: skip
+OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
 TEMPLATES = PACKAGE / "report/templates"
 
 
 class Plan:
-    def __init__(
-        self,
-        file: Path,
-        results: Path,
-        plugins: Sequence[Path] = (),
-        logits: Sequence[LogitsFile] = (),
-        tables: Sequence[TableFile] = (),
-        data_dir: Path | None = None,
-    ) -> None:
-        self.data_dir = data_dir
-        self.name = file.stem
-        self.layout = Layout(results / self.name)
+    def __init__(self, file: Path, config: Config) -> None:
+        self.file, self.config, self.name = file, config, file.stem
+        self.layout = Layout(config.results / self.name)
         if {"{", "}"} & set(str(self.layout.root)):
             raise InputError(f"Snakemake cannot write to {self.layout.root}. Remove the braces.")
         for folder in (self.layout.root, *self.layout.root.parents):
             if folder.is_file():
                 raise InputError(f"{folder} is a file, so cannot hold results. Change `results`.")
-        self.catalogue = Catalogue(plugins)
+        self.catalogue = Catalogue(config.plugins)
         with within(file):
             self.study = validate(Study, read_yaml(file))
-            self.results = expand(self.study, self.catalogue, logits, tables)
+            self.results = expand(self.study, self.catalogue, config)
             self.datasets = list(dict.fromkeys(result.run.origin.label for result in self.results))
             self._check_resource_keys()
-        self.runs = {run.id: run for result in self.results for run in result.run.lineage}
+        self.runs = {
+            key: run for result in self.results for key, run in result.run.ancestry.items()
+        }
         self._code_hashes: dict[frozenset[Symbol], str] = {}
         self._check_files()
 
@@ -94,11 +91,11 @@ class Plan:
 
     def fingerprint(self, run: Run) -> str:
         """Of the settings and code of a run and of those before it."""
-        return digest([[step.id, self.code_hash(step)] for step in run.lineage])
+        return digest([[step.id, self.code_hash(step)] for step in run.ancestry.values()])
 
     def resources(self, run: Run) -> Resources:
         """A data set's name stands for the fits to it, and not for reading it."""
-        if run.parent is None:
+        if run.stage in CPU_ONLY:
             return self._resources_for([run.stage])
         methods = [choice.name for choice in [*run.methods.values(), *run.predictors]]
         return self._resources_for([run.stage, *methods, run.origin.label])
@@ -114,7 +111,8 @@ class Plan:
     def _check_resource_keys(self) -> None:
         kinds = ("backbone", "loss", "calibrator", "gp", "dataset")
         names = [entry.name for kind in kinds for entry in self.catalogue.entries(kind)]
-        valid = {"default", *STAGES, "score", *names, *self.datasets}
+        used = {result.labels.get("backbone", "default") for result in self.results}  # timm's too
+        valid = {"default", *STAGES, "score", *names, *used, *self.datasets}
         for key, resources in self.study.resources.items():
             if key not in valid:
                 raise unknown("key of `resources`", key, valid)
@@ -128,9 +126,11 @@ class Plan:
         """A file that has been read may since have gone: what was stored stands without it."""
         for run in self.runs.values():
             for path in run.own_files:
-                if not path.is_file() and not self.layout.record(run.id).exists():
-                    key = "logits" if run.stage == "read" else "tables"
-                    raise InputError(f"{key}: there is no file {path}. Check the path.")
+                kind = "folder" if run.stage == "read_images" else "file"
+                is_there = path.is_dir() if kind == "folder" else path.is_file()
+                if not is_there and not self.layout.record(run.id).exists():
+                    key = OWN_FILES[run.stage]
+                    raise InputError(f"{key}: there is no {kind} {path}. Check the path.")
 
     def _hash(self, symbols: Iterable[Symbol]) -> str:
         key = frozenset(symbols)

@@ -14,7 +14,12 @@ STAGES = {
     "data": "calibrant.pipeline.stages.data.prepare",
     "read": "calibrant.pipeline.stages.read.read_logits",
     "read_table": "calibrant.pipeline.stages.read_table.read_own_table",
+    "read_images": "calibrant.pipeline.stages.read_images.read_own_images",
+    "weights": "calibrant.pipeline.stages.weights.fetch_weights",
     "train": "calibrant.pipeline.stages.train.train_network",
+    "search": "calibrant.pipeline.stages.search.choose_settings",
+    "ensemble": "calibrant.pipeline.stages.ensemble.average_members",
+    "mc_dropout": "calibrant.pipeline.stages.train.predict_under_dropout",
     "calibrate": "calibrant.pipeline.stages.calibrate.calibrate",
     "gp": "calibrant.pipeline.stages.gp.fit_gp",
 }
@@ -24,8 +29,12 @@ HANDED_ON = {
     "data": "data.safetensors",
     "read": "logits.parquet",
     "read_table": "data.safetensors",
+    "read_images": "data.safetensors",
+    "weights": "network.safetensors",
     "train": "logits.parquet",
+    "search": "search.json",
 }
+FETCHING = ("data", "weights")  # whose files may be missing today, and there tomorrow
 
 
 def digest(content: Any) -> str:
@@ -34,7 +43,7 @@ def digest(content: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One fit, of one of its parent's outputs."""
+    """One fit. Its stage takes the outputs of its parent and siblings, then its aids' by name."""
 
     stage: str
     label: str  # the readable part of its id
@@ -44,6 +53,8 @@ class Run:
     options: dict[str, Any] = field(default_factory=dict)
     replicate: int | None = None  # tells apart runs that differ in nothing but their seed
     predictors: tuple[Choice, ...] = ()  # other methods that predict from this fit
+    siblings: tuple["Run", ...] = ()  # of its parent, such as an ensemble's other members
+    aids: dict[str, "Run"] = field(default_factory=dict)
 
     @cached_property
     def id(self) -> str:
@@ -67,6 +78,22 @@ class Run:
         return [*self.parent.lineage, self] if self.parent else [self]
 
     @property
+    def inputs(self) -> list["Run"]:
+        return [self.parent, *self.siblings, *self.aids.values()] if self.parent else []
+
+    @cached_property
+    def ancestry(self) -> dict[str, "Run"]:
+        """By id, every run that it rests on, each after its own inputs, and last itself."""
+        before = {key: run for source in self.inputs for key, run in source.ancestry.items()}
+        return before | {self.id: self}
+
+    def reads(self, source: "Run") -> str:
+        """The name of the output that it takes from one of its inputs."""
+        if (self.stage, source.stage) == ("mc_dropout", "train"):
+            return "network.safetensors"
+        return HANDED_ON[source.stage]
+
+    @property
     def origin(self) -> "Run":
         """The run that read its data set, whose label is that data set's name."""
         return self.parent.origin if self.parent else self
@@ -75,7 +102,9 @@ class Run:
     def own_files(self) -> list[Path]:
         """The user's files that it reads."""
         source = self.options.get("source", {})
-        return [Path(source[key]).expanduser() for key in ("file", "test") if key in source]
+        return [
+            Path(source[key]).expanduser() for key in ("file", "test", "folder") if key in source
+        ]
 
     @cached_property
     def _identity(self) -> str:
@@ -83,7 +112,8 @@ class Run:
         # A changed default is a change of code, and reruns them all the same.
         methods = {role: [choice.name, choice.changed] for role, choice in self.methods.items()}
         parent = self.parent.id if self.parent else None
-        return digest([self.stage, parent, methods, self.options, self.replicate])
+        others = [run.id for run in self.inputs[1:]]
+        return digest([self.stage, parent, methods, self.options, self.replicate, *others])
 
 
 @dataclass(frozen=True)
@@ -93,13 +123,14 @@ class Result:
     run: Run
     file: str
     labels: dict[str, Any]
+    variant: dict[str, Any] = field(default_factory=dict)  # of a method that has no `Choice`
 
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting behind it, under keys such as `loss.alpha`."""
         flat: dict[str, Any] = {}
-        for run in self.run.lineage:
+        for run in self.run.lineage[: -1 if self.variant else None]:
             flat |= run.options
             for role, choice in run.methods.items():
                 flat |= {f"{role}.{key}": value for key, value in choice.settings.items()}
-        return flat
+        return flat | {f"method.{key}": value for key, value in self.variant.items()}

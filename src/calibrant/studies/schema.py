@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from calibrant.errors import InputError
-from calibrant.settings import Count, Recipe, Whole
+from calibrant.settings import Count, Positive, Rate, Recipe
 from calibrant.studies.validation import Strict
 
 # For a user's own logits, in a study and in `calibrant compare`.
@@ -34,16 +34,79 @@ Counts = Annotated[list[Count], Field(min_length=1)]
 Methods = Annotated[list[Any], Field(min_length=1)]
 
 
-class Networks(Strict):
-    """Every combination of data set, backbone, loss and seed, each through every calibrator."""
+def _check_held_out(value: Any) -> Any:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if is_number and value >= 0 and (value < 1 or float(value).is_integer()):
+        return value if 0 < value < 1 else int(value)
+    if value != "published":
+        raise InputError(
+            f"give a number of images, a share below 1, or `published`, and not {value!r}."
+        )
+    return value
 
-    datasets: Methods
+
+HeldOut = Annotated[int | float | Literal["published"], BeforeValidator(_check_held_out)]
+
+# The thesis names the variants, bins and modes that it tried, but not its values of beta. These
+# span the ones that it chose.
+ARC_GRID: dict[str, list[Any]] = {
+    "variant": ["v1", "v2"],
+    "bins": [[1], [15], [5, 15, 30]],
+    "beta": [0.5, 2, 8, 32],
+}
+MMCE_GRID: dict[str, list[Any]] = {"beta": [0.1, 0.2, 0.5, 1, 2]}
+GRIDS = {
+    "arc": ARC_GRID,
+    "arc_mixup": ARC_GRID | {"mode": ["pair", "mixed"]},
+    "mmce": MMCE_GRID,
+    "mmce_mixup": MMCE_GRID,
+}
+
+
+class Search(Strict):
+    """A loss's settings, chosen on the held-out rows of one cheap backbone (thesis 3.4.1)."""
+
+    backbone: Any = "resnet18"
+    dropout: Annotated[float, Field(gt=0, lt=1)] = 0.5  # in the search for networks with dropout
+    validation: HeldOut = "published"
+    tolerance: Rate = 0.01  # how far below the best accuracy the chosen one may be
+    grids: dict[str, dict[str, Methods]] = {}  # by loss, in place of its usual one
+
+    @field_validator("validation")
+    @classmethod
+    def _is_some(cls, value: Any) -> Any:
+        if not value:
+            raise InputError("a search needs held-out rows. Give a number of images.")
+        return value
+
+    def grid_of(self, loss: str) -> dict[str, list[Any]]:
+        return (GRIDS | self.grids).get(loss, {})
+
+
+class Training(Strict):
+    """Every combination of backbone, loss and seed, each through every calibrator."""
+
     backbones: Methods
     losses: Methods = ["baseline"]
     seeds: Seeds = [1]
     training: dict[str, Any] = {}
-    validation: Whole = 0
+    validation: HeldOut = 0
     calibrators: list[Any] = []
+    ensembles: list[Annotated[int, Field(ge=2)]] = []  # numbers of members
+    mc_dropout: list[Count] = []  # numbers of passes
+    search: Search | None = None
+    published: bool = True  # whether to start from the thesis's settings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _search_as_a_switch(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and isinstance(raw.get("search"), bool):
+            return raw | {"search": {} if raw["search"] else None}
+        return raw
+
+
+class Networks(Training):
+    datasets: Methods
 
 
 class GPs(Strict):
@@ -70,8 +133,8 @@ class LogitsFile(Strict):
     seed: Seed = 0  # of the split, if the file has none
 
 
-def _as_entries(items: list[Any]) -> list[Any]:
-    return [{"file": item} if isinstance(item, str | Path) else item for item in items]
+def _as_entries(items: list[Any], key: str = "file") -> list[Any]:
+    return [{key: item} if isinstance(item, str | Path) else item for item in items]
 
 
 LogitsFiles = Annotated[list[LogitsFile], BeforeValidator(_as_entries)]
@@ -110,6 +173,31 @@ class OwnTables(Strict):
     splits: Seeds = [1, 2, 3, 4, 5]
 
 
+class ImageFolder(Strict):
+    """A user's images, in a subfolder for each class."""
+
+    folder: Path
+    name: str | None = None
+    size: Annotated[int, Field(ge=16, le=1024)] = 64
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    seed: Seed = 0
+
+
+ImageFolders = Annotated[
+    list[ImageFolder], BeforeValidator(lambda items: _as_entries(items, "folder"))
+]
+
+
+class OwnImages(Training):
+    """The networks of each of these folders and of those in config.yaml."""
+
+    folders: ImageFolders = []
+    backbones: Methods = ["resnet20"]
+    training: dict[str, Any] = {"epochs": 30, "batch_size": 64, "augmentation": "crop_flip"}
+    validation: HeldOut = 0.2
+    calibrators: list[Any] = list(USUAL_CALIBRATORS)
+
+
 class Resources(Strict):
     """What one run needs at its first attempt. None of it changes which runs are reused."""
 
@@ -117,12 +205,15 @@ class Resources(Strict):
     threads: Count = 1
     memory_mb: Count = 4000
     minutes: Count = 10
+    checkpoint_minutes: Positive = 5
+    compile: bool = False
 
 
 class Study(Strict):
     description: str = ""
     recipe: Recipe = "tuned"
     networks: list[Networks] = []
+    images: OwnImages = OwnImages()
     logits: OwnLogits = OwnLogits()
     gps: list[GPs] = []
     tables: OwnTables = OwnTables()

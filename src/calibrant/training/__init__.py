@@ -1,5 +1,31 @@
-"""One training loop, and the losses that it serves."""
+"""One training loop, the losses that it serves, and MC dropout."""
 
-from calibrant.training.losses import Baseline, Batch, Loss, Mixup
+from calibrant.training.dropout import mc_dropout
+from calibrant.training.losses import (
+    Adversarial,
+    Baseline,
+    Batch,
+    Loss,
+    Mixup,
+    Penalised,
+    PenalisedMixup,
+    PenalisedOnValidation,
+)
+from calibrant.training.penalties import ARC, MMCE, Brier, CrossEntropy, Penalty
 
-__all__ = ["Baseline", "Batch", "Loss", "Mixup"]
+__all__ = [
+    "ARC",
+    "MMCE",
+    "Adversarial",
+    "Baseline",
+    "Batch",
+    "Brier",
+    "CrossEntropy",
+    "Loss",
+    "Mixup",
+    "Penalised",
+    "PenalisedMixup",
+    "PenalisedOnValidation",
+    "Penalty",
+    "mc_dropout",
+]

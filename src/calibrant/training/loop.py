@@ -1,74 +1,131 @@
 """The training loop, the same for every backbone and loss."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
-from calibrant import progress
-from calibrant.tensors import descend, require_finite, shuffled_batches
-from calibrant.training.losses import Loss
-from calibrant.training.schedule import Schedule
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.progress import Reporter, logger
+from calibrant.training.feed import Feed, Inputs
+from calibrant.training.learner import Learner
+from calibrant.training.losses import Batch
 
-Transform = Callable[[Tensor], Tensor]
+Curves = list[dict[str, float]]  # an entry for each epoch
 
 
-def standardiser(pixels: Tensor) -> Transform:
-    """Maps uint8 batches to floats, by the channel moments of `pixels` (N, channels, H, W)."""
-    levels = torch.arange(256.0, device=pixels.device)
-    # From histograms, so that the images are never all held as floats.
-    counts = torch.stack([c.flatten().bincount(minlength=256) for c in pixels.unbind(1)])
-    shares = counts / counts.sum(1, keepdim=True)  # (channels, 256)
-    mean = shares @ levels
-    deviation = (shares * (levels - mean[:, None]) ** 2).sum(1).sqrt().clamp_min(1)
-    return lambda batch: (batch - mean[:, None, None]) / deviation[:, None, None]
+class Checkpoints(Protocol):
+    def load(self) -> dict[str, Any] | None: ...
+    def due(self) -> bool: ...
+    def save(self, state: dict[str, Any]) -> None: ...
+
+
+class Diverged(NumericalFailure):
+    def __init__(self, curves: Curves) -> None:
+        super().__init__(f"the loss was {curves[-1]['loss']} in epoch {len(curves)}")
+        self.curves = curves
 
 
 def train(
-    network: nn.Module,
-    loss: Loss,
-    pixels: Tensor,
-    labels: Tensor,
-    prepare: Transform,
-    schedule: Schedule,
-) -> float:
-    """Fit `network` to `pixels` (N, channels, H, W) and `labels` (N,). Returns the final loss.
+    learner: Learner,
+    inputs: Inputs,
+    training: Feed,
+    held_out: Feed,
+    checkpoints: Checkpoints | None = None,
+) -> Curves:
+    """Fit the network. From a checkpoint, it goes on exactly as if it had never stopped.
 
     The thesis recipe keeps two side effects of the published runs: momentum is cleared every
     epoch, and under mixup the batch-norm statistics also see the clean images.
     """
-    optimiser = torch.optim.SGD(
-        [*network.parameters(), *loss.parameters()],
-        lr=schedule.learning_rate,
-        momentum=schedule.momentum,
-        weight_decay=schedule.weight_decay,
-    )
+    schedule, reporter = learner.schedule, Reporter()
+    if learner.loss.takes_validation and not len(held_out):
+        raise InputError("this loss needs held-out rows. Set `validation` to a number of images.")
     as_published = schedule.recipe == "thesis"
-    network.train()
-    for epoch in progress.count(schedule.epochs, "epoch"):
-        if as_published:
-            optimiser.state.clear()
-        passes = [
-            shuffled_batches(len(labels), schedule.batch_size, labels.device)
-            for _ in range(loss.batches)
-        ]
-        steps = len(passes[0])
-        mean_loss = torch.zeros((), device=labels.device)
-        for step, indices in enumerate(zip(*passes, strict=True)):
-            optimiser.param_groups[0]["lr"] = schedule.rate(epoch, step, steps)
-            batches = [(prepare(pixels[rows]), labels[rows]) for rows in indices]
-            mean_loss += descend(optimiser, loss(network, *batches)) / steps
-            if as_published and len(batches) > 1:
+    sizes = _batch_sizes(len(training), schedule.batch_size)
+    order_seed = int(torch.randint(2**62, ()))
+    curves: Curves = []
+    done, total = 0, torch.zeros((), device=learner.device)  # of the present epoch's steps
+    if saved := checkpoints and checkpoints.load():
+        learner.restore(saved)
+        curves, done, total = saved["curves"], saved["steps"], total + saved["total"]
+        logger.info("resuming in epoch %d, after step %d", len(curves) + 1, done)
+
+    for epoch in range(len(curves) + 1, schedule.epochs + 1):
+        learner.network.train()
+        if as_published and not done:
+            learner.clear_momentum()
+        shuffler = torch.Generator().manual_seed(order_seed + epoch)
+        for batches in _epoch(learner, inputs, training, held_out, sizes, shuffler, done):
+            total += learner.step(schedule.rate(epoch, done, len(sizes)), *batches)
+            if as_published and learner.loss.batches > 1:
                 with torch.no_grad():
-                    network(batches[0][0])
-        require_finite(mean_loss, epoch)
-    return mean_loss.item()
+                    learner.running(batches[0][0])
+            done += 1
+            reporter.say("epoch %d of %d, step %d of %d", epoch, schedule.epochs, done, len(sizes))
+            if checkpoints and checkpoints.due():
+                position = {"curves": curves, "steps": done, "total": total.item()}
+                checkpoints.save(learner.state() | position)
+        rate = schedule.rate(epoch, done - 1, len(sizes))
+        curves.append({"epoch": epoch, "learning_rate": rate, "loss": total.item() / done})
+        if not math.isfinite(curves[-1]["loss"]):
+            raise Diverged(curves)
+        curves[-1] |= _validation_scores(learner.network, inputs, held_out)
+        done, total = 0, torch.zeros_like(total)
+    return curves
 
 
 @torch.no_grad()
 def predict_logits(
-    network: nn.Module, pixels: Tensor, prepare: Transform, batch_size: int = 500
+    network: nn.Module, inputs: Inputs, feed: Feed, batch_size: int | None = None
 ) -> Tensor:
-    """(N, K) logits in evaluation mode."""
+    """(N, K) logits in evaluation mode and float32, without augmentation."""
     network.eval()
-    return torch.cat([network(prepare(batch)) for batch in pixels.split(batch_size)])
+    return torch.cat([network(inputs.plain(pixels)) for pixels, _ in feed.in_order(batch_size)])
+
+
+def _batch_sizes(rows: int, size: int) -> list[int]:
+    """A last row on its own joins the batch before it, since batch norm may refuse it."""
+    whole, rest = divmod(rows, size)
+    if rest == 1 and whole:
+        return [size] * (whole - 1) + [size + 1]
+    return [size] * whole + [rest] * (rest > 0)
+
+
+def _epoch(
+    learner: Learner,
+    inputs: Inputs,
+    training: Feed,
+    held_out: Feed,
+    sizes: list[int],
+    shuffler: torch.Generator,
+    done: int,
+) -> Iterator[list[Batch]]:
+    """The batches of each step after the first `done`, from independent passes over the rows."""
+    sources = [(training, inputs.augmented)] * learner.loss.batches
+    sources += [(held_out, inputs.plain)] * learner.loss.takes_validation
+    if done == len(sizes):
+        return
+    passes = []
+    for feed, _ in sources:
+        repeated = len(feed) * math.ceil(len(training) / len(feed))  # to cover an epoch
+        order = torch.randperm(repeated, generator=shuffler)[: len(training)] % len(feed)
+        passes.append(feed.batches(order.split(sizes)[done:]))
+    for batches in zip(*passes, strict=True):
+        yield [(view(x), y) for (_, view), (x, y) in zip(sources, batches, strict=True)]
+
+
+def _validation_scores(network: nn.Module, inputs: Inputs, held_out: Feed) -> dict[str, float]:
+    """Without `calibrant.metrics`, or an edit to a metric would retrain every network."""
+    if not len(held_out):
+        return {}
+    logits = predict_logits(network, inputs, held_out)
+    confidence, predicted = logits.softmax(1).max(1)
+    return {
+        "val_loss": cross_entropy(logits, held_out.labels).item(),
+        "val_accuracy": (predicted == held_out.labels).float().mean().item(),
+        "val_confidence": confidence.mean().item(),
+    }

@@ -12,9 +12,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Outcome:
-    files: dict[str, Any]  # data sets and predictions, by file name
+    files: dict[str, Any]  # by file name: see `store.outputs`
     fitted: dict[str, Any] = field(default_factory=dict)
     sources: tuple[Path, ...] = ()
+    failure: str | None = None  # why the run failed, though it has these to show
 
 
 def learned_numbers(estimator: object) -> dict[str, Any]:

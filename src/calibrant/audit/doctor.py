@@ -1,0 +1,184 @@
+"""Whether the folder, the data, the device and the cluster are fit for a study."""
+
+import re
+import shutil
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from calibrant.audit.needs import files_needed
+from calibrant.data.inventory import Whereabouts
+from calibrant.data.raw_files import reason
+from calibrant.errors import InputError
+from calibrant.pipeline.reuse import States
+from calibrant.store.files import require_writable
+from calibrant.studies.plan import Plan
+
+SECONDS_FOR_AN_ADDRESS = 8
+SECONDS_IN_THE_QUEUE = 20
+LEAST_JOB_AGE = 180  # the longest that Snakemake goes without polling
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "note", "problem"]
+    subject: str
+    text: str
+
+
+def examine(plan: Plan, slurm: bool) -> Iterator[Finding]:
+    states = States(plan)
+    left = [run for run in plan.runs.values() if states.of(run) != "done"]
+    yield _folder(plan.layout.root)
+    needed = files_needed(plan, left)
+    with ThreadPoolExecutor(32) as pool:
+        yield from pool.map(lambda name: _data(name, needed[name], plan.config.data_dir), needed)
+    resources = [plan.resources(run) for run in plan.runs.values()]
+    device = "cuda" if any(each.device == "cuda" for each in resources) else "cpu"
+    compiled = any(each.compile for each in resources)
+    if slurm:
+        yield from _cluster(plan, device, compiled)
+    else:
+        yield try_device(device, compiled)
+
+
+def try_device(device: str, compiled: bool) -> Finding:
+    """Train a small network as a study would, on images that any working device can tell apart."""
+    import numpy as np
+    import torch
+
+    from calibrant.backbones.small import convnet4
+    from calibrant.tensors import seeded
+    from calibrant.training.feed import Feed, Inputs
+    from calibrant.training.learner import Learner
+    from calibrant.training.loop import train
+    from calibrant.training.penalised import arc_mixup
+    from calibrant.training.schedule import Schedule
+
+    if device == "cuda" and not torch.cuda.is_available():
+        remedy = "Add --slurm to check a cluster's, or set `device: cpu` in the study's `resources`"
+        return Finding(
+            "problem", "device", f"the study needs a GPU, and torch finds none. {remedy}."
+        )
+    labels, schedule = (
+        np.arange(320) % 2,
+        Schedule(epochs=5, batch_size=32, augmentation="crop_flip"),
+    )
+    noise = np.random.default_rng(0).integers(128, size=(len(labels), 3, 16, 16))
+    pixels = (noise + 127 * labels[:, None, None, None]).astype(np.uint8)
+    started = time.perf_counter()
+    try:
+        training, held_out = (
+            Feed(pixels, labels, r, device) for r in np.split(np.arange(320), [256])
+        )
+        with seeded(0, device):
+            learner = Learner(convnet4(3, 2).to(device), arc_mixup(), schedule, compiled=compiled)
+            accuracy = train(learner, Inputs.of(training, schedule), training, held_out)[-1][
+                "val_accuracy"
+            ]
+    except Exception as error:  # drivers and compilers fail in many ways
+        return Finding("problem", "device", f"training on {device} failed ({reason(error)}).")
+    name = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
+    if accuracy < 0.9:
+        return Finding("problem", "device", f"a network on {name} did not learn an easy task.")
+    seconds = time.perf_counter() - started
+    return Finding("ok", "device", f"a small network learned on {name} in {seconds:.1f} s.")
+
+
+def _folder(results: Path) -> Finding:
+    try:
+        require_writable(results, folder=True, option="`results`")
+    except InputError as error:
+        return Finding("problem", "results", str(error))
+    nearest = next(folder for folder in (results, *results.absolute().parents) if folder.exists())
+    free = shutil.disk_usage(nearest).free / 1e9
+    return Finding("ok", "results", f"{results} can be written, with {free:.0f} GB free.")
+
+
+def _data(name: str, files: list[Whereabouts], data_dir: Path | None) -> Finding:
+    place = data_dir or "a folder, and give that folder as --data-dir"
+    if by_hand := [file for file in files if file.state == "by hand"]:
+        names, page = ", ".join(file.name for file in by_hand), by_hand[0].url
+        return Finding(
+            "problem", name, f"get {names}{page and f' from {page}'}. Put it in {place}."
+        )
+    to_download = [file for file in files if file.state == "download"]
+    for file in to_download:
+        if fault := _fault_at(file.url):
+            text = f"{file.url} does not answer ({fault}). Put {file.name} in {place}."
+            return Finding("problem", name, text)
+    return Finding("ok", name, "can be downloaded." if to_download else "is here.")
+
+
+def _fault_at(url: str) -> str | None:
+    """The first byte is asked for, since some servers refuse HEAD."""
+    request = urllib.request.Request(url, headers={"Range": "bytes=0-0", "User-Agent": "calibrant"})
+    try:
+        urllib.request.urlopen(request, timeout=SECONDS_FOR_AN_ADDRESS).close()
+    except OSError as error:
+        return reason(error)
+    return None
+
+
+def _cluster(plan: Plan, device: str, compiled: bool) -> Iterator[Finding]:
+    if missing := [c for c in ("sbatch", "squeue", "srun", "scontrol") if not shutil.which(c)]:
+        yield Finding("problem", "cluster", f"{missing[0]} is not here. Use a login node.")
+        return
+    status, output = _run(["scontrol", "show", "config"], 10)
+    if status != 0:
+        yield Finding("problem", "cluster", f"SLURM does not answer ({output}).")
+        return
+    age = re.search(r"MinJobAge\s*=\s*(\d+)", output)
+    if age and 0 < int(age[1]) <= LEAST_JOB_AGE:
+        text = f"MinJobAge is {age[1]} s, so finished jobs may be missed. Ask for 300."
+        yield Finding("problem", "cluster", text)
+    yield _on_a_node(plan, device, compiled)
+
+
+def _on_a_node(plan: Plan, device: str, compiled: bool) -> Finding:
+    config, on_gpu = plan.config, device == "cuda"
+    wanted = {"account": config.slurm_account, "partition": config.partition(on_gpu)}
+    command = ["srun", f"--immediate={SECONDS_IN_THE_QUEUE}", "--time=5", "--mem=4000", "--quiet"]
+    command += [f"--{name}={value}" for name, value in wanted.items() if value]
+    command += ["--gpus=1"] * on_gpu
+    command += [
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        device,
+        str(Path.cwd()),
+        *["compile"] * compiled,
+    ]
+    status, output = _run(command, 300 if compiled else 90)
+    if status == 0:
+        return Finding("ok", "cluster", f"on a compute node, {output}")
+    if re.search(
+        "nodes are busy|Unable to allocate resources: (Time|Resource|Job violates acc)", output
+    ):
+        return Finding("note", "cluster", "no node was free, so none was tried. Ask again later.")
+    return Finding("problem", "cluster", f"a test job failed: {output}")
+
+
+def _run(command: list[str], seconds: int) -> tuple[int, str]:
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=False)
+    except subprocess.TimeoutExpired:
+        return 1, f"{command[0]} gave no answer in {seconds} s"
+    failed = (done.stdout + done.stderr).strip()[-400:]
+    return done.returncode, failed if done.returncode else done.stdout.strip()
+
+
+if __name__ == "__main__":  # the test job
+    if not Path(sys.argv[2]).is_dir():
+        sys.exit(f"the node cannot see {sys.argv[2]}. Work in a folder that the nodes share.")
+    finding = try_device(sys.argv[1], "compile" in sys.argv[3:])
+    print(finding.text)
+    sys.exit(finding.verdict != "ok")

@@ -1,0 +1,90 @@
+"""Whether a stored run still holds: its settings, its code, its inputs and its files."""
+
+from pathlib import Path
+from typing import Literal
+
+from calibrant.store.files import checksum
+from calibrant.store.formats import DamagedFile
+from calibrant.store.layout import Layout
+from calibrant.store.records import Record, read_record
+from calibrant.studies.plan import Plan
+from calibrant.studies.runs import FETCHING, Run
+
+# A stale run has a result, but its code or its input has changed since.
+State = Literal["done", "failed", "stale", "waiting"]
+
+
+def reusable_record(plan: Plan, run: Run) -> Record | None:
+    """The stored record, if the run's code, inputs and outputs match it. The id covers settings."""
+    try:
+        record = read_record(plan.layout.record(run.id))
+        for name in record.outputs:
+            record.checked_output(plan.layout.run(run.id), name)
+    except DamagedFile:
+        return None
+    if run.stage in FETCHING and record.status == "failed":  # its file may have come since
+        return None
+    same = record.code_hash == plan.code_hash(run) and record.inputs == inputs_of(plan.layout, run)
+    return record if same and not edited_sources(record) else None
+
+
+def inputs_of(layout: Layout, run: Run) -> dict[str, str]:
+    """The checksums of what it reads, as the runs before it recorded them."""
+    return _checksums(run, [read_record(layout.record(source.id)) for source in run.inputs])
+
+
+def edited_sources(record: Record) -> list[str]:
+    """A raw file that has gone was not edited: the prepared data set stands without it."""
+    return [p for p, was in record.sources.items() if Path(p).exists() and checksum(Path(p)) != was]
+
+
+class States:
+    """How each run stands, by the records alone. Their outputs are not read."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._records: dict[str, Record | None] = {}
+        self._states: dict[str, tuple[State, str]] = {}
+
+    def record(self, run: Run) -> Record | None:
+        if run.id not in self._records:
+            try:
+                self._records[run.id] = read_record(self.plan.layout.record(run.id))
+            except DamagedFile:
+                self._records[run.id] = None
+        return self._records[run.id]
+
+    def of(self, run: Run) -> State:
+        return self._judged(run)[0]
+
+    def why(self, run: Run) -> str:
+        """Why it is not done, or ""."""
+        return self._judged(run)[1]
+
+    def _judged(self, run: Run) -> tuple[State, str]:
+        if run.id not in self._states:
+            self._states[run.id] = self._judge(run)
+        return self._states[run.id]
+
+    def _judge(self, run: Run) -> tuple[State, str]:
+        record = self.record(run)
+        if record is None:
+            return "waiting", "it has not run"
+        if record.code_hash != self.plan.code_hash(run):
+            return "stale", "its code has changed"
+        if any(self.of(source) in ("stale", "waiting") for source in run.inputs):
+            return "stale", "a run before it is out of date"
+        if record.inputs != _checksums(run, list(map(self.record, run.inputs))):
+            return "stale", "its input has changed"
+        folder = self.plan.layout.run(run.id)
+        if not all((folder / name).is_file() for name in record.outputs):
+            return "waiting", "its output is missing"
+        return record.status, record.reason or ""
+
+
+def _checksums(run: Run, records: list[Record] | list[Record | None]) -> dict[str, str]:
+    return {
+        f"{source.id}/{run.reads(source)}": record.outputs.get(run.reads(source), "")
+        for source, record in zip(run.inputs, records, strict=True)
+        if record and record.status == "done"
+    }

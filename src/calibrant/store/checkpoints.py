@@ -1,0 +1,68 @@
+"""A fit's state between two steps, saved on a timer and when the job is about to end."""
+
+import signal
+import threading
+import time
+from pathlib import Path
+from typing import Any, Self
+
+from calibrant.progress import logger
+from calibrant.store.files import write_atomically
+from calibrant.store.formats import DamagedFile
+from calibrant.store.sealed import sealed, unsealed
+
+WARNING = signal.SIGURG  # which training jobs ask SLURM for, ahead of their time limit
+ENDINGS = (signal.SIGTERM, signal.SIGINT)
+
+
+class CheckpointFile:
+    """Within `with`, a signal to end waits for the step under way, and for its checkpoint.
+
+    Args:
+        key: A hash of the run's settings, code and inputs. A checkpoint with another is ignored.
+    """
+
+    def __init__(self, path: Path, key: str, seconds: float) -> None:
+        self.path, self.key, self.seconds = path, key, seconds
+        self._saved_at = time.monotonic()
+        self._signals: set[int] = set()
+        self._handlers: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            heeded = [n for n in ENDINGS if signal.getsignal(n) != signal.SIG_IGN]
+            self._handlers = {n: signal.signal(n, self._note) for n in (WARNING, *heeded)}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        for number in self._signals.intersection(ENDINGS):
+            signal.raise_signal(number)
+
+    def load(self) -> dict[str, Any] | None:
+        for leftover in self.path.parent.glob(f".{self.path.name}.*.partial"):
+            leftover.unlink()  # of a job that was killed as it saved
+        if not self.path.exists():
+            return None
+        try:
+            saved = unsealed(self.path, "checkpoint")[1]
+        except DamagedFile as error:
+            logger.warning("%s is damaged (%s), so the run starts afresh", self.path, error.reason)
+            return None
+        return saved["state"] if saved["key"] == self.key else None
+
+    def due(self) -> bool:
+        return bool(self._signals) or time.monotonic() - self._saved_at >= self.seconds
+
+    def save(self, state: dict[str, Any]) -> None:
+        write_atomically(self.path, sealed("checkpoint", {"key": self.key, "state": state}))
+        self._saved_at = time.monotonic()
+        if self._signals:
+            logger.info("saved a checkpoint on %s", signal.Signals(max(self._signals)).name)
+        self._signals.discard(WARNING)
+        if self._signals:
+            raise SystemExit(128 + max(self._signals))
+
+    def _note(self, number: int, _: object) -> None:
+        self._signals.add(number)

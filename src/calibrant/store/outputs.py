@@ -1,0 +1,41 @@
+"""A run's outputs. The name of each file says what it holds."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from calibrant.store.datasets import read_dataset, write_dataset
+from calibrant.store.files import write_atomically
+from calibrant.store.formats import read_json, write_json
+from calibrant.store.parquet import read_parquet, write_parquet
+from calibrant.store.predictions import read_predictions, write_predictions
+from calibrant.store.sealed import sealed, unsealed
+
+
+def write_output(path: Path, content: Any) -> None:
+    match path.name:
+        case "data.safetensors":
+            write_dataset(path, content)
+        case "network.safetensors":  # arrays by name
+            write_atomically(path, sealed("network", content))
+        case "curves.parquet":  # a dictionary for each epoch
+            write_parquet(path, "curves", pa.Table.from_struct_array(pa.array(content)))
+        case "search.json":
+            write_json(path, "search", content)
+        case _:
+            write_predictions(path, content)
+
+
+def read_output(path: Path) -> Any:
+    match path.name:
+        case "data.safetensors":
+            return read_dataset(path)
+        case "network.safetensors":
+            return unsealed(path, "network")[1]
+        case "curves.parquet":
+            return read_parquet(path, "curves")[1].to_pylist()
+        case "search.json":
+            return read_json(path, "search")
+        case _:
+            return read_predictions(path)

@@ -1,0 +1,51 @@
+"""What the thesis chose for its networks, by data set and backbone."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from calibrant.registry.catalogue import Entry
+from calibrant.studies.validation import read_yaml
+
+STEP_DECAY = ("decay", "decay_epochs")
+VALIDATION_SHARE = 0.1  # where the thesis gives no number
+
+
+def published_training(
+    dataset: str, backbone: Entry, pretrained: bool, recipe: str
+) -> dict[str, Any]:
+    published = _published()
+    family = published["nearest"].get(backbone.family, backbone.family)
+    settings = dict(published["schedules"].get(family, published["schedules"]["resnet"]))
+    if backbone.family in published["unstable"]["families"]:
+        settings |= published["unstable"]["training"]
+    elif pretrained:
+        settings["learning_rate"] = round(settings["learning_rate"] * published["head_share"], 12)
+    settings |= _of(dataset).get("training", {})
+    return {k: v for k, v in settings.items() if recipe == "thesis" or k not in STEP_DECAY}
+
+
+def published_loss(dataset: str, backbone: str, has_dropout: bool, loss: str) -> dict[str, Any]:
+    chosen = _of(dataset).get("dropout" if has_dropout else "plain", {})
+    return chosen.get(loss, {}) | chosen.get(f"on_{backbone}", {}).get(loss, {})
+
+
+def published_alpha(dataset: str) -> dict[str, float]:
+    return {key: value for key, value in _of(dataset).items() if key == "alpha"}
+
+
+def published_validation(dataset: str) -> float:
+    return _of(dataset).get("validation", VALIDATION_SHARE)
+
+
+def is_fine_tuned(dataset: str) -> bool:
+    return _of(dataset).get("pretrained", False)
+
+
+def _of(dataset: str) -> dict[str, Any]:
+    return _published()["datasets"].get(dataset, {})
+
+
+@cache
+def _published() -> dict[str, Any]:
+    return read_yaml(Path(__file__).with_suffix(".yaml"))

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calibrant.errors import InputError, unknown
-from calibrant.registry import KINDS, register
+from calibrant.errors import InputError, nearest, unknown
+from calibrant.registry import KINDS, register, timm_names
 from calibrant.registry.code_hash import is_registration
 from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
 
@@ -23,6 +23,7 @@ FAMILIES = {
     "dataset": ("images", "regression", "classification"),
 }
 PLUGIN_PREFIX = "calibrant_plugin_"
+TIMM_BACKBONE = "calibrant.backbones.timm_models.timm_backbone"
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,26 @@ class Catalogue:
         return [entry for entry in self.entries("metric") if entry.family in families]
 
     def find(self, kind: str, name: str) -> Entry:
-        if name not in self._entries[kind]:
-            raise unknown(kind, name, self._entries[kind])
-        return self._entries[kind][name]
+        if name in self._entries[kind]:
+            return self._entries[kind][name]
+        if kind == "backbone":
+            return self._find_in_timm(name)
+        raise unknown(kind, name, self._entries[kind])
+
+    def _find_in_timm(self, name: str) -> Entry:
+        """`name` is a model of timm's, with or without the tag of some of its weights."""
+        model, models = name.partition(".")[0], timm_names.models()
+        if model not in models:
+            refusal = unknown("backbone", name, self._entries["backbone"])
+            example = nearest(model, models) or "resnet26"
+            raise InputError(f"{refusal} timm's names work too, such as {example!r}.")
+        pretrained = timm_names.pretrained(model)
+        if name != model and name not in pretrained:
+            if not pretrained:
+                raise InputError(f"timm has no weights for {model}. Write {model!r} for {name!r}.")
+            raise unknown("timm weights", name, pretrained)
+        symbol, weights = self.sources.symbol(TIMM_BACKBONE), name if pretrained else ""
+        return Entry(symbol, "backbone", name, family=models[model].stem, weights=weights)
 
 
 def _plugin_modules(plugins: Sequence[Path]) -> dict[str, Path]:

@@ -1,0 +1,1 @@
+"""The thesis's figures that need no data. Each function returns a figure and its caption."""

@@ -1,0 +1,59 @@
+"""The command that checks a method against its contract."""
+
+import warnings
+from collections import Counter
+from contextlib import chdir
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calibrant.cli.options import DataDir, Folder
+from calibrant.errors import InputError
+
+if TYPE_CHECKING:
+    from calibrant.contracts.base import Finding
+
+HERE = Path()
+
+
+def check(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TARGET]...",
+            help="A plug-in's .py file, or a registered name. By default, every plug-in.",
+        ),
+    ] = None,
+    folder: Folder = HERE,
+    data_dir: DataDir = None,
+) -> None:
+    """Check that a method does what a study relies on, and say how to mend it if not."""
+    from calibrant.contracts import contract_for
+    from calibrant.contracts.targets import find_targets
+    from calibrant.studies.config import CONFIG_FILE, read_config
+
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder}. Check --dir.")
+    config = read_config({}, folder / CONFIG_FILE)
+    catalogue, entries = find_targets(targets or [], [folder / file for file in config.plugins])
+    if data_dir and not data_dir.expanduser().is_dir():
+        raise InputError(f"there is no data folder {data_dir}. Check --data-dir.")
+    data_dir = data_dir.expanduser().resolve() if data_dir else config.data_dir
+
+    verdicts: Counter[str] = Counter()
+    # A study's jobs run in that folder. The awkward data are meant to draw warnings.
+    with chdir(folder), warnings.catch_warnings(action="ignore"):
+        for entry in entries:
+            print(f"{entry.kind} {entry.name}", flush=True)
+            for finding in contract_for(catalogue, entry, data_dir).findings():
+                verdicts[finding.verdict] += 1
+                print(_lines(finding), flush=True)
+            print()
+    print(f"Held: {verdicts['ok']}. Broken: {verdicts['BROKEN']}. Notes: {verdicts['note']}.")
+    if verdicts["BROKEN"]:
+        raise typer.Exit(1)
+
+
+def _lines(finding: "Finding") -> str:
+    return f"\n{'':12}".join([f"  {finding.verdict:8}{finding.promise}", *finding.details])

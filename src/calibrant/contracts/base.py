@@ -1,10 +1,11 @@
 """What the contracts share: clauses, how they are run, and how a breach is put into words."""
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -43,7 +44,7 @@ class Clause:
 
 def clause(promise: str, remedy: str, **flags: bool) -> Callable[[Callable[[Any], None]], Clause]:
     """Make a clause of a contract's method, which raises if the promise is not kept."""
-    return partial(Clause, promise, remedy, **flags)
+    return lambda test: Clause(promise, remedy, test, **flags)
 
 
 @dataclass
@@ -82,7 +83,12 @@ class Contract:
         essential=True,
     )
     def loads(self) -> None:
-        self.entry.load()
+        try:
+            self.entry.load()
+        except BaseException:
+            # Or the file's next method would be sought in a module that ran only halfway.
+            sys.modules.pop(self.entry.symbol.module.name, None)
+            raise
         self.method  # noqa: B018, as finding it checks the settings
 
     @cached_property
@@ -106,7 +112,7 @@ class Contract:
         if not isinstance(error, Breach | Remark | InputError):
             said = f"{type(error).__name__}: {said}".removesuffix(": ")
         said = ", ".join([*reversed(getattr(error, "__notes__", ())), said])
-        yield said[:1].upper() + said[1:].removesuffix(".") + "."
+        yield said.removesuffix(".") + "."
 
         paths = [module.path for module in self.catalogue.sources.modules.values()]
         own = {path for path in paths if not path.is_relative_to(PACKAGE)}

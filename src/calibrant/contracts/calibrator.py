@@ -68,10 +68,7 @@ class CalibratorContract(Contract):
     def gives_probabilities(self) -> None:
         _require_probabilities(self.fitted, FEW_Z)
 
-    @clause(
-        "`recalibrate` gives logits",
-        "Return their logarithm, since a softmax follows.",
-    )
+    @clause("`recalibrate` gives logits", "Return their logarithm, since a softmax follows.")
     def gives_logits(self) -> None:
         require(not on_simplex(self.fitted.recalibrate(Z.copy())).all(), "it gave probabilities")
 

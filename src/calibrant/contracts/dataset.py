@@ -18,8 +18,8 @@ class DatasetContract(Contract):
         return self.method()
 
     @clause(
-        "it needs no download",
-        "This command downloads nothing. Give the folder that holds the files as --data-dir.",
+        "no file is known to be missing",
+        "This command does not download. Give the folder that holds the files as --data-dir.",
         essential=True,
     )
     def is_at_hand(self) -> None:

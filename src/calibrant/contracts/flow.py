@@ -113,7 +113,7 @@ class FlowContract(Contract):
             warp, f = Transform([self._flow()]), _grid().view(1, -1) / 2
             warp.make_invertible()
             for parameter in warp.parameters():
-                parameter += shift
+                parameter.add_(shift)
             with case(f"its parameters moved by {shift}"):
                 y = warp(f.clone())[0]
                 require((y.diff() > 0).all(), "it does not increase")

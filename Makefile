@@ -3,10 +3,13 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-quick test-slurm test-zoo test-logits lint format install
+.PHONY: run rehearse test test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
+
+rehearse: $(INSTALLED)
+	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host --config study=rehearsal
 
 # One thread to a worker, or the workers' thread pools fight over the cores.
 test: $(INSTALLED)
@@ -14,6 +17,9 @@ test: $(INSTALLED)
 
 test-quick: run
 	$(BIN)/pytest -m quick_study
+
+test-rehearsal: rehearse
+	$(BIN)/pytest -m rehearsal
 
 test-slurm: $(INSTALLED)
 	$(BIN)/pytest -m slurm

@@ -13,10 +13,7 @@ include: "workflow/rules/common.smk"
 rule all:
     default_target: True
     input:
-        LAYOUT.report,
-        LAYOUT.scores,
-        LAYOUT.tables,
-        LAYOUT.figures,
+        WIRING.final_files(),
         # Named here, so that a job whose manifest is missing runs although the report exists.
         WIRING.manifests(PLAN.jobs),
     localrule: True
@@ -31,7 +28,9 @@ include: "workflow/rules/report.smk"
 
 
 onsuccess:
-    print(f"The report is {LAYOUT.report.absolute()}", file=sys.stderr)
-    if refusals := WIRING.missing_data():
-        print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
+    if not WIRING.conclude():
         sys.exit(1)
+
+
+onerror:
+    WIRING.report_what_is_finished()

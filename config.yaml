@@ -23,6 +23,9 @@ tables: []
 # Python files that register your own methods and data sets. See docs/extending.md.
 plugins: []
 
+# false leaves the zoo of backbones out of the thesis study. It is most of the cost.
+zoo: true
+
 # Unset, the cluster's defaults apply. GPU jobs use slurm_partition unless they have their own.
 slurm_account:
 slurm_partition:

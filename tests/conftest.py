@@ -4,6 +4,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from calibrant.studies.config import Config, study_file
+from calibrant.studies.plan import Plan
 from tests.helpers import TINY, calibrant, write_study
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -28,3 +30,9 @@ def finished(tiny_run, tmp_path):
     """A copy of that folder without `.snakemake/`, free to change."""
     ignored = shutil.ignore_patterns(".snakemake")
     return shutil.copytree(tiny_run[0], tmp_path / "copy", ignore=ignored)
+
+
+@pytest.fixture(scope="session")
+def thesis(tmp_path_factory):
+    """The plan of the thesis study, of which nothing has run."""
+    return Plan(study_file("thesis"), Config(results=tmp_path_factory.mktemp("thesis")))

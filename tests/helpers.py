@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -124,8 +125,9 @@ def scores_in(folder):
     return pd.read_parquet(folder / "results/tiny/scores.parquet")
 
 
-def check_in_browser(report):
-    """Load the report in Chromium, require it to be clean, and return its visible text."""
+@contextmanager
+def in_browser(report):
+    """The report's page in Chromium. It must raise no complaint, and load nothing else."""
     from playwright.sync_api import sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")
@@ -139,12 +141,17 @@ def check_in_browser(report):
             page.on(event, lambda complaint: complaints.append(complaint))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
+        yield page
+    assert complaints == []
+    assert len([url for url in requests if not url.startswith("data:")]) == 1
+
+
+def check_in_browser(report):
+    """Require the report's images and links to work, and return its visible text."""
+    with in_browser(report) as page:
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         anchors = page.evaluate("[...document.links].map(link => link.hash.slice(1))")
         ids = page.evaluate("[...document.querySelectorAll('[id]')].map(element => element.id)")
-        text = page.inner_text("body")
-    assert complaints == []
-    assert len([url for url in requests if not url.startswith("data:")]) == 1
-    assert min(widths) > 0
-    assert set(anchors) <= set(ids)
-    return text
+        assert min(widths) > 0
+        assert set(anchors) <= set(ids)
+        return page.inner_text("body")

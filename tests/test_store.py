@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import calibrant
-from calibrant.data.predictions import Logits, Mixtures, on_test_rows
+from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.errors import InputError
 from calibrant.metrics import GaussianMixture, nll
 from calibrant.registry.catalogue import Catalogue
@@ -29,12 +29,14 @@ READERS = {
     "images-2.safetensors": (read_dataset, lambda data: len(data.classes) + data.groups[2], 9),
     "table-1.safetensors": (read_dataset, lambda data: data.inputs[1, 0] + data.targets[1], 9),
     "table-2.safetensors": (read_dataset, lambda data: len(data.classes) + data.groups[2], 9),
-    "warped-1.parquet": (read_predictions, lambda warped: nll(*on_test_rows(warped)), 0.9189),
+    "warped-1.parquet": (read_predictions, lambda warped: nll(*on_rows(warped)), 0.9189),
     "gp-1.safetensors": (calibrant.load, lambda fit: fit.predict([[2.0]])[0].round(1), 4),
-    "logits-1.parquet": (read_predictions, lambda logits: nll(*on_test_rows(logits)), np.log(2)),
-    "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_test_rows(mixtures)), 1.6118),
+    "logits-1.parquet": (read_predictions, lambda logits: nll(*on_rows(logits)), np.log(2)),
+    "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_rows(mixtures)), 1.6118),
     "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
     "record-1.json": (read_record, lambda record: record.fitted["temperature"], 1.5),
+    "record-2.json": (read_record, lambda record: len(record.kept[0]["note"]), 8),
+    "memo-1.safetensors": (lambda path: unsealed(path, "memo")[1], lambda m: sum(m.values()), 0.5),
     "comparison-1.parquet": (read_scores, lambda scores: scores["high"][0], 0.9),
     "probabilities-1.parquet": (
         lambda path: read_parquet(path, "probabilities")[1],

@@ -73,7 +73,7 @@ def test_an_altered_prediction_is_not_scored(finished):
 
 def test_a_run_from_a_newer_calibrant_is_refused_and_kept(finished):
     path = file_of(finished, "boston-svgp-m5-split1", "record.json")
-    edit(path, '"format_version": 1', '"format_version": 2')
+    edit(path, '"format_version": 2', '"format_version": 3')
     before = stamps(finished)
     with pytest.raises(InputError, match="Upgrade calibrant"):
         do_job(plan_of(finished), SVGP_JOB)

@@ -4,9 +4,9 @@ import shutil
 import pandas as pd
 import pytest
 
-from calibrant.report.cells import views
-from calibrant.report.tables import csv, latex, markdown, tables_of
+from calibrant.report.markup import csv, latex, markdown
 from calibrant.report.variants import with_variants
+from calibrant.report.views import views
 from calibrant.store.scores import write_scores
 from tests.helpers import execute, plan_of, tiny
 
@@ -25,7 +25,7 @@ def table_of(tmp_path):
         ]
         write_scores(plan.layout.scores, rows)
         (view,) = views(plan)
-        return tables_of(view)[0]
+        return view.tables()[0]
 
     return make
 

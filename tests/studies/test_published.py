@@ -5,8 +5,6 @@ from collections import Counter
 import pytest
 
 from calibrant.registry.catalogue import Catalogue
-from calibrant.studies.config import Config, study_file
-from calibrant.studies.plan import Plan
 from calibrant.studies.published import (
     PUBLISHED,
     dataset_notes,
@@ -15,11 +13,6 @@ from calibrant.studies.published import (
 )
 from calibrant.studies.validation import read_yaml
 from tests.helpers import plan_of
-
-
-@pytest.fixture(scope="module")
-def thesis(tmp_path_factory):
-    return Plan(study_file("thesis"), Config(results=tmp_path_factory.mktemp("thesis")))
 
 
 def test_every_data_set_of_the_thesis_has_its_settings():
@@ -66,8 +59,10 @@ def test_a_study_starts_from_the_published_settings(tmp_path, block, hidden):
 
 
 def test_the_thesis_study_has_every_result_of_chapter_five(thesis):
+    parts = ["regression", "large", "classification", "air_quality", "rainfall"]
+    chapter_five = [result for part in parts for result in thesis.parts[part]]
     small = "boston concrete energy kin8nm naval power protein wine_red wine_white"
-    assert Counter(result.labels["dataset"] for result in thesis.results) == {
+    assert Counter(result.labels["dataset"] for result in chapter_five) == {
         **dict.fromkeys(small.split(), 7 * 5 * 10),
         **dict.fromkeys(["banknote", "heart", "movement", "activity"], 4 * 10),
         **{"year": 7, "airline": 7, "avila": 4},  # one fixed test set each

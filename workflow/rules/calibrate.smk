@@ -16,3 +16,23 @@ rule calibrate:
         fingerprint=fingerprint("calibrate"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule toy:
+    """Fit the toy problem by HMC, MAP and MFVILR."""
+    input:
+        earlier_jobs("toy"),
+    output:
+        LAYOUT.manifest("toy/{batch}"),
+    log:
+        LAYOUT.log("toy/{batch}"),
+    conda:
+        ENVIRONMENT
+    threads: threads_of("toy")
+    resources:
+        **requests("toy"),
+    params:
+        command=command("toy"),
+        fingerprint=fingerprint("toy"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

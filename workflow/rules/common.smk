@@ -18,7 +18,7 @@ try:
         print(WIRING.announcement(), file=sys.stderr)
         WIRING.check_inputs()
         if not DRY_RUN:
-            WIRING.discard_stale_manifests()
+            WIRING.prepare_folder()
 except InputError as error:
     print(f"calibrant: {error}", file=sys.stderr)
     sys.exit(2)
@@ -35,7 +35,7 @@ wildcard_constraints:
 
 def job(stage, wildcards):
     batch = wildcards.get("batch")
-    return PLAN.jobs[f"{stage}/{batch}" if batch else stage]
+    return PLAN.job(f"{stage}/{batch}" if batch else stage)
 
 
 def earlier_jobs(stage):

@@ -53,3 +53,32 @@ rule report:
         fingerprint=fingerprint("report"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule exhibit:
+    """Make one of the thesis's tables or figures, from no more runs than it shows."""
+    input:
+        earlier_jobs("exhibit"),
+    output:
+        LAYOUT.manifest("exhibit/{batch}"),
+    log:
+        LAYOUT.log("exhibit/{batch}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("exhibit"),
+        fingerprint=fingerprint("exhibit"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+# The targets table_3_1, figure_5_9 and so on.
+for exhibit in PLAN.exhibits.values():
+
+    rule:
+        name:
+            exhibit.target
+        input:
+            LAYOUT.manifest(f"exhibit/{exhibit.name}"),
+        localrule: True

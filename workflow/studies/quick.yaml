@@ -13,18 +13,21 @@ networks:
       [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
 
   - datasets: [mnist5k]
+    plugins: []
     backbones: [convnet4]
     losses: [arc, {name: arc_mixup, beta: 4}, mmce]
     training: *brief
     validation: 1000
 
   - datasets: [mnist5k]
+    plugins: []
     backbones: [{name: lenet5, dropout: 0.3}]
     training: *brief
     validation: 1000
     mc_dropout: [25]
 
   - datasets: [mnist5k]
+    plugins: []
     backbones: [lenet5]
     losses: [adversarial]
     seeds: 1-3
@@ -48,11 +51,13 @@ gps:  # with a short flow, and fewer epochs than the tuned recipe would allow
     splits: 1-3
 
   - datasets: [boston]
+    plugins: []
     models: [{name: dgp2, epochs: 300}, {name: dgp3, epochs: 300}, {name: dgp4, epochs: 300}]
     inducing: [30]
     splits: 1-3
 
   - datasets: [breast_cancer]
+    plugins: [dataset]
     models: [{name: svgp, epochs: 200}, {name: petgp, epochs: 200}, {name: batgp, epochs: 200}]
     inducing: [30]
     splits: 1-3

@@ -127,6 +127,7 @@ class BayesianNetwork(Neural):
                 f"checkpoint={self.checkpoint} is past the {total} epochs of `stages`. Lower it."
             )
         z, y = self._start(rows, protocol)
+        self.parameters_ = sum(tensor.numel() for tensor in self.network_.parameters())
         noise = Noise(protocol.samples, self.LOCAL)
         for epoch in self._epochs(
             lambda batch: objective(self.network_, z[batch], y[batch], noise, protocol.beta),

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 import calibrant
-from calibrant.cli import audit, calibrate, evaluate, gp, study, toy
+from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure
 
 app = typer.Typer(
@@ -25,6 +25,14 @@ for command in (
     toy.toy,
     study.run,
     audit.doctor,
+    audit.plan,
+    audit.status,
+    audit.report,
+    audit.explain,
+    audit.rerun,
+    audit.verify,
+    audit.keep,
+    check.check,
 ):
     app.command()(command)
 app.command("list")(study.list_registered)

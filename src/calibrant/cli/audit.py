@@ -1,9 +1,25 @@
-"""The commands that look at a study without running it."""
+"""The commands that look into a study, and those that amend one."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import DataDir, Folder, Slurm, Study
+from calibrant.cli.options import DataDir, Folder, Slurm, SnakemakeOptions, Study
 from calibrant.cli.study import HERE, opened_plan
+from calibrant.errors import InputError
+from calibrant.progress import show_progress
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from calibrant.studies.plan import Plan
+
+Cell = Annotated[
+    str, typer.Argument(metavar="CELL", help="Its id, from a table's CSV or the report.")
+]
+Everything = Annotated[bool, typer.Option("--all", help="List every run and file.")]
 
 
 def doctor(
@@ -17,3 +33,124 @@ def doctor(
         print(f"{finding.verdict:8}{finding.subject}: {finding.text}", flush=True)
         problems += finding.verdict == "problem"
     raise typer.Exit(1 if problems else 0)
+
+
+def plan(
+    study: Study = None,
+    folder: Folder = HERE,
+    data_dir: DataDir = None,
+    slurm: Slurm = False,
+    everything: Everything = False,
+) -> None:
+    """Show what would run and why, the data still missing, and the rough cost."""
+    from calibrant.audit.progress import describe_plan
+
+    print(describe_plan(opened_plan(study, folder, data_dir, slurm), everything))
+
+
+def status(study: Study = None, folder: Folder = HERE, everything: Everything = False) -> None:
+    """Count the runs that are done, failed, stale and waiting."""
+    from calibrant.audit.progress import describe_status
+
+    print(describe_status(_plan_of_results(study, folder), everything))
+
+
+def report(study: Study = None, folder: Folder = HERE) -> None:
+    """Make the tables, figures and report from whatever is finished. It fits nothing."""
+    from calibrant.pipeline.execute import summarise
+
+    found = _plan_of_results(study, folder)
+    summarise(found)
+    print(f"The report is {found.layout.report.absolute()}")
+
+
+def explain(cell: Cell, study: Study = None, folder: Folder = HERE) -> None:
+    """Show a cell's value, its runs back to the raw files, and the command that remakes it."""
+    from calibrant.audit.explain import explanation
+
+    print(explanation(_plan_of_results(study, folder), cell))
+
+
+def verify(study: Study = None, folder: Folder = HERE) -> None:
+    """Recheck every checksum, and recompute every cell from the stored predictions."""
+    from calibrant.audit.verify import Verification
+
+    found = _plan_of_results(study, folder)
+    if not found.layout.root.is_dir():
+        raise InputError(f"there are no results in {found.layout.root}. Check --study and --dir.")
+    verification = Verification(found)
+    kinds: Counter[str] = Counter()
+    for fault in verification.faults():
+        print(f"{fault.kind:9}{fault.subject}{fault.detail and f': {fault.detail}'}", flush=True)
+        kinds[fault.kind] += 1
+    ending = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "all is as recorded"
+    print(
+        f"Checked {verification.files} files and recomputed {verification.cells} cells: {ending}."
+    )
+    raise typer.Exit(1 if kinds else 0)
+
+
+def rerun(
+    cell: Cell,
+    study: Study = None,
+    folder: Folder = HERE,
+    network: Annotated[
+        bool, typer.Option("--network", help="Retrain the networks under the cell's runs too.")
+    ] = False,
+    data_dir: DataDir = None,
+    slurm: Slurm = False,
+    snakemake_options: SnakemakeOptions = None,
+) -> None:
+    """Refit a cell's runs and no others, refresh the tables, and show old against new."""
+    from calibrant.audit.cells import present_cell, written_cells
+    from calibrant.pipeline.amend import refit, runs_to_refit
+    from calibrant.pipeline.execute import summarise
+
+    show_progress()
+    found = opened_plan(study, folder, data_dir, slurm)
+    runs = runs_to_refit(found, present_cell(found, cell).runs, network)
+    if not runs:
+        raise InputError(f"{cell} has no runs. Choose a cell that this study measures.")
+    print("Refitting:", *(run.id for run in runs), sep="\n  ", file=sys.stderr)
+    if {"-n", "--dry-run"} & {*(snakemake_options or [])}:
+        return
+    written = written_cells(found, cell.partition("/")[0])
+    old = float("nan" if written is None else written["value"].get(cell, "nan"))
+    succeeded = refit(found, runs, slurm, snakemake_options or [])
+    if succeeded:
+        summarise(found)
+        new = present_cell(found, cell)
+        print(f"{cell}\n  old     {old!r}\n  new     {new.value!r}, shown as {new.text}")
+        print(f"  change  {new.value - old:+.3g}")
+    raise typer.Exit(0 if succeeded else 1)
+
+
+def keep(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME", help="Stages, methods, data sets or runs. By default all."),
+    ] = None,
+    note: Annotated[str, typer.Option(help="Why the change is harmless, for the records.")] = "",
+    study: Study = None,
+    folder: Folder = HERE,
+) -> None:
+    """Keep results whose code has changed harmlessly. Their records say that you did."""
+    from calibrant.pipeline import amend
+
+    kept = Counter(
+        run.stage for run in amend.keep(_plan_of_results(study, folder), names or [], note)
+    )
+    said = ", ".join(f"{count} of {stage}" for stage, count in kept.items())
+    print(f"Kept {kept.total()} runs: {said}." if kept else "None of those runs' code has changed.")
+
+
+def _plan_of_results(study: str | None, folder: "Path") -> "Plan":
+    """These commands also work on results that were copied away from their study's folder."""
+    from calibrant.studies.copies import copied_plan
+
+    show_progress()
+    if copied := copied_plan(folder, study):
+        where = f"{len(copied.runs)} runs; results in {copied.layout.root}"
+        print(f"Study: {copied.name} (found with its results). {where}", file=sys.stderr)
+        return copied
+    return opened_plan(study, folder)

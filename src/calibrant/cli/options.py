@@ -36,6 +36,10 @@ DataDir = Annotated[
 ]
 Slurm = Annotated[bool, Option("--slurm", help="The jobs go to SLURM.")]
 
+SnakemakeOptions = Annotated[
+    list[str] | None, Argument(metavar="OPTION", help="After --, for Snakemake.")
+]
+
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The true classes, if not `label`.")]
 Logits = Annotated[
     str | None, Option(metavar="COLUMNS", help="The logits, if not logit_*: a,b,c or 'z_*'.")

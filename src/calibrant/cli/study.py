@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import DataDir, Folder, Slurm, Study
+from calibrant.cli.options import DataDir, Folder, Slurm, SnakemakeOptions, Study
 from calibrant.errors import InputError, unknown
 from calibrant.registry import KINDS
 
@@ -39,14 +39,13 @@ def run(
     folder: Folder = HERE,
     data_dir: DataDir = None,
     slurm: Slurm = False,
-    snakemake_options: Annotated[
-        list[str] | None, typer.Argument(metavar="OPTION", help="After --, for Snakemake.")
-    ] = None,
+    snakemake_options: SnakemakeOptions = None,
 ) -> None:
     """Run a study, or what is left of it, and write its report."""
-    from calibrant.pipeline.launch import snakemake_command
+    from calibrant.pipeline.launch import command_line_config, snakemake_command
 
-    command = snakemake_command(study, folder, data_dir, slurm, snakemake_options or [])
+    config = command_line_config(study, data_dir)
+    command = snakemake_command(config, folder, slurm, snakemake_options or [])
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -83,10 +82,14 @@ def job(
     name: str, study: Annotated[Path, typer.Option()], config: Annotated[str, typer.Option()]
 ) -> None:
     """Do one job. This is for the workflow's rules, and is not part of the public interface."""
-    from calibrant.pipeline.execute import do_job
+    from calibrant.pipeline.execute import do_job, summarise
     from calibrant.progress import show_progress
     from calibrant.studies.config import Config
     from calibrant.studies.plan import Plan
 
     show_progress(f"[{name}] ")
-    do_job(Plan(study, Config.model_validate_json(config)), name)
+    plan = Plan(study, Config.model_validate_json(config))
+    if name == "summary":
+        summarise(plan)
+    else:
+        do_job(plan, name)

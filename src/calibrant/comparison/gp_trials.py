@@ -13,7 +13,7 @@ from typing import Any
 from calibrant.comparison.gp_models import Fit
 from calibrant.comparison.problems import Problem
 from calibrant.data import Table
-from calibrant.data.predictions import Logits, Mixtures, on_test_rows
+from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.errors import NumericalFailure, within
 from calibrant.metrics import quantile_calibration
 from calibrant.multinomial import Floats
@@ -108,7 +108,7 @@ def _try(fit: Fit, table: Table, split: int, metrics: dict[str, Entry]) -> list[
 def _scored(
     model: Choice, split: int, predictions: Logits | Mixtures, metrics: dict[str, Entry]
 ) -> GPTrial:
-    prediction, truth = on_test_rows(predictions)
+    prediction, truth = on_rows(predictions)
     values = {name: float(metric.load()(prediction, truth)) for name, metric in metrics.items()}
     scores = {name: value for name, value in values.items() if not math.isnan(value)}
     if isinstance(predictions, Logits):

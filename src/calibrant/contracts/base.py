@@ -1,6 +1,5 @@
 """What the contracts share: clauses, how they are run, and how a breach is put into words."""
 
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -83,12 +82,7 @@ class Contract:
         essential=True,
     )
     def loads(self) -> None:
-        try:
-            self.entry.load()
-        except BaseException:
-            # Or the file's next method would be sought in a module that ran only halfway.
-            sys.modules.pop(self.entry.symbol.module.name, None)
-            raise
+        self.entry.load()
         self.method  # noqa: B018, as finding it checks the settings
 
     @cached_property

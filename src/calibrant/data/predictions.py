@@ -19,8 +19,9 @@ class Logits:
     labels: NDArray[np.int64]  # (N,)
     logits: NDArray[np.floating]  # (N, K)
 
-    def of(self, split: str) -> Self:
-        return type(self)(*(column[self.splits == split] for column in vars(self).values()))
+    def of(self, *splits: str) -> Self:
+        chosen = np.isin(self.splits, splits)
+        return type(self)(*(column[chosen] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ class Mixtures:
 
 
 # Not a method of Logits, or an edit to Categorical would count as an edit to network training.
-def on_test_rows(predictions: Logits | Mixtures) -> tuple[Categorical | Continuous, NDArray]:
+def on_rows(
+    predictions: Logits | Mixtures, split: str = "test"
+) -> tuple[Categorical | Continuous, NDArray]:
     """The two arguments of a metric."""
     if isinstance(predictions, Mixtures):
         return predictions.distribution, predictions.targets
-    test = predictions.of("test")
-    return Categorical.from_logits(test.logits), test.labels
+    scored = predictions.of(split)
+    return Categorical.from_logits(scored.logits), scored.labels

@@ -54,13 +54,15 @@ def _download(model: str, data_dir: Path | None) -> Path:
     except Exception as error:  # the client's errors have no common base
         raise Unavailable(
             f"the weights {model} could not be downloaded ({reason(error)}). Get {FILE} from "
-            f"https://huggingface.co/{repository}, and save it as {model}.safetensors in "
+            f"https://huggingface.co/{repository} or its authors, and save it as "
+            f"{model}.safetensors in "
             f"{data_dir or 'a folder, and give that folder as --data-dir'}."
         ) from None
     return path
 
 
 def _repository(model: str) -> str:
+    """A name without a tag stands for timm's default weights."""
     if "." in model:
         return f"timm/{model}"
     from timm.models import get_pretrained_cfg

@@ -41,6 +41,7 @@ class SparseGP(BaseEstimator):
         validation: The share, or the number, of training rows that stop a tuned fit and choose
             among candidate flows.
         epochs: Replaces the recipe's own number. The tuned recipe may stop sooner.
+        start_steps: Replaces the 2 000 steps in which the thesis recipe fits a flow to its start.
     """
 
     inducing: Count = 100
@@ -50,6 +51,7 @@ class SparseGP(BaseEstimator):
     validation: Positive = 0.1
     recipe: Recipe = "tuned"
     epochs: Count | None = None
+    start_steps: Count | None = None
     seed: Whole = 0
     device: str = "cpu"
 
@@ -65,7 +67,7 @@ class SparseGP(BaseEstimator):
         is_held_out = held_out(len(inputs), self.validation, groups, self.seed)
         self._choose(inputs, targets, groups, is_held_out)
         self._learn_input_scales(inputs)
-        protocol = protocol_for(self.recipe, len(inputs), self.epochs)
+        protocol = protocol_for(self.recipe, len(inputs), self.epochs, self.start_steps)
         with seeded(self.seed, self.device):
             x, t = self._standardised(inputs), self._learn_targets(targets, protocol)
             z = inducing_points(x, self.inducing, protocol.k_means_runs)

@@ -75,8 +75,12 @@ TUNED = Protocol(
 )
 
 
-def protocol_for(recipe: str, rows: int, epochs: int | None = None) -> Protocol:
+def protocol_for(
+    recipe: str, rows: int, epochs: int | None = None, start_steps: int | None = None
+) -> Protocol:
     protocol = THESIS if recipe == "thesis" else TUNED
     if recipe == "thesis" and rows > LARGE:
         protocol = replace(protocol, epochs=200, network_epochs=20, k_means_runs=1)
+    if recipe == "thesis" and start_steps:
+        protocol = replace(protocol, identity_steps=start_steps, network_epochs=start_steps)
     return replace(protocol, epochs=epochs or protocol.epochs)

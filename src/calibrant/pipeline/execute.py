@@ -3,49 +3,92 @@
 import inspect
 import pkgutil
 import time
+import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from calibrant.data.raw_files import Unavailable
-from calibrant.errors import InputError, NumericalFailure, unknown
-from calibrant.pipeline.reuse import inputs_of, reusable_record
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.pipeline.reuse import States, inputs_of, reusable_record
 from calibrant.pipeline.stages import Outcome
 from calibrant.progress import logger
 from calibrant.store.checkpoints import CheckpointFile
 from calibrant.store.environment import describe_environment
-from calibrant.store.files import checksum
+from calibrant.store.files import checksum, write_atomically
 from calibrant.store.manifests import write_manifest
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, read_record, write_record
-from calibrant.studies.plan import SUMMARIES, Plan
+from calibrant.studies.jobs import Job
+from calibrant.studies.plan import EXHIBIT, SUMMARIES, Plan
 from calibrant.studies.runs import STAGES, Run, digest
 
 
 def do_job(plan: Plan, name: str) -> None:
-    if name not in plan.jobs:
-        raise unknown("job", name, plan.jobs)
-    job = plan.jobs[name]
-    files: list[Path] = []
-    sources: dict[str, str] = {}
+    """A run that raises does not stop the others. The job fails once they are done."""
+    job, layout = plan.job(name), plan.layout
+    records: list[Record] = []
+    errors: list[Exception] = []
     for number, run in enumerate(job.runs, 1):
-        record = reusable_record(plan, run)
-        ending = "is up to date"
-        if record is None:
-            record = do_run(plan, run)
-            ending = f"took {record.seconds:.1f} s"
-        if record.status == "failed":
-            ending = f"FAILED: {record.reason}"
+        layout.crash(run.id).unlink(missing_ok=True)
+        try:
+            record, ending = _reused_or_done(plan, run)
+        except Exception as error:
+            errors.append(error)
+            ending = " ".join(f"{type(error).__name__}: {error}".split())
+            write_atomically(layout.crash(run.id), f"{traceback.format_exc()}\n{ending}\n")
+            ending = f"CRASHED: {ending}"
+        else:
+            records.append(record)
         logger.info("run %d of %d, %s, %s", number, len(job.runs), run.label, ending)
-        folder = plan.layout.run(run.id)
-        files += [plan.layout.record(run.id), *(folder / output for output in record.outputs)]
-        sources |= record.sources
+    if errors:
+        raise errors[0]
+    if job.runs:
+        return note_job(plan, job, records)
     if name in SUMMARIES:
-        files += pkgutil.resolve_name(SUMMARIES[name][0])(plan)
-    write_manifest(plan.layout, name, job.fingerprint, files, sources)
+        files = pkgutil.resolve_name(SUMMARIES[name][0])(plan)
+    else:
+        files = pkgutil.resolve_name(EXHIBIT)(plan, name.partition("/")[2])
+        logger.info("wrote %s", ", ".join(map(str, files)))
+    return write_manifest(layout, name, job.fingerprint, files, {})
+
+
+def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
+    """Write the manifest of a job whose runs have these records."""
+    names = [
+        (record.run_id, name) for record in records for name in ["record.json", *record.outputs]
+    ]
+    files = [plan.layout.run(run_id) / name for run_id, name in names]
+    sources = {path: sha256 for record in records for path, sha256 in record.sources.items()}
+    write_manifest(plan.layout, job.name, job.fingerprint, files, sources)
+
+
+def summarise(plan: Plan) -> None:
+    """Make the scores, tables, figures and report from whatever is finished."""
+    states = States(plan)
+    is_whole = all(states.of(run) in ("done", "failed") for run in plan.runs.values())
+    for outdated in [*plan.layout.figures.glob("*.png"), *plan.layout.figures.glob("*.pdf")]:
+        outdated.unlink()  # or a figure whose runs have gone would stay
+    for name, (function, _) in SUMMARIES.items():
+        logger.info("making the %s", name.replace("score", "scores"))
+        files = pkgutil.resolve_name(function)(plan)
+        fingerprint = plan.jobs[name].fingerprint if is_whole else "incomplete"
+        write_manifest(plan.layout, name, fingerprint, files, {})
+        for stamp in plan.layout.root.glob(f"{name}/.snakemake_timestamp"):
+            stamp.touch()  # or Snakemake would take the folder for older than the scores
+
+
+def _reused_or_done(plan: Plan, run: Run) -> tuple[Record, str]:
+    """Its record, and how it ended."""
+    path, replaced = plan.layout.record(run.id), (plan.redo or {}).get(run.id)
+    is_to_replace = path.exists() and path.stat().st_mtime_ns == replaced
+    record, ending = None if is_to_replace else reusable_record(plan, run), "is up to date"
+    if record is None:
+        record = do_run(plan, run)
+        ending = f"took {record.seconds:.1f} s"
+    return record, f"FAILED: {record.reason}" if record.status == "failed" else ending
 
 
 def do_run(plan: Plan, run: Run) -> Record:

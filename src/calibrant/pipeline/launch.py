@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from calibrant.errors import InputError
@@ -10,7 +10,7 @@ from calibrant.studies.config import shipped_studies, study_file, workflow_folde
 
 
 def snakemake_command(
-    study: str | None, folder: Path, data_dir: Path | None, slurm: bool, options: Sequence[str]
+    config: Mapping[str, str], folder: Path, slurm: bool, options: Sequence[str]
 ) -> list[str]:
     flags = {option.partition("=")[0] for option in options}
     if flags & {"--sdm", "--software-deployment-method", "--use-conda"}:
@@ -19,7 +19,7 @@ def snakemake_command(
         raise InputError("Snakemake's --config would undo --study. Put those keys in config.yaml.")
     workflow = workflow_folder()
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(workflow / "Snakefile")]
-    if config := command_line_config(study, data_dir):
+    if config:
         command += ["--config", *(f"{key}={_as_yaml(value)}" for key, value in config.items())]
     if slurm:
         command += ["--profile", str(workflow / "slurm")]

@@ -1,5 +1,6 @@
 """Whether a stored run still holds: its settings, its code, its inputs and its files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +11,9 @@ from calibrant.store.records import Record, read_record
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
 
-# A stale run has a result, but its code or its input has changed since.
-State = Literal["done", "failed", "stale", "waiting"]
+# A stale run has a result, but its code or its input has changed since. One that crashed raised
+# an error that is no result, and will be tried again.
+State = Literal["done", "failed", "crashed", "stale", "waiting"]
 
 
 def reusable_record(plan: Plan, run: Run) -> Record | None:
@@ -61,18 +63,28 @@ class States:
         """Why it is not done, or ""."""
         return self._judged(run)[1]
 
+    def distrust(self, run_ids: Iterable[str]) -> None:
+        """Treat those runs as if they had no result."""
+        self._states |= dict.fromkeys(run_ids, ("waiting", "its files are not sound"))
+
     def _judged(self, run: Run) -> tuple[State, str]:
         if run.id not in self._states:
             self._states[run.id] = self._judge(run)
         return self._states[run.id]
 
     def _judge(self, run: Run) -> tuple[State, str]:
+        state, why = self._by_its_record(run)
+        if state in ("stale", "waiting") and (crash := self.plan.layout.crash(run.id)).exists():
+            return "crashed", crash.read_text().strip().rpartition("\n")[2]
+        return state, why
+
+    def _by_its_record(self, run: Run) -> tuple[State, str]:
         record = self.record(run)
         if record is None:
             return "waiting", "it has not run"
         if record.code_hash != self.plan.code_hash(run):
             return "stale", "its code has changed"
-        if any(self.of(source) in ("stale", "waiting") for source in run.inputs):
+        if any(self.of(source) not in ("done", "failed") for source in run.inputs):
             return "stale", "a run before it is out of date"
         if record.inputs != _checksums(run, list(map(self.record, run.inputs))):
             return "stale", "its input has changed"

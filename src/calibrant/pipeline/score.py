@@ -1,60 +1,135 @@
 """The one evaluator: every metric on every stored prediction."""
 
 import json
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from calibrant import progress
-from calibrant.data.predictions import on_test_rows
-from calibrant.metrics import Categorical
+from calibrant.data.predictions import Logits, on_rows
+from calibrant.metrics import Categorical, bootstrap
+from calibrant.pipeline.reuse import States
+from calibrant.registry.catalogue import Entry
+from calibrant.store.files import write_atomically
+from calibrant.store.formats import DamagedFile
 from calibrant.store.predictions import read_predictions
-from calibrant.store.records import Record, read_record
 from calibrant.store.scores import write_scores
+from calibrant.store.sealed import sealed, unsealed
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Result
 
+SCORING = "calibrant.pipeline.score.Scorer"
+STATUS = {"done": "done", "failed": "failed", "crashed": "failed"}  # any other state is "waiting"
+
 
 def score_study(plan: Plan) -> list[Path]:
-    origins = {result.run.origin.id for result in plan.results}
-    found = {run_id: read_record(plan.layout.record(run_id)).fitted for run_id in origins}
-    results = [_with_task(result, found[result.run.origin.id]) for result in plan.results]
-    scored = [
-        _values(plan, results[number - 1]) for number in progress.count(len(results), "result")
-    ]
-    # Whether a data set has two classes shows only in its finished runs.
-    pairs = list(zip(results, scored, strict=True))
-    measured = {(result.labels["dataset"], name) for result, (_, names) in pairs for name in names}
-    rows = []
-    for result, (record, values) in pairs:
-        shared = result.labels | {
-            "status": record.status,
-            "reason": record.reason,
-            "run_id": record.run_id,
-            "settings": json.dumps(result.settings),
-        }
-        # A failed run has its rows too, with a reason and no value.
-        rows += [
-            shared | {"metric": metric.name, "value": values.get(metric.name)}
-            for metric in plan.catalogue.metrics(result.labels["task"], binary=True)
-            if metric.family != "binary" or (result.labels["dataset"], metric.name) in measured
-        ]
-    write_scores(plan.layout.scores, rows)
+    write_scores(plan.layout.scores, Scorer(plan).rows(plan.results, check=True))
     return [plan.layout.scores]
 
 
-def _with_task(result: Result, found: dict[str, Any]) -> Result:
-    """Whether a user's table has classes shows only once it has been read."""
-    task = found.get("task", result.labels["task"])
-    return replace(result, labels=result.labels | {"task": task})
+class Scorer:
+    """Scores are remembered beside each run, under the checksums of the predictions and the metric.
 
+    Args:
+        afresh: Whether to compute every score again, and to remember none.
+    """
 
-def _values(plan: Plan, result: Result) -> tuple[Record, dict[str, float]]:
-    record = read_record(plan.layout.record(result.run.id))
-    if record.status != "done":
-        return record, {}
-    path = record.checked_output(plan.layout.run(record.run_id), result.file)
-    prediction, truth = on_test_rows(read_predictions(path))
-    binary = isinstance(prediction, Categorical) and prediction.log_probs.shape[1] == 2
-    metrics = plan.catalogue.metrics(result.labels["task"], binary)
-    return record, {metric.name: float(metric.load()(prediction, truth)) for metric in metrics}
+    def __init__(self, plan: Plan, afresh: bool = False) -> None:
+        self.plan, self.states, self.afresh = plan, States(plan), afresh
+        self._known: dict[str, dict[str, Any]] = {}
+
+    def rows(
+        self,
+        results: Sequence[Result],
+        metrics: Collection[str] | None = None,
+        split: str = "test",
+        check: bool = False,
+    ) -> list[dict[str, Any]]:
+        """Those of the score file. A run that failed or waits has its rows too, with no value.
+
+        With `check`, a file that is not as its run left it is refused though its scores are known.
+        """
+        scored = []
+        for number in progress.count(len(results), "result"):
+            result = results[number - 1]
+            origin = self.states.record(result.run.origin)
+            # Whether a user's table has classes shows only once it has been read.
+            task = (origin.fitted if origin else {}).get("task", result.labels["task"])
+            every = self.plan.catalogue.metrics(task, binary=True)
+            wanted = [metric for metric in every if metrics is None or metric.name in metrics]
+            if check and self.states.of(result.run) == "done":
+                self._path(result)
+            scored.append((result, task, wanted, self._values(result, wanted, split)))
+        # Whether a data set has two classes shows only in its finished runs.
+        measured: dict[str, set[str]] = defaultdict(set)
+        for result, *_, values in scored:
+            measured[result.labels["dataset"]] |= {n for n, v in values.items() if v is not None}
+        rows = []
+        for result, task, wanted, values in scored:
+            shared = result.labels | {
+                "task": task,
+                "status": STATUS.get(self.states.of(result.run), "waiting"),
+                "reason": self.states.why(result.run) or None,
+                "run_id": result.run.id,
+                "settings": json.dumps(result.settings),
+            }
+            rows += [
+                shared | {"metric": metric.name, "value": values.get(metric.name)}
+                for metric in wanted
+                if metric.family != "binary" or metric.name in measured[result.labels["dataset"]]
+            ]
+        return rows
+
+    def interval(self, result: Result, metric: Entry, split: str = "test") -> list[float]:
+        """The ends of the 95% bootstrap interval of a finished classifier's score."""
+        key, known = self._key(result, metric, f"{split} interval"), self._known_of(result)
+        if key not in known:
+            prediction, truth = on_rows(read_predictions(self._path(result)), split)
+            assert isinstance(prediction, Categorical)
+            known[key] = list(bootstrap(metric.load(), prediction, truth)[1:])
+            self._remember(result)
+        return known[key]
+
+    def _values(self, result: Result, metrics: list[Entry], split: str) -> dict[str, float | None]:
+        """None for a metric that does not apply."""
+        if self.states.of(result.run) != "done":
+            return {}
+        known = self._known_of(result)
+        keys = {metric: self._key(result, metric, split) for metric in metrics}
+        if lacking := [metric for metric in metrics if keys[metric] not in known]:
+            stored = read_predictions(self._path(result))
+            binary = isinstance(stored, Logits) and stored.logits.shape[1] == 2
+            arguments = on_rows(stored, split)
+            for metric in lacking:
+                applies = binary or metric.family != "binary"
+                known[keys[metric]] = float(metric.load()(*arguments)) if applies else None
+            self._remember(result)
+        return {metric.name: known[key] for metric, key in keys.items()}
+
+    def _key(self, result: Result, metric: Entry, what: str) -> str:
+        record = self.states.record(result.run)
+        assert record is not None
+        code = self.plan.hash_of(metric.symbol)[:16] + self.plan.hash_of(SCORING)[:16]
+        return f"{record.outputs[result.file][:16]} {code} {what} {metric.name}"
+
+    def _path(self, result: Result) -> Path:
+        record = self.states.record(result.run)
+        assert record is not None
+        return record.checked_output(self.plan.layout.run(record.run_id), result.file)
+
+    def _known_of(self, result: Result) -> dict[str, Any]:
+        run_id = result.run.id
+        if run_id not in self._known:
+            self._known[run_id] = {}
+            if not self.afresh:
+                with suppress(DamagedFile):
+                    self._known[run_id] = unsealed(self.plan.layout.memo(run_id), "memo")[1]
+        return self._known[run_id]
+
+    def _remember(self, result: Result) -> None:
+        if not self.afresh:
+            with suppress(OSError):  # a folder that may only be read can still be scored
+                content = sealed("memo", self._known[result.run.id])
+                write_atomically(self.plan.layout.memo(result.run.id), content)

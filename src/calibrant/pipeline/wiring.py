@@ -2,10 +2,12 @@
 
 import pkgutil
 import shlex
+import subprocess
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from calibrant.data.raw_files import require_folder
@@ -15,10 +17,12 @@ from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
 from calibrant.store.records import Record, read_record
 from calibrant.studies.config import choose_study, read_config, study_file, unrelated_keys
+from calibrant.studies.copies import leave_copy
 from calibrant.studies.gps import require_suitable
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, STAGES, Run
+from calibrant.studies.schema import Resources
 
 MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
@@ -49,6 +53,11 @@ class Wiring:
     def manifests(self, jobs: Iterable[str]) -> list[str]:
         return [str(self.plan.layout.manifest(job)) for job in jobs]
 
+    def final_files(self) -> list[Path]:
+        layout = self.plan.layout
+        every = [layout.report, layout.scores, layout.tables, layout.figures]
+        return every if self.plan.redo is None else []
+
     def command(self, job: Job, in_conda: bool) -> str:
         # The conda environment holds calibrant's dependencies, and borrows calibrant from here.
         python = ["env", f"PYTHONPATH={PACKAGE.parent}", "python"] if in_conda else [sys.executable]
@@ -74,22 +83,39 @@ class Wiring:
     @cached_property
     def stale_jobs(self) -> set[str]:
         """Including what Snakemake cannot see, such as a deleted run or an edited raw file."""
-        jobs, layout = self.plan.jobs.values(), self.plan.layout
+        plan, layout = self.plan, self.plan.layout
+        alone = [f"exhibit/{name}" for name in plan.exhibits]
+        made_alone = [plan.job(name) for name in alone if layout.manifest(name).exists()]
+        jobs = [*plan.jobs.values(), *made_alone]
         return {
             job.name
             for job in jobs
             if not manifest_holds(layout, job.name, job.fingerprint) or self._refusals(job.runs)
         }
 
-    def missing_data(self) -> list[str]:
-        """Why each data set that could not be had was refused. The next start tries them again."""
-        return self._refusals(self.plan.runs.values())
+    def conclude(self) -> bool:
+        """Say where the report is, and what could not be had. The next start tries that again."""
+        if self.plan.redo is not None:
+            return True
+        if self.plan.layout.manifest("report").exists():
+            print(f"The report is {self.plan.layout.report.absolute()}", file=sys.stderr)
+        if refusals := self._refusals(self.plan.runs.values()):
+            print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
+        return not refusals
+
+    def report_what_is_finished(self) -> None:
+        """After a failed job, so that the tables show the gap."""
+        if self.plan.redo is None and any(self.plan.layout.root.glob("runs/*")):
+            job = Job("summary", (), Resources(), "")
+            if subprocess.run(shlex.split(self.command(job, False)), check=False).returncode == 0:
+                where = self.plan.layout.report.absolute()
+                print(f"The report of what did finish is {where}", file=sys.stderr)
 
     def check_inputs(self) -> None:
         """A faulty file or folder is bad input, so it is refused before any job starts."""
         if self.config.data_dir:
             require_folder(self.config.data_dir)
-        stale = {run.id for name in self.stale_jobs for run in self.plan.jobs[name].runs}
+        stale = {run.id for name in self.stale_jobs for run in self.plan.job(name).runs}
         own = [run for run in self.plan.runs.values() if run.own_files]
         tasks = {run.id: self._found_in(run, run.id in stale).get("task") for run in own}
         for run in self.plan.runs.values():
@@ -98,7 +124,9 @@ class Wiring:
                     model, table = run.methods["method"].entry, run.origin
                     require_suitable(model, table.label, tasks[table.id])
 
-    def discard_stale_manifests(self) -> None:
+    def prepare_folder(self) -> None:
+        """Leave a copy of the study, and discard the manifests that no longer hold."""
+        leave_copy(self.plan)
         for job in self.stale_jobs:
             self.plan.layout.manifest(job).unlink(missing_ok=True)
 

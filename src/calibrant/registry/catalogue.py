@@ -14,6 +14,7 @@ from typing import Any
 from calibrant.errors import InputError, nearest, unknown
 from calibrant.registry import KINDS, register, timm_names
 from calibrant.registry.code_hash import is_registration
+from calibrant.registry.installed import installed_modules
 from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
 
 # Names go into file paths, run ids and cell ids.
@@ -40,6 +41,10 @@ class Entry:
     fixed_test: bool = False
     weights: str = ""
 
+    @property
+    def is_plugin(self) -> bool:
+        return self.symbol.module.name.partition(".")[0] != "calibrant"
+
     def load(self) -> Callable[..., Any]:
         module = self.symbol.module
         if module.name.startswith(PLUGIN_PREFIX) and module.name not in sys.modules:
@@ -48,15 +53,22 @@ class Entry:
             assert spec is not None
             assert spec.loader is not None
             sys.modules[module.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[module.name])
+            try:
+                spec.loader.exec_module(sys.modules[module.name])
+            except BaseException:
+                del sys.modules[module.name]  # or its next method would meet half a module
+                raise
         return getattr(importlib.import_module(module.name), self.symbol.name)
 
 
 class Catalogue:
-    """The built-in methods and those of some plug-in files."""
+    """The built-in methods and those of some plug-in files and of installed packages."""
 
     def __init__(self, plugins: Sequence[Path] = ()) -> None:
-        self.sources = Sources(_plugin_modules(plugins))
+        named, installed = installed_modules()
+        self.sources = Sources(
+            {n: installed[n] for n in named} | _plugin_modules(plugins), installed
+        )
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         for module in self.sources.registering:
             for entry in _registrations(module):
@@ -69,6 +81,9 @@ class Catalogue:
 
     def entries(self, kind: str) -> list[Entry]:
         return list(self._entries[kind].values())
+
+    def plugins(self) -> list[Entry]:
+        return [entry for kind in KINDS for entry in self.entries(kind) if entry.is_plugin]
 
     def metrics(self, task: str, binary: bool = False) -> list[Entry]:
         """Those that score a task. `binary` says that a classification has two classes."""

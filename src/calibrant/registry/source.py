@@ -70,13 +70,14 @@ class Symbol:
 
 
 class Sources:
-    """The modules of this package and of the user's plug-ins."""
+    """The modules of this package and of the user's plug-ins, and `others` that those may use."""
 
-    def __init__(self, plugins: Mapping[str, Path]) -> None:
+    def __init__(self, plugins: Mapping[str, Path], others: Mapping[str, Path] = {}) -> None:
         paths = {_module_name(path): path for path in sorted(PACKAGE.rglob("*.py"))}
         self.modules = {name: Module(name, path) for name, path in {**paths, **plugins}.items()}
         self.registering = list(self.modules.values())
-        for name in plugins:
+        self.modules = {name: Module(name, path) for name, path in others.items()} | self.modules
+        for name in plugins.keys() - others.keys():
             self._add_neighbours(self.modules[name])
 
     def _add_neighbours(self, module: Module) -> None:

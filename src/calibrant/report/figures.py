@@ -7,11 +7,15 @@ from pathlib import Path
 import matplotlib
 import seaborn as sns
 
+from calibrant.pipeline.score import Scorer
+from calibrant.progress import logger
 from calibrant.report import gp_figures, network_figures
-from calibrant.report.cells import View, views
+from calibrant.report.exhibits import write_figure
 from calibrant.report.panels import FEWEST_ROWS_IN_A_BIN, grid_images
 from calibrant.report.style import theme
+from calibrant.report.views import View, views
 from calibrant.store.files import write_atomically
+from calibrant.studies.expand import TOY, TOY_METHODS
 from calibrant.studies.plan import Plan
 
 
@@ -88,18 +92,27 @@ FIGURES = {
 
 
 def figures_of(view: View) -> tuple[Figure, ...]:
-    return FIGURES[view.kind, view.task] if (view.scores["status"] == "done").any() else ()
+    is_toy = view.dataset == TOY and view.scores["method"].isin(TOY_METHODS).all()
+    is_drawn = (view.scores["status"] == "done").any() and not is_toy
+    return FIGURES[view.kind, view.task] if is_drawn else ()
 
 
 def write_figures(plan: Plan) -> list[Path]:
     matplotlib.use("agg")
     plan.layout.figures.mkdir(parents=True, exist_ok=True)
-    paths = []
-    for view in views(plan):
+    scorer, paths = Scorer(plan), []
+    for exhibit in plan.exhibits.values():
+        if exhibit.is_figure:
+            logger.info("drawing %s", exhibit.name)
+            paths += write_figure(exhibit, scorer)
+    # A rehearsal draws one data set of each kind, since the rest would take most of its time.
+    every = views(plan)
+    of_kind = {(view.kind, view.task): view for view in reversed(every)}
+    for view in of_kind.values() if plan.is_rehearsal else every:
         for figure in figures_of(view):
             with theme():
                 grid = figure.draw(view, plan)
-                drawn = {} if grid is None else grid_images(grid)
+                drawn = {} if grid is None else grid_images(grid, figure.caption, plan.is_rehearsal)
             for suffix, image in drawn.items():
                 paths.append(figure.path(view, plan, suffix))
                 write_atomically(paths[-1], image)

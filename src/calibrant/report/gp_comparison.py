@@ -13,7 +13,6 @@ from calibrant.report.gp_summary import caption, score_table, view_of
 from calibrant.report.html import render
 from calibrant.report.panels import grid_images
 from calibrant.report.style import theme
-from calibrant.report.tables import tables_of
 
 FIGURES = {
     "scores": (
@@ -47,7 +46,7 @@ def write_gp_comparison(
         evaluation=evaluation,
         warnings=[*evaluation.problem.notes, *warnings, *evaluation.warnings],
         caption=caption(evaluation),
-        tables=tables_of(view),
+        tables=view.tables(),
         figures=[(FIGURES[name][1], drawn[name]["png"]) for name in drawn],
         models={trial.model.name: trial.model.settings for trial in evaluation.trials},
     )

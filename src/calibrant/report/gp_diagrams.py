@@ -9,7 +9,6 @@ import seaborn as sns
 from matplotlib.artist import Artist
 
 from calibrant.comparison.gp_trials import GPEvaluation, GPTrial
-from calibrant.report.cells import View
 from calibrant.report.panels import (
     finished,
     metric_panels,
@@ -18,6 +17,7 @@ from calibrant.report.panels import (
 )
 from calibrant.report.quantiles import Curve, draw_quantile_calibration
 from calibrant.report.style import colour
+from calibrant.report.views import View
 
 HEADLINES = {"regression": ["nll", "rmse", "crps"], "classification": ["nll", "accuracy", "ece"]}
 COLUMNS = 3

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from calibrant.data.predictions import Mixtures
 from calibrant.metrics import quantile_calibration
-from calibrant.report.cells import View
 from calibrant.report.panels import (
     finished,
     metric_panels,
@@ -21,6 +20,7 @@ from calibrant.report.panels import (
 )
 from calibrant.report.quantiles import draw_quantile_calibration
 from calibrant.report.style import MARKERS, colour
+from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
 from calibrant.studies.plan import Plan
 

@@ -5,9 +5,9 @@ import textwrap
 import pyarrow as pa
 
 from calibrant.comparison.gp_trials import FIRST, GPEvaluation
-from calibrant.report.cells import View
 from calibrant.report.headings import heading
 from calibrant.report.terminal import WIDTH, aligned
+from calibrant.report.views import View
 from calibrant.store.scores import SCHEMA, as_frame
 
 
@@ -36,7 +36,7 @@ def describe_gps(evaluation: GPEvaluation) -> str:
     shown = [name for name in FIRST if name in view.metrics]
     lines = [[key.capitalize() for key in view.keys] + [heading(view.metrics[n]) for n in shown]]
     for row in view.rows():
-        cells = {cell.metric.name: cell.text for cell in row.cells}
+        cells = {cell.measure.name: cell.text for cell in row.cells if cell}
         lines.append([*map(str, row.labels.values()), *(cells[name] for name in shown)])
     notes = [textwrap.fill(f"Note: {note}", WIDTH) for note in problem.notes]
     return "\n\n".join([f"{problem.summary}\n{caption(evaluation)}", aligned(lines), *notes])

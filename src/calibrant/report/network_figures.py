@@ -6,7 +6,6 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-from calibrant.report.cells import View
 from calibrant.report.panels import (
     finished,
     metric_panels,
@@ -15,6 +14,7 @@ from calibrant.report.panels import (
     stored_logits,
 )
 from calibrant.report.style import colour
+from calibrant.report.views import View
 from calibrant.store.outputs import read_output
 from calibrant.studies.plan import Plan
 

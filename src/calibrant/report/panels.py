@@ -12,9 +12,16 @@ import seaborn as sns
 from calibrant.data.predictions import Logits
 from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import reliability
-from calibrant.report.cells import View
 from calibrant.report.headings import heading
-from calibrant.report.style import GREY, LABEL_WIDTH, images, series_style, with_labels
+from calibrant.report.style import (
+    GREY,
+    LABEL_WIDTH,
+    images,
+    series_style,
+    stamp_as_rehearsal,
+    with_labels,
+)
+from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
 
 FEWEST_ROWS_IN_A_BIN = 10
@@ -24,11 +31,16 @@ def finished(view: View, width: int = LABEL_WIDTH) -> pd.DataFrame:
     return with_labels(view.scores[view.scores["status"] == "done"], view.kind, width)
 
 
-def grid_images(grid: sns.FacetGrid) -> dict[str, bytes]:
+def grid_images(
+    grid: sns.FacetGrid, caption: str = "", rehearsal: bool = False
+) -> dict[str, bytes]:
     """As "png" and "pdf". Call it within the theme. It closes the figure."""
     if grid.legend:
         grid.legend.set_title(None)
-    found = images(grid.tight_layout(w_pad=2).figure, crop=True)
+    grid.tight_layout(w_pad=2)
+    if rehearsal:
+        stamp_as_rehearsal(grid.figure)
+    found = images(grid.figure, crop=True, caption=caption)
     plt.close(grid.figure)
     return found
 

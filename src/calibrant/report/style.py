@@ -64,15 +64,26 @@ def theme() -> AbstractContextManager[None]:
     return matplotlib.rc_context(settings | own)
 
 
-def images(figure: Figure, crop: bool = False) -> dict[str, bytes]:
-    """The figure as "png" and as "pdf". Call it within the `theme`."""
+def images(figure: Figure, crop: bool = False, caption: str = "") -> dict[str, bytes]:
+    """The figure as "png", which holds the caption, and as "pdf". Call it within the `theme`."""
     found, box = {}, figure.get_tightbbox().padded(0.1) if crop else None
-    for suffix, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
+    for suffix, metadata in {
+        "png": {"Description": caption},
+        "pdf": {"CreationDate": None},
+    }.items():
         image = io.BytesIO()
         figure.savefig(image, format=suffix, dpi=160, metadata=metadata, bbox_inches=box)
         figure.set_layout_engine("none")  # laying it out is most of the work, and is done
         found[suffix] = image.getvalue()
     return found
+
+
+def stamp_as_rehearsal(figure: Figure) -> None:
+    size = 3.5 * figure.get_figwidth()
+    look: dict[str, Any] = {"color": "#b00020", "alpha": 0.18, "weight": "bold", "size": size}
+    figure.text(
+        0.5, 0.5, "REHEARSAL", ha="center", va="center", rotation=12, in_layout=False, **look
+    )
 
 
 def colour(method: str) -> str:

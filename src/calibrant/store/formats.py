@@ -14,7 +14,7 @@ VERSIONS = {
     "mixtures": 1,
     "warped": 1,
     "scores": 1,
-    "record": 1,
+    "record": 2,  # 1 had no `kept`
     "manifest": 1,
     "calibrator": 1,
     "comparison": 1,
@@ -25,6 +25,7 @@ VERSIONS = {
     "checkpoint": 1,
     "curves": 1,
     "search": 1,
+    "memo": 1,
 }
 METADATA_KEY = "calibrant"  # holds the header, as JSON, in Parquet and safetensors metadata
 

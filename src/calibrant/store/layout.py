@@ -33,6 +33,14 @@ class Layout:
     def checkpoint(self, run_id: str) -> Path:
         return self.run(run_id) / "checkpoint.safetensors"
 
+    def memo(self, run_id: str) -> Path:
+        """The scores of the run's predictions that are already known."""
+        return self.run(run_id) / "memo.safetensors"
+
+    def crash(self, run_id: str) -> Path:
+        """The traceback of its last attempt, if that raised. The last line is the error."""
+        return self.run(run_id) / "crash.log"
+
     def manifest(self, job: str) -> Path:
         return self.root / "jobs" / f"{job}.json"
 

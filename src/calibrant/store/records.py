@@ -1,6 +1,6 @@
 """A run's record: what was run, on what, where, and how it ended."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,6 +25,7 @@ class Record:
     device: str
     seconds: float
     environment: dict[str, Any]
+    kept: list[dict[str, str]] = field(default_factory=list)  # each time, by `calibrant keep`
 
     def checked_output(self, folder: Path, name: str) -> Path:
         """The path of an output in the run's folder, which must be as the run left it."""
@@ -40,7 +41,8 @@ def write_record(path: Path, record: Record) -> None:
 
 def read_record(path: Path) -> Record:
     content = read_json(path, "record")
+    content.setdefault("kept", [])  # version 1 lacks it
     try:
-        return Record(**{field.name: content[field.name] for field in fields(Record)})
+        return Record(**{each.name: content[each.name] for each in fields(Record)})
     except KeyError as error:
         raise DamagedFile(path, f"it lacks {error}") from None

@@ -45,5 +45,10 @@ def read_scores(path: Path) -> pd.DataFrame:
     return as_frame(table)
 
 
+def frame_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """As if they had been written and read."""
+    return as_frame(pa.Table.from_pylist(rows, SCHEMA))
+
+
 def as_frame(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)

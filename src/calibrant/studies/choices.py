@@ -77,6 +77,12 @@ def configure(
     return Choice(entry, settings, changed, supplied, tuple(flows))
 
 
+def taken_by(entry: Entry, settings: Mapping[str, Any], catalogue: Catalogue) -> dict[str, Any]:
+    """Those of `settings` that the method has."""
+    signature = _settings_of(catalogue, entry)[0]
+    return {key: value for key, value in settings.items() if key in signature}
+
+
 def method_labels(method: Choice, recipe: str) -> dict[str, Any]:
     return {"method": method.name, "recipe": method.settings.get("recipe", recipe)}
 

@@ -22,9 +22,11 @@ class Config(Strict):
     logits: LogitsFiles = []
     tables: TableFiles = []
     plugins: list[Path] = []
+    zoo: bool = True
     slurm_account: str | None = None
     slurm_partition: str | None = None
     slurm_gpu_partition: str | None = None
+    rerun_request: Path | None = None  # set by `calibrant rerun`, and not part of the interface
 
     @field_validator("results", "data_dir")
     @classmethod

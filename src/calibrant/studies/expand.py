@@ -1,50 +1,75 @@
 """From a study's blocks to the results that they ask for, and the runs behind those."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 from calibrant.errors import InputError, within
-from calibrant.registry.catalogue import NAME, Catalogue
+from calibrant.registry.catalogue import NAME, Catalogue, Entry
 from calibrant.settings import Named
-from calibrant.studies.choices import choose
+from calibrant.studies.choices import Choice, choose, configure
 from calibrant.studies.config import Config
+from calibrant.studies.exhibits import exhibits
 from calibrant.studies.gps import fits
 from calibrant.studies.networks import Networks, calibrated, calibrators
 from calibrant.studies.runs import Result, Run
-from calibrant.studies.schema import GPs, ImageFolder, LogitsFile, Study, TableFile
+from calibrant.studies.schema import ImageFolder, LogitsFile, Study, TableFile, Toy
 
+STAND_IN = "calibrant.data.stand_in.stand_in"
+TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
 OwnFile = LogitsFile | TableFile | ImageFolder
 FALLBACK_NAMES = {LogitsFile: "logits", TableFile: "table", ImageFolder: "images"}
 
 
-def expand(study: Study, catalogue: Catalogue, config: Config) -> list[Result]:
-    """Each result once, in the study's order, with those of the files in config.yaml."""
-    results: list[Result] = []
+def expand(
+    study: Study, catalogue: Catalogue, config: Config, stand_ins: bool = False
+) -> list[tuple[str, Result]]:
+    """Each result after its part, in the study's order. Blocks may share some."""
+    found: list[tuple[str, Result]] = []
+
+    def add(part: str, results: Iterable[Result]) -> None:
+        found.extend((part, result) for result in results)
+
     for index, block in enumerate(study.networks):
         with within(f"networks[{index}]"):
-            for named in block.datasets:
-                data = _data_run(catalogue, named, ["images"], "networks")
-                results += Networks(block, data, study.recipe, catalogue).results()
+            for named in block.datasets if config.zoo or block.part != "zoo" else []:
+                data = _data_run(_dataset(catalogue, named, ["images"]), catalogue, stand_ins)
+                add(block.part, Networks(block, data, study.recipe, catalogue).results())
+    if study.toy:
+        add("toy", _toy_results(study.toy))
     for index, gps in enumerate(study.gps):
         with within(f"gps[{index}]"):
-            results += _gp_results(gps, study.recipe, catalogue)
-    taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
-    with within("images"):
-        for folder in [*study.images.folders, *config.images]:
-            data = _reading_run("read_images", _own_name(folder, taken), folder)
-            results += Networks(study.images, data, study.recipe, catalogue).results()
-    with within("logits"):
-        files = [(_own_name(file, taken), file) for file in [*study.logits.files, *config.logits]]
-        results += _own_logits_results(files, study, catalogue)
-    with within("tables"):
-        for table in [*study.tables.files, *config.tables]:
-            results += _own_table_results(_own_name(table, taken), table, study, catalogue)
-    if not results:
+            for named in gps.datasets:
+                dataset = _dataset(catalogue, named, ["regression", "classification"])
+                data, entry = _data_run(dataset, catalogue, stand_ins), dataset.entry
+                add(
+                    gps.part,
+                    fits(data, entry.family, entry.fixed_test, gps, study.recipe, catalogue),
+                )
+    if not stand_ins:
+        add("", _own_results(study, catalogue, config))
+    if not found:
         raise InputError(
             "the study has nothing to run. Add `networks`, `gps`, `images`, `logits` or `tables`."
         )
-    return list({(result.run.id, result.file): result for result in results}.values())
+    return found
+
+
+def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator[Result]:
+    """Of the user's files, in the study and in config.yaml."""
+    taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
+    taken |= {name: name for name in [*exhibits(), *[TOY] * bool(study.toy)]}
+    with within("images"):
+        for folder in [*study.images.folders, *config.images]:
+            data = _reading_run("read_images", _own_name(folder, taken), folder)
+            yield from Networks(study.images, data, study.recipe, catalogue).results()
+    with within("logits"):
+        files = [(_own_name(file, taken), file) for file in [*study.logits.files, *config.logits]]
+        yield from _own_logits_results(files, study, catalogue)
+    with within("tables"):
+        for table in [*study.tables.files, *config.tables]:
+            yield from _own_table_results(_own_name(table, taken), table, study, catalogue)
 
 
 def _own_name(file: OwnFile, taken: dict[str, object]) -> str:
@@ -78,11 +103,12 @@ def _own_logits_results(
         yield from calibrated(network, choices, labels, study.recipe)
 
 
-def _gp_results(block: GPs, recipe: str, catalogue: Catalogue) -> Iterator[Result]:
-    for named in block.datasets:
-        data = _data_run(catalogue, named, ["regression", "classification"], "GPs")
-        entry = data.methods["dataset"].entry
-        yield from fits(data, entry.family, entry.fixed_test, block, recipe, catalogue)
+def _toy_results(toy: Toy) -> Iterator[Result]:
+    for hidden, variance, method in product(toy.hidden, toy.prior_variances, TOY_METHODS):
+        model = {"hidden": hidden, "prior_variance": variance}
+        label, options = f"{TOY}-{method}-h{hidden}", model | {"method": method, "steps": toy.steps}
+        labels = {"dataset": TOY, "task": "classification", "method": method, "recipe": "thesis"}
+        yield Result(Run("toy", label, TOY, None, {}, options), "logits.parquet", labels, model)
 
 
 def _own_table_results(
@@ -93,11 +119,21 @@ def _own_table_results(
     return fits(data, file.task, file.test is not None, study.tables, study.recipe, catalogue)
 
 
-def _data_run(catalogue: Catalogue, named: Named, families: list[str], use: str) -> Run:
+def _dataset(catalogue: Catalogue, named: Named, families: list[str]) -> Choice:
     dataset = choose(catalogue, "dataset", named)
     if dataset.entry.family not in families:
         suitable = sorted(e.name for e in catalogue.entries("dataset") if e.family in families)
+        use = "networks" if "images" in families else "GPs"
         raise InputError(
             f"the data set {dataset.name!r} is not for {use}. Use one of: {', '.join(suitable)}."
         )
-    return Run("data", dataset.name, dataset.name, None, {"dataset": dataset})
+    return dataset
+
+
+def _data_run(dataset: Choice, catalogue: Catalogue, stand_in: bool) -> Run:
+    name, entry = dataset.name, dataset.entry
+    if stand_in:
+        form = {"like": name, "task": entry.family, "fixed_test": entry.fixed_test}
+        maker = Entry(catalogue.sources.symbol(STAND_IN), "dataset", "stand_in")
+        dataset = configure(catalogue, maker, form)
+    return Run("data", name, name, None, {"dataset": dataset})

@@ -20,25 +20,37 @@ class Job:
 
 
 def batch(
-    runs: Sequence[Run], resources: Callable[[Run], Resources], fingerprint: Callable[[Run], str]
+    runs: Sequence[Run],
+    resources: Callable[[Run], Resources],
+    fingerprint: Callable[[Run], str],
+    regroup: Callable[[Run], str] | None = None,
 ) -> list[Job]:
-    """Runs share a job if they have one group, one kind of hardware, and the same jobs before."""
+    """Runs share a job if they have one group, one kind of hardware, and the same jobs before.
+
+    With `regroup` they have the groups that it gives, and share a job whatever they wait for.
+    An input that is not among `runs` is taken to be there.
+    """
     jobs: list[Job] = []
     job_of: dict[str, str] = {}
     numbers: Counter[str] = Counter()
+
+    def needs(members: list[Run]) -> tuple[str, ...]:
+        sources = (source.id for run in members for source in run.inputs)
+        return tuple(dict.fromkeys(job_of[source] for source in sources if source in job_of))
+
     for wave in _waves(runs):
         groups = defaultdict(list)
         for run in wave:
-            needs = tuple(dict.fromkeys(job_of[source.id] for source in run.inputs))
+            group, before = (regroup(run), ()) if regroup else (run.group, needs([run]))
             hardware = resources(run).device, resources(run).threads
-            groups[f"{run.stage}/{run.group}", needs, hardware].append(run)
-        for (group, needs, _), members in groups.items():
+            groups[f"{run.stage}/{group}", before, hardware].append(run)
+        for (group, *_), members in groups.items():
             for chunk in _chunks(members, resources):
                 numbers[group] += 1
                 name = f"{group}-{numbers[group]}"
                 total = _total([resources(run) for run in chunk])
                 fingerprints = digest(sorted(map(fingerprint, chunk)))
-                jobs.append(Job(name, needs, total, fingerprints, tuple(chunk)))
+                jobs.append(Job(name, needs(chunk), total, fingerprints, tuple(chunk)))
                 job_of |= {run.id: name for run in chunk}
     return jobs
 
@@ -48,7 +60,7 @@ def _waves(runs: Sequence[Run]) -> list[list[Run]]:
     depths: dict[str, int] = {}
     waves = defaultdict(list)
     for run in runs:
-        depths[run.id] = max((depths[source.id] + 1 for source in run.inputs), default=0)
+        depths[run.id] = max((depths.get(source.id, -1) + 1 for source in run.inputs), default=0)
         waves[depths[run.id]].append(run)
     return [waves[depth] for depth in sorted(waves)]
 

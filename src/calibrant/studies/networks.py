@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -29,23 +28,32 @@ class Networks:
 
     def results(self) -> Iterator[Result]:
         block = self.block
-        if self._calibrators and not block.validation:
-            raise InputError(
-                "calibrators need held-out rows. Set `validation` to a number of images."
-            )
         for backbone, loss in product(block.backbones, block.losses):
             networks = [self._network(backbone, loss, seed) for seed in block.seeds]
+            choices = self._calibrators(networks[0].methods["backbone"].name)
             for network in networks:
                 labels = self._labels(network)
                 yield Result(network, "logits.parquet", labels | {"method": "uncalibrated"})
-                yield from calibrated(network, self._calibrators, labels, self.recipe)
+                yield from calibrated(network, choices, labels, self.recipe)
                 yield from self._under_dropout(network)
             for members in block.ensembles:
                 yield from self._ensembles(networks, members)
 
-    @cached_property
-    def _calibrators(self) -> list[Choice]:
-        return calibrators(self.block.calibrators, self.recipe, self.catalogue)
+    def _calibrators(self, backbone: str) -> list[Choice]:
+        named: list[Named] = []
+        for name, given in map(split_name, self.block.calibrators):
+            start: dict[str, Any] = {}
+            if self.block.published and given.get("recipe", self.recipe) == "thesis":
+                start |= published.published_calibrator(self.data.label, backbone, name)
+            if "stages" in given:  # the published checkpoint is an epoch of the published stages
+                start.pop("checkpoint", None)
+            named.append(start | given | {"name": name})
+        choices = calibrators(named, self.recipe, self.catalogue)
+        if choices and not self.block.validation:
+            raise InputError(
+                "calibrators need held-out rows. Set `validation` to a number of images."
+            )
+        return choices
 
     def _labels(self, network: Run) -> dict[str, Any]:
         names = {role: network.methods[role].name for role in ("backbone", "loss")}

@@ -1,5 +1,10 @@
 """A study, checked and laid out as jobs. The Snakefile and every job build the same plan."""
 
+import json
+import os
+import re
+import shlex
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +17,14 @@ from calibrant.registry.source import PACKAGE, Symbol
 from calibrant.store.files import checksum
 from calibrant.store.formats import VERSIONS
 from calibrant.store.layout import Layout
-from calibrant.studies.config import Config
+from calibrant.studies.completion import completed
+from calibrant.studies.config import Config, shipped_studies, study_file
+from calibrant.studies.exhibits import Exhibit, exhibits
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
 from calibrant.studies.published import dataset_notes
-from calibrant.studies.runs import STAGES, Run, digest
+from calibrant.studies.rehearsal import rehearsed
+from calibrant.studies.runs import STAGES, Result, Run, digest
 from calibrant.studies.schema import Resources, Study
 from calibrant.studies.validation import read_yaml, validate
 
@@ -31,56 +39,107 @@ CPU_ONLY = (  # among the keys of `resources`
     "default", "data", "read", "read_table", "read_images", "weights", "search", "ensemble", "score"
 )  # fmt: skip
 OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
+EXHIBIT = "calibrant.report.exhibits.write_exhibit"
+RERUN = "rerun-"  # begins the names of the jobs of `calibrant rerun`
+PUBLISHED = PACKAGE / "report/thesis/published"
 TEMPLATES = PACKAGE / "report/templates"
 
 
 class Plan:
-    def __init__(self, file: Path, config: Config) -> None:
+    def __init__(self, file: Path, config: Config, root: Path | None = None) -> None:
         self.file, self.config, self.name = file, config, file.stem
-        self.layout = Layout(config.results / self.name)
+        self.layout = Layout(root or config.results / self.name)
         if {"{", "}"} & set(str(self.layout.root)):
             raise InputError(f"Snakemake cannot write to {self.layout.root}. Remove the braces.")
         for folder in (self.layout.root, *self.layout.root.parents):
             if folder.is_file():
                 raise InputError(f"{folder} is a file, so cannot hold results. Change `results`.")
         self.catalogue = Catalogue(config.plugins)
+        self.parts: dict[str, list[Result]] = defaultdict(list)
         with within(file):
-            self.study = validate(Study, read_yaml(file))
-            self.results = expand(self.study, self.catalogue, config)
-            self.datasets = list(dict.fromkeys(result.run.origin.label for result in self.results))
+            self.study, self.is_rehearsal = _read_study(file, self.catalogue)
+            found = expand(self.study, self.catalogue, config, stand_ins=self.is_rehearsal)
+            for (part, *_), result in {(p, r.run.id, r.file): r for p, r in found}.items():
+                self.parts[part].append(result)
+            self.results = list({(r.run.id, r.file): r for _, r in found}.values())
+            self.datasets = list(dict.fromkeys(result.labels["dataset"] for result in self.results))
             self._check_resource_keys()
         self.runs = {
             key: run for result in self.results for key, run in result.run.ancestry.items()
         }
+        self.exhibits = exhibits() if self.study.exhibits else {}
         self._code_hashes: dict[frozenset[Symbol], str] = {}
+        self._resources: dict[tuple[str, ...], Resources] = {}
         self._check_files()
 
     @cached_property
+    def batches(self) -> dict[str, Job]:
+        """The jobs that do the runs, by name, each after those that it needs."""
+        runs, regroup = list(self.runs.values()), None
+        if self.redo is not None:
+            runs = [run for run in runs if run.id in self.redo]
+            regroup = self._rerun_group
+        elif self.is_rehearsal:  # whose runs take less time than a job needs to start
+            regroup = self._first_part
+        batches = batch(runs, self.resources, self.fingerprint, regroup)
+        return {job.name: job for job in batches}
+
+    @cached_property
     def jobs(self) -> dict[str, Job]:
-        """By name, each after those that it needs."""
-        batches = batch(list(self.runs.values()), self.resources, self.fingerprint)
-        jobs = {job.name: job for job in batches}
-        metrics = self.catalogue.entries("metric")
-        scored = [
-            VERSIONS["scores"],
-            [[self.fingerprint(result.run), result.labels] for result in self.results],
-            [[m.name, m.family, self._hash([m.symbol])] for m in metrics],
-        ]
-        headings = [[metric.title, metric.percent] for metric in metrics]
-        templates = [checksum(path) for path in sorted(TEMPLATES.glob("*.jinja"))]
+        """The batches, then the jobs that sum up all of them."""
+        jobs = dict(self.batches)
+        if self.redo is not None:
+            return jobs
+        scored = [[self.fingerprint(result.run), result.labels] for result in self.results]
+        templates = [checksum(path) for path in sorted(TEMPLATES.iterdir())]
         notes = list(map(dataset_notes, self.datasets))
+        shown = {name: self._exhibit_content(each) for name, each in self.exhibits.items()}
+        figures = [shown.pop(name) for name, each in self.exhibits.items() if each.is_figure]
         reads = {
-            "score": scored,
-            "tables": [headings, notes],
-            "figures": headings,
-            "report": [templates, self.study.description, notes],
+            "score": [VERSIONS["scores"], scored, self._metrics],
+            "tables": [self._headings, notes, shown],
+            "figures": [self._headings, figures],
+            "report": [templates, self.study.description, notes, shown],
         }
         for name, (function, after) in SUMMARIES.items():
-            needs = after or tuple(job.name for job in batches)
-            code = self._hash([self.catalogue.sources.symbol(function)])
-            content = [code, reads[name], [jobs[need].fingerprint for need in after]]
+            content = [self.hash_of(function), reads[name], [jobs[n].fingerprint for n in after]]
+            needs = after or tuple(self.batches)
             jobs[name] = Job(name, needs, self._resources_for([name]), digest(content))
         return jobs
+
+    def job(self, name: str) -> Job:
+        """One of `jobs`, or "exhibit/NAME", which makes one table or figure and no more."""
+        if name in self.batches:
+            return self.batches[name]
+        kind, _, exhibit = name.partition("/")
+        if kind != "exhibit" or exhibit not in self.exhibits:
+            if name not in self.jobs:
+                raise unknown("job", name, self.jobs)
+            return self.jobs[name]
+        parts = self.exhibits[exhibit].shown(self.parts).values()
+        runs = {result.run.id: result.run for results in parts for result in results}
+        needs = [job.name for job in self.batches.values() if any(r.id in runs for r in job.runs)]
+        content = [
+            [self.hash_of(EXHIBIT), self._exhibit_content(self.exhibits[exhibit])],
+            [self._metrics, self._headings, list(map(self.fingerprint, runs.values()))],
+        ]
+        return Job(name, tuple(needs), Resources(), digest(content))
+
+    @cached_property
+    def redo(self) -> dict[str, int] | None:
+        """For `calibrant rerun`: the only runs to do, with the times of the records to replace."""
+        request = self.config.rerun_request
+        return json.loads(request.read_text()) if request else None
+
+    @property
+    def study_argument(self) -> str:
+        """What names this study after --study, in a shell in the working folder."""
+        is_shipped = shipped_studies().get(self.name) == self.file
+        return self.name if is_shipped else shlex.quote(os.path.relpath(self.file))
+
+    def hash_of(self, function: str | Symbol) -> str:
+        sources = self.catalogue.sources
+        return self._hash([sources.symbol(function) if isinstance(function, str) else function])
 
     def code_hash(self, run: Run) -> str:
         """Of the run's stage and its own methods, and of nothing else."""
@@ -98,23 +157,56 @@ class Plan:
         if run.stage in CPU_ONLY:
             return self._resources_for([run.stage])
         methods = [choice.name for choice in [*run.methods.values(), *run.predictors]]
-        return self._resources_for([run.stage, *methods, run.origin.label])
+        dataset = run.origin.label
+        return self._resources_for([run.stage, *methods, dataset, f"{run.stage}/{dataset}"])
 
     def _resources_for(self, keys: Iterable[str]) -> Resources:
         """Later keys override earlier ones, setting by setting."""
-        settings: dict[str, Any] = {}
-        for key in ["default", *keys]:
-            if key in self.study.resources:
+        given = tuple(key for key in ["default", *keys] if key in self.study.resources)
+        if given not in self._resources:
+            settings: dict[str, Any] = {}
+            for key in given:
                 settings |= self.study.resources[key].model_dump(exclude_unset=True)
-        return Resources().model_copy(update=settings)
+            self._resources[given] = Resources().model_copy(update=settings)
+        return self._resources[given]
+
+    def _rerun_group(self, run: Run) -> str:
+        return f"{RERUN}{digest(self.redo)[:8]}-{run.group}"
+
+    def _first_part(self, run: Run) -> str:
+        return self._first_parts[run.id]
+
+    @cached_property
+    def _first_parts(self) -> dict[str, str]:
+        pairs = [
+            (key, part) for part, all_ in self.parts.items() for r in all_ for key in r.run.ancestry
+        ]
+        return {key: re.sub(r"\W", "_", part) or "all" for key, part in reversed(pairs)}
+
+    @property
+    def _metrics(self) -> list[Any]:
+        return [
+            [m.name, m.family, self.hash_of(m.symbol)] for m in self.catalogue.entries("metric")
+        ]
+
+    @property
+    def _headings(self) -> list[Any]:
+        return [[metric.title, metric.percent] for metric in self.catalogue.entries("metric")]
+
+    def _exhibit_content(self, exhibit: Exhibit) -> list[Any]:
+        """All that it depends on, but for the scores."""
+        shown = {part: [r.run.id for r in all_] for part, all_ in exhibit.shown(self.parts).items()}
+        published = [] if exhibit.is_figure else sorted(map(checksum, PUBLISHED.iterdir()))
+        return [exhibit.heading, self.hash_of(exhibit.function), shown, published]
 
     def _check_resource_keys(self) -> None:
         kinds = ("backbone", "loss", "calibrator", "gp", "dataset")
         names = [entry.name for kind in kinds for entry in self.catalogue.entries(kind)]
         used = {result.labels.get("backbone", "default") for result in self.results}  # timm's too
         valid = {"default", *STAGES, "score", *names, *used, *self.datasets}
+        valid |= {f"{stage}/{name}" for stage in STAGES for name in self.datasets}
         for key, resources in self.study.resources.items():
-            if key not in valid:
+            if key not in valid and key.partition("/")[2] not in names:
                 raise unknown("key of `resources`", key, valid)
             if key in CPU_ONLY and resources.device == "cuda":
                 raise InputError(
@@ -137,3 +229,17 @@ class Plan:
         if key not in self._code_hashes:
             self._code_hashes[key] = code_hash(self.catalogue.sources, key)
         return self._code_hashes[key]
+
+
+def _read_study(file: Path, catalogue: Catalogue) -> tuple[Study, bool]:
+    """With all its methods spelled out, and whether it is a rehearsal."""
+    study = validate(Study, read_yaml(file))
+    if study.rehearses is None:
+        return completed(study, catalogue), False
+    if others := sorted(study.model_fields_set - {"rehearses"}):
+        raise InputError(f"a rehearsal takes everything from its study. Remove `{others[0]}`.")
+    is_shipped = study.rehearses in shipped_studies()
+    original = study_file(study.rehearses if is_shipped else str(file.parent / study.rehearses))
+    with within(original):
+        study = validate(Study, read_yaml(original))
+        return rehearsed(completed(study, catalogue), catalogue), True

@@ -1,10 +1,10 @@
-"""What the thesis chose for its networks, by data set and backbone."""
+"""What the thesis chose for its networks and their calibrators, by data set and backbone."""
 
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from calibrant.registry.catalogue import Entry
+from calibrant.registry.catalogue import TIMM_BACKBONE, Entry
 from calibrant.studies.validation import read_yaml
 
 STEP_DECAY = ("decay", "decay_epochs")
@@ -15,9 +15,12 @@ def published_training(
     dataset: str, backbone: Entry, pretrained: bool, recipe: str
 ) -> dict[str, Any]:
     published = _published()
-    family = published["nearest"].get(backbone.family, backbone.family)
-    settings = dict(published["schedules"].get(family, published["schedules"]["resnet"]))
-    if backbone.family in published["unstable"]["families"]:
+    nearest = {f: own for own, others in published["nearest"].items() for f in [own, *others]}
+    settings = dict(published["schedules"][nearest.get(backbone.family, "resnet")])
+    is_unknown = backbone.family not in nearest and TIMM_BACKBONE.endswith(
+        f".{backbone.symbol.name}"
+    )
+    if is_unknown or backbone.family in published["unstable"]["families"]:
         settings |= published["unstable"]["training"]
     elif pretrained:
         settings["learning_rate"] = round(settings["learning_rate"] * published["head_share"], 12)
@@ -28,6 +31,10 @@ def published_training(
 def published_loss(dataset: str, backbone: str, has_dropout: bool, loss: str) -> dict[str, Any]:
     chosen = _of(dataset).get("dropout" if has_dropout else "plain", {})
     return chosen.get(loss, {}) | chosen.get(f"on_{backbone}", {}).get(loss, {})
+
+
+def published_calibrator(dataset: str, backbone: str, calibrator: str) -> dict[str, Any]:
+    return _published("calibrators").get(calibrator, {}).get(dataset, {}).get(backbone, {})
 
 
 def published_alpha(dataset: str) -> dict[str, float]:
@@ -47,5 +54,5 @@ def _of(dataset: str) -> dict[str, Any]:
 
 
 @cache
-def _published() -> dict[str, Any]:
-    return read_yaml(Path(__file__).with_suffix(".yaml"))
+def _published(subject: str = "networks") -> dict[str, Any]:
+    return read_yaml(Path(__file__).with_name(f"published_{subject}.yaml"))

@@ -6,13 +6,16 @@ schedules:
   densenet: {epochs: 350, learning_rate: 0.1, weight_decay: 5.0e-4, decay_epochs: [151, 251]}
   wrn: {epochs: 200, learning_rate: 0.1, weight_decay: 5.0e-4, decay_epochs: [61, 121, 161], decay: 0.2}
 
-# Ours: the schedule that another family takes. Those not listed take resnet's.
+# Ours: the families that take each of those. A plug-in's, if it is not listed, takes resnet's.
 nearest:
-  dpn: densenet
-  resnext: wrn
-  vgg: wrn
+  resnet:
+    [convnet, efficientnet, lenet, mobilenet, mobilenetv3, preactresnet, regnet, res2net, resnest,
+     resnetv2, senet]
+  densenet: [dpn, resnext]
+  wrn: [vgg]
 
-# Ours: families that do not train under SGD at that rate, and what changes for them.
+# Ours: what changes for families that are not known to train under SGD at that rate. These are
+# the ones here, and any of timm's that is not listed above.
 unstable:
   families: [convnext, swin, vit]
   training: {optimiser: adamw, learning_rate: 5.0e-4, weight_decay: 0.05}

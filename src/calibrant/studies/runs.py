@@ -21,6 +21,7 @@ STAGES = {
     "ensemble": "calibrant.pipeline.stages.ensemble.average_members",
     "mc_dropout": "calibrant.pipeline.stages.train.predict_under_dropout",
     "calibrate": "calibrant.pipeline.stages.calibrate.calibrate",
+    "toy": "calibrant.pipeline.stages.toy.fit_toy",
     "gp": "calibrant.pipeline.stages.gp.fit_gp",
 }
 

@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from calibrant.errors import InputError
-from calibrant.settings import Count, Positive, Rate, Recipe
+from calibrant.settings import Count, Positive, Rate, Recipe, Whole
 from calibrant.studies.validation import Strict
 
 # For a user's own logits, in a study and in `calibrant compare`.
@@ -83,7 +83,15 @@ class Search(Strict):
         return (GRIDS | self.grids).get(loss, {})
 
 
-class Training(Strict):
+Kind = Literal["backbone", "loss", "calibrator", "flow", "gp", "dataset"]
+
+
+class Block(Strict):
+    part: str = ""  # of the thesis, by which its tables and figures find their results
+    plugins: list[Kind] = list(get_args(Kind))  # the kinds that join it unasked
+
+
+class Training(Block):
     """Every combination of backbone, loss and seed, each through every calibrator."""
 
     backbones: Methods
@@ -109,7 +117,7 @@ class Networks(Training):
     datasets: Methods
 
 
-class GPs(Strict):
+class GPs(Block):
     """Every combination of data set, model, inducing count and split."""
 
     datasets: Methods
@@ -140,7 +148,7 @@ def _as_entries(items: list[Any], key: str = "file") -> list[Any]:
 LogitsFiles = Annotated[list[LogitsFile], BeforeValidator(_as_entries)]
 
 
-class OwnLogits(Strict):
+class OwnLogits(Block):
     """Each of these files and of those in config.yaml, through every calibrator."""
 
     files: LogitsFiles = []
@@ -164,7 +172,7 @@ class TableFile(Strict):
 TableFiles = Annotated[list[TableFile], BeforeValidator(_as_entries)]
 
 
-class OwnTables(Strict):
+class OwnTables(Block):
     """Each of these files and of those in config.yaml, with every model, count and split."""
 
     files: TableFiles = []
@@ -198,6 +206,14 @@ class OwnImages(Training):
     calibrators: list[Any] = list(USUAL_CALIBRATORS)
 
 
+class Toy(Strict):
+    """The 2-D problem of thesis Figure 4.2, by HMC, MAP and MFVILR."""
+
+    hidden: Annotated[list[Whole], Field(min_length=1)] = [0, 25, 50]
+    prior_variances: Annotated[list[Positive], Field(min_length=1)] = [16.0, 32.0]
+    steps: Annotated[int, Field(ge=8)] = 1000
+
+
 class Resources(Strict):
     """What one run needs at its first attempt. None of it changes which runs are reused."""
 
@@ -217,4 +233,7 @@ class Study(Strict):
     logits: OwnLogits = OwnLogits()
     gps: list[GPs] = []
     tables: OwnTables = OwnTables()
+    toy: Toy | None = None
+    exhibits: bool = False  # whether it builds the thesis's tables and figures
     resources: dict[str, Resources] = {}
+    rehearses: str | None = None  # another study, of which this is the rehearsal

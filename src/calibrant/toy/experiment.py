@@ -38,7 +38,7 @@ class Experiment:
 
 def run_experiment(hidden: Sequence[int], steps: int, seed: int) -> Experiment:
     with seeded(seed):
-        train, test = map(problem.draw_rows, (problem.TRAINING_ROWS, problem.TEST_ROWS))
+        train, test = problem.draw_problem()
         fit_seed = int(torch.randint(2**31, ()))
     fits: dict[tuple[str, Model | None], Fit] = {("truth", None): Fit(problem.true_log_probs)}
     grid = list(product(hidden, problem.PRIOR_VARIANCES, METHODS))

@@ -10,13 +10,25 @@ MEANS = ((0.5, 0.5), (0.5, -2.0), (-0.5, -0.5), (-1.0, -2.0))
 DEVIATIONS = (1.0, 0.5, 0.3, 0.8)
 CLASSES = len(MEANS)
 TRAINING_ROWS, TEST_ROWS = 4000, 200
-HIDDEN_UNITS, PRIOR_VARIANCES = (0, 25, 50), (16, 32)
+PRIOR_VARIANCES = (16, 32)
+EXTENT, PIXELS = (-5, 4), 120
 
 
 def draw_rows(rows: int) -> tuple[Tensor, Tensor]:
     """Points (N, 2) and labels (N,)."""
     y = torch.arange(rows) % CLASSES
     return torch.tensor(MEANS)[y] + torch.tensor(DEVIATIONS)[y, None] * torch.randn(rows, 2), y
+
+
+def draw_problem() -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    """The training rows and the test rows."""
+    return draw_rows(TRAINING_ROWS), draw_rows(TEST_ROWS)
+
+
+def plane() -> Tensor:
+    """(PIXELS², 2): a grid over EXTENT², row by row from the bottom."""
+    axis = torch.linspace(*EXTENT, PIXELS)
+    return torch.cartesian_prod(axis, axis).flip(1)
 
 
 def true_log_probs(x: Tensor) -> Tensor:

@@ -1,4 +1,6 @@
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.predictions import Logits
@@ -6,10 +8,14 @@ from calibrant.pipeline.stages import Outcome, learned_numbers
 
 
 def calibrate(network: Logits, *, method: Callable[..., Calibrator], masks: bool = True) -> Outcome:
-    """Fit on the validation rows, and predict the test rows without their labels."""
-    train, held_out, test = network.of("train"), network.of("val"), network.of("test")
+    """Fit on the validation rows, and predict them and the test rows without their labels."""
+    train, held_out, predicted = network.of("train"), network.of("val"), network.of("val", "test")
     own = (train.logits, train.labels) if len(train.rows) else None
     calibrator = method(**({} if masks else {"masks": False}))
     calibrator.fit(held_out.logits, held_out.labels, train=own)
-    output = Logits(test.rows, test.splits, test.labels, calibrator.predict_log_proba(test.logits))
-    return Outcome({"logits.parquet": output}, learned_numbers(calibrator))
+    output = replace(predicted, logits=calibrator.predict_log_proba(predicted.logits))
+    files: dict[str, Any] = {"logits.parquet": output}
+    if hasattr(calibrator, "held_out_ece_"):
+        by_draws = enumerate(calibrator.held_out_ece_.tolist(), 1)
+        files["curves.parquet"] = [{"draws": draws, "val_ece": ece} for draws, ece in by_draws]
+    return Outcome(files, learned_numbers(calibrator))

@@ -1,6 +1,7 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,19 @@ def fit_gp(
         message = "Every split has the same test set. Register the data set with fixed_test=True."
         warnings.warn(message, stacklevel=1)
     train, test = table_split(table, split)
+    started = perf_counter()
     model = fitted_to(method(), table, train)
-    files = {}
+    found = learned_numbers(model) | {"fit_seconds": perf_counter() - started}
+    # For the figures that look inside a fit. A plug-in's may not be one that can be saved.
+    is_ours = type(model).__module__.startswith("calibrant.gp.")
+    files = {"model.safetensors": model} if is_ours else {}
     for name, make_predictor in predictors.items():
         predictor = suited(make_predictor(), table)
         vars(predictor).update(vars(model))  # its settings are the same, and now its fit is too
+        started = perf_counter()
         files[f"{name}.parquet"] = _predictions(predictor, table, test)
-    return Outcome(files, learned_numbers(model))
+        found[f"{name}_predict_seconds"] = perf_counter() - started
+    return Outcome(files, found)
 
 
 def fitted_to(model: Any, table: Table, rows: Rows) -> Any:

@@ -1,0 +1,168 @@
+"""`verify`: every checksum rechecked, and every cell recomputed from the stored predictions."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from calibrant import progress
+from calibrant.pipeline.reuse import edited_sources
+from calibrant.pipeline.score import Scorer
+from calibrant.report.markup import table_files
+from calibrant.report.tables import all_tables
+from calibrant.report.views import views
+from calibrant.store.files import checksum
+from calibrant.store.formats import DamagedFile, read_json
+from calibrant.store.scores import frame_of, read_scores
+from calibrant.studies.plan import SUMMARIES, Plan
+from calibrant.studies.runs import Run
+
+TOLERANCE = 1e-9  # relative; another processor may round differently
+
+
+class Fault(NamedTuple):
+    kind: str  # altered, missing or stale
+    subject: str
+    detail: str = ""
+
+
+class Verification:
+    """It writes nothing. `faults` also counts what it checks."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.layout, self.scorer = plan, plan.layout, Scorer(plan, afresh=True)
+        self.files = self.cells = 0
+        self._damaged: set[str] = set()  # runs whose predictions cannot be scored
+        self._listed = self._files_in_manifests()
+        self._scores: pd.DataFrame | None = None
+        with suppress(DamagedFile):
+            self._scores = read_scores(self.layout.scores)
+
+    def faults(self) -> Iterator[Fault]:
+        runs, scores = list(self.plan.runs.values()), self._scores
+        counted = set() if scores is None else set(scores.query("status == 'done'")["run_id"])
+        counted = {key for run in runs if run.id in counted for key in run.ancestry}
+        for number in progress.count(len(runs), "run"):
+            run = runs[number - 1]
+            faults = list(self._of_run(run, run.id in counted))
+            self._damaged |= {run.id} if faults else set()
+            yield from faults
+        yield from self._of_summaries()
+        yield from self._of_cells()
+
+    def _of_run(self, run: Run, is_counted: bool) -> Iterator[Fault]:
+        states, path = self.scorer.states, self.layout.record(run.id)
+        if (record := states.record(run)) is None:
+            if path.exists() or is_counted:
+                yield Fault("altered" if path.exists() else "missing", self._name(path))
+            return
+        if path in self._listed and checksum(path) not in self._listed[path]:
+            yield Fault("altered", self._name(path), "it is not the record that its job wrote")
+        for name, sha256 in record.outputs.items():
+            yield from self._of_file(self.layout.run(run.id) / name, {sha256})
+        for source in edited_sources(record):
+            yield Fault("stale", run.id, f"its raw file {source} has changed")
+        if states.of(run) == "stale" and not any(s.id in self._damaged for s in run.inputs):
+            yield Fault("stale", run.id, states.why(run))
+        self._damaged |= {run.id} if states.of(run) == "stale" else set()
+
+    def _of_summaries(self) -> Iterator[Fault]:
+        for path, checksums in self._listed.items():
+            if not path.is_relative_to(self.layout.root / "runs"):
+                yield from self._of_file(path, checksums)
+        if self._scores is None and self.layout.scores not in self._listed:
+            yield Fault(
+                "missing", self._name(self.layout.scores), "make it with `calibrant report`"
+            )
+
+    def _of_file(self, path: Path, checksums: set[str]) -> Iterator[Fault]:
+        self.files += 1
+        if not path.is_file():
+            yield Fault("missing", self._name(path))
+        elif checksum(path) not in checksums:
+            yield Fault("altered", self._name(path), "its checksum has changed")
+
+    def _of_cells(self) -> Iterator[Fault]:
+        """Of those that rest on sound runs alone, since the others have been named."""
+        if self._scores is None:
+            return
+        self.scorer.states.distrust(self._damaged)
+        rows = frame_of(self.scorer.rows(self.plan.results))
+        yield from self._of_scores(rows)
+        for name, tables in all_tables(self.scorer, views(self.plan, rows)):
+            is_sound = not any(
+                self._damaged.intersection(c.runs) for t in tables for _, c in t.cells
+            )
+            for path, text in table_files(self.plan, name, tables).items():
+                if not path.is_file():
+                    yield from [Fault("missing", self._name(path))] * (path not in self._listed)
+                elif path.suffix == ".csv":
+                    yield from self._of_csv(path, text)
+                elif is_sound and path.read_bytes() != text.encode():
+                    yield Fault("altered", self._name(path), "it is not what the predictions give")
+
+    def _of_scores(self, recomputed: pd.DataFrame) -> Iterator[Fault]:
+        assert self._scores is not None
+        keys = ["run_id", "method", "settings", "metric"]
+        both = recomputed.merge(self._scores, "outer", keys, suffixes=("", "_stored"))
+        both = both[~both["run_id"].isin(self._damaged)]
+        is_stale = both["status"].fillna("") != both["status_stored"].fillna("")
+        if is_stale.any():
+            detail = (
+                f"{both['run_id'][is_stale].nunique()} runs have come or gone since it was made"
+            )
+            yield Fault(
+                "stale", self._name(self.layout.scores), f"{detail}. Run `calibrant report`."
+            )
+        for row in both[~is_stale & ~_agree(both["value"], both["value_stored"])].itertuples():
+            detail = (
+                f"{row.metric} of {row.run_id} is {row.value_stored!r}, and should be {row.value!r}"
+            )
+            yield Fault("altered", self._name(self.layout.scores), detail)
+
+    def _of_csv(self, path: Path, text: str) -> Iterator[Fault]:
+        def read(source: Path | io.StringIO) -> pd.DataFrame:
+            return pd.read_csv(source, index_col="cell", dtype=str, keep_default_na=False)
+
+        ours = read(io.StringIO(text))
+        try:
+            theirs = read(path).reindex(ours.index, columns=ours.columns)
+        except ValueError:
+            yield Fault("altered", self._name(path), "it cannot be read as a table of cells")
+            return
+        if ours.empty:
+            return
+        is_sound = ours["run_ids"].map(lambda ids: self._damaged.isdisjoint(ids.split()))
+        self.cells += int(is_sound.sum())
+        same = (ours == theirs) | ours.apply(
+            lambda column: _agree(column, theirs[column.name], False)
+        )
+        for cell, agreement in same[is_sound & ~same.all(axis=1)].iterrows():
+            is_stale = not agreement[["waiting", "run_ids"]].all()
+            column = agreement.idxmin()
+            was, now = theirs.at[cell, column], ours.at[cell, column]
+            detail = f"{column} is {was} in {self._name(path)}, and the predictions give {now}"
+            yield Fault(
+                "stale" if is_stale else "altered", f"cell {cell}", "" if is_stale else detail
+            )
+
+    def _files_in_manifests(self) -> dict[Path, set[str]]:
+        """The checksums that the jobs of this plan noted. Two jobs may write one table."""
+        listed: dict[Path, set[str]] = {}
+        for job in [*self.plan.batches, *SUMMARIES]:
+            with suppress(DamagedFile, KeyError):
+                for name, file in read_json(self.layout.manifest(job), "manifest")["files"].items():
+                    listed.setdefault(self.layout.root / name, set()).add(file["sha256"])
+        return listed
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.layout.root).as_posix()
+
+
+def _agree(first: pd.Series, second: pd.Series, when_absent: bool = True) -> pd.Series:
+    a, b = (pd.to_numeric(column, errors="coerce").to_numpy(float) for column in (first, second))
+    return pd.Series(np.isclose(a, b, TOLERANCE, 1e-12, equal_nan=when_absent), first.index)

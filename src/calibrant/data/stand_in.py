@@ -1,0 +1,32 @@
+"""Small synthetic data with the form of a real data set, for a rehearsal."""
+
+import zlib
+from typing import Literal
+
+import numpy as np
+
+from calibrant.data.containers import Images, Table
+
+ROWS = 140
+BINARY = ("vggface2", "adience", "banknote", "heart", "movement")
+COLUMNS = {"air_quality": 1, "rainfall": 2}  # which their figures draw; others have three
+
+
+def stand_in(
+    *, like: str, task: Literal["images", "regression", "classification"], fixed_test: bool
+) -> Images | Table:
+    random = np.random.default_rng(zlib.crc32(like.encode()))
+    classes = 2 if like in BINARY else 4
+    is_test = np.arange(ROWS) >= ROWS - 40
+    if task == "images":
+        labels = np.arange(ROWS) % classes
+        colours = random.normal(size=(classes, 3))[labels] + random.normal(size=(ROWS, 3)) / 2
+        shades = 128 + 30 * (colours[:, :, None, None] + random.normal(size=(ROWS, 3, 16, 16)))
+        return Images(shades.clip(0, 255).astype(np.uint8), labels, is_test)
+    inputs = random.uniform(-2, 2, size=(ROWS, COLUMNS.get(like, 3)))
+    signal = np.sin(inputs).sum(axis=1) + random.normal(scale=0.3, size=ROWS)
+    marks = is_test if fixed_test else None
+    if task == "regression":
+        return Table(inputs, np.exp(signal / 2), is_test=marks)
+    labels = signal.argsort().argsort() * classes // ROWS
+    return Table(inputs, labels, is_test=marks, classes=tuple(map(str, range(classes))))

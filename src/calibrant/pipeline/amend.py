@@ -1,0 +1,101 @@
+"""Amending a study by hand: refitting a cell's runs, or keeping runs whose code changed."""
+
+import json
+import secrets
+import subprocess
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from calibrant.errors import InputError, unknown
+from calibrant.pipeline.execute import note_job
+from calibrant.pipeline.launch import snakemake_command
+from calibrant.pipeline.reuse import States
+from calibrant.store.files import write_atomically
+from calibrant.store.records import write_record
+from calibrant.studies.plan import RERUN, Plan
+from calibrant.studies.runs import FETCHING, Run
+
+
+def runs_to_refit(plan: Plan, run_ids: Sequence[str], with_networks: bool) -> list[Run]:
+    """Those runs, and of the ones before them only what is asked for or merely reads a file."""
+    states, own = States(plan), set(run_ids)
+    every = {key: run for run_id in run_ids for key, run in plan.runs[run_id].ancestry.items()}
+    networks = {source.id for key in own for source in every[key].inputs if source.stage == "train"}
+    chosen = []
+    for run in every.values():
+        state = states.of(run)
+        is_absent = state not in ("done", "failed") or (state == "failed" and run.stage in FETCHING)
+        is_asked_for = run.id in own or (with_networks and run.id in networks)
+        if is_asked_for or (is_absent and (with_networks or run.parent is None)):
+            chosen.append(run)
+        elif is_absent:
+            raise InputError(
+                f"the cell rests on {run.id}, and {states.why(run)}. Add --network to train that "
+                "too or, after a harmless change of code, use `calibrant keep`."
+            )
+    return chosen
+
+
+def refit(plan: Plan, runs: Sequence[Run], slurm: bool, options: Sequence[str]) -> bool:
+    """Through Snakemake, in jobs of their own. Each old result stays until its new one is there."""
+    layout, token = plan.layout, secrets.token_hex(4)
+    records = {run.id: layout.record(run.id) for run in runs}
+    times = {key: path.stat().st_mtime_ns if path.exists() else 0 for key, path in records.items()}
+    request = layout.root / f"{RERUN}{token}.json"
+    write_atomically(request, json.dumps(times))
+    config = {"study": str(plan.file.absolute()), "rerun_request": str(request.absolute())}
+    if plan.config.data_dir:
+        config["data_dir"] = str(plan.config.data_dir)
+    try:
+        command = snakemake_command(config, Path(), slurm, options)
+        return subprocess.run(command, check=False).returncode == 0
+    finally:
+        request.unlink()
+        for manifest in layout.root.glob(f"jobs/*/{RERUN}*.json"):
+            manifest.unlink()
+        _renew_manifests(plan, times)
+
+
+def keep(plan: Plan, names: Sequence[str], note: str) -> list[Run]:
+    """Take runs whose code has changed for current ones, and say so in their records.
+
+    Args:
+        names: Stages, methods, data sets or run ids. A run is kept if it has any. None means all.
+    """
+    states, kept = States(plan), []
+    valid = {name for run in plan.runs.values() for name in _names_of(run)}
+    for name in set(names) - valid:
+        raise unknown("stage, method, data set or run", name, valid - plan.runs.keys())
+    for run in plan.runs.values():
+        record, code_hash = states.record(run), plan.code_hash(run)
+        if record and record.code_hash != code_hash and (not names or _names_of(run) & {*names}):
+            when = datetime.now(UTC).isoformat(timespec="seconds")
+            entry = {"when": when, "code_hash": record.code_hash, "note": note}
+            record = replace(record, code_hash=code_hash, kept=[*record.kept, entry])
+            write_record(plan.layout.record(run.id), record)
+            kept.append(run)
+    _renew_manifests(plan, {run.id for run in kept})
+    return kept
+
+
+def _names_of(run: Run) -> set[str]:
+    choices = [*run.methods.values(), *run.predictors]
+    return {run.id, run.stage, run.origin.label, *(choice.name for choice in choices)}
+
+
+def _renew_manifests(plan: Plan, changed: Collection[str]) -> None:
+    """Of the jobs of those runs and of later jobs, in order, so that Snakemake leaves them be."""
+    states = States(plan)
+    renewed: set[str] = set()
+    for job in plan.batches.values():
+        if any(run.id in changed for run in job.runs) or renewed.intersection(job.needs):
+            renewed.add(job.name)
+            records = [
+                states.record(run) for run in job.runs if states.of(run) in ("done", "failed")
+            ]
+            if len(records) == len(job.runs):
+                note_job(plan, job, list(filter(None, records)))
+            else:
+                plan.layout.manifest(job.name).unlink(missing_ok=True)

@@ -1,0 +1,80 @@
+"""What one of the thesis's tables or figures may draw on: its own results, as they now stand."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from calibrant.pipeline.score import STATUS, Scorer
+from calibrant.store.outputs import read_output
+from calibrant.store.scores import frame_of
+from calibrant.studies.exhibits import Exhibit
+from calibrant.studies.runs import Result, Run
+
+
+class Evidence:
+    def __init__(self, exhibit: Exhibit, scorer: Scorer) -> None:
+        self.exhibit, self.scorer, self.plan = exhibit, scorer, scorer.plan
+        self._parts = exhibit.shown(self.plan.parts)
+
+    def results(self, part: str | None = None) -> list[Result]:
+        """Of one of its parts, or of all, finished or not."""
+        return [r for name, results in self._parts.items() if part in (None, name) for r in results]
+
+    def finished(self, part: str | None = None) -> list[Result]:
+        return [result for result in self.results(part) if self._status(result) == "done"]
+
+    def scores(
+        self, metrics: Sequence[str], part: str | None = None, split: str = "test"
+    ) -> pd.DataFrame:
+        """The columns of the score file, with `settings` as dictionaries, and each row's `result`.
+
+        A row whose `status` is not "done" has no value. A GP with a plug-in's flow is a method of
+        its own here, so that it is not taken for the thesis's.
+        """
+        results = self.results(part)
+        scores = frame_of(self.scorer.rows(results, metrics, split))
+        by_key = {(r.run.id, r.labels["method"], json.dumps(r.settings)): r for r in results}
+        keys = zip(scores["run_id"], scores["method"], scores["settings"], strict=True)
+        own = [by_key[key] for key in keys]
+        return scores.assign(
+            result=pd.Series(own, dtype=object),
+            method=pd.Series(list(map(_method_name, own)), dtype=scores["method"].dtype),
+            settings=scores["settings"].map(json.loads),
+        )
+
+    def fitted(self, name: str, part: str | None = None) -> pd.DataFrame:
+        """As `scores`, for a number in the run records. `{method}` in its name is the result's."""
+        rows = self.scores(["nll"], part)
+        found = [
+            self._found(result.run).get(name.format(method=result.labels["method"]))
+            for result in rows["result"]
+        ]
+        return rows.assign(metric=name, value=pd.Series(found, dtype=float))
+
+    def output(self, run: Run, name: str) -> Any:
+        """One of a finished run's files, read."""
+        record = self.scorer.states.record(run)
+        assert record is not None
+        return read_output(record.checked_output(self.plan.layout.run(run.id), name))
+
+    def gaps(self) -> str:
+        """A sentence on the results that it lacks, or ""."""
+        counts = Counter(map(self._status, self.results()))
+        lacking = {"failed": counts["failed"], "have not run": counts["waiting"]}
+        said = " and ".join(f"{count} {what}" for what, count in lacking.items() if count)
+        return said and f"Of its {counts.total()} results, {said}."
+
+    def _status(self, result: Result) -> str:
+        return STATUS.get(self.scorer.states.of(result.run), "waiting")
+
+    def _found(self, run: Run) -> dict[str, Any]:
+        record = self.scorer.states.record(run)
+        return record.fitted if record and self.scorer.states.of(run) == "done" else {}
+
+
+def _method_name(result: Result) -> str:
+    flows = [flow for choice in result.run.methods.values() for flow in choice.flows]
+    return "+".join([result.labels["method"], *dict.fromkeys(f.name for f in flows if f.is_plugin)])

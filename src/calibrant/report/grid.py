@@ -1,0 +1,194 @@
+"""A table: labelled rows of cells, each one number that knows the runs behind it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from calibrant.registry.catalogue import Entry
+from calibrant.report.headings import heading
+
+REHEARSAL = "REHEARSAL on stand-in data: its numbers mean nothing."
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What a cell holds, and how it is shown."""
+
+    name: str
+    heading: str
+    scale: float = 1  # from the stored unit to the shown one
+    decimals: int = 3
+
+    @classmethod
+    def of(cls, metric: Entry, decimals: int = 3) -> "Measure":
+        shown = (100, 2) if metric.percent else (1, decimals)
+        return cls(metric.name, heading(metric), *shown)
+
+    def text(self, value: float, sign: str = "") -> str:
+        return f"{self.scale * value:{sign}z.{self.decimals}f}"
+
+
+class Score(NamedTuple):
+    run_id: str
+    status: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Published:
+    value: float  # in the stored unit
+    printed: str
+    caveat: str = ""  # why ours is not comparable with it, if it is not
+    erratum: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    measure: Measure
+    value: float  # NaN if no run has finished
+    how: str  # the aggregation, in words
+    runs: tuple[str, ...]
+    failed: int = 0
+    waiting: int = 0
+    stderr: float = math.nan
+    interval: tuple[float, float] = (math.nan, math.nan)  # of 95%, where there is no stderr
+    published: Published | None = None
+
+    @classmethod
+    def mean(
+        cls, id: str, measure: Measure, scores: Sequence[Score] | pd.DataFrame, over: str
+    ) -> "Cell":
+        """`over` names what the scores differ in, in the plural."""
+        if isinstance(scores, pd.DataFrame):
+            scores = list(map(Score, *(scores[field] for field in Score._fields)))
+        statuses = [score.status for score in scores]
+        done = [score.value for score in scores if score.status == "done"]
+        mean, stderr = sum(done) / len(done) if done else math.nan, math.nan
+        if len(done) > 1 and math.isfinite(mean):
+            stderr = math.hypot(*(v - mean for v in done)) / math.sqrt(len(done) * (len(done) - 1))
+        how = f"mean ± standard error over {over}" if len(scores) > 1 else "one run's score"
+        runs = tuple(score.run_id for score in scores)
+        return cls(
+            id,
+            measure,
+            mean,
+            how,
+            runs,
+            statuses.count("failed"),
+            statuses.count("waiting"),
+            stderr,
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return math.isnan(self.value) and bool(self.failed or self.waiting or not self.runs)
+
+    @property
+    def text(self) -> str:
+        if self.is_empty:
+            return "failed" if self.failed else "not run"
+        text = self.measure.text(self.value)
+        if math.isfinite(self.stderr):
+            text += f" ± {self.measure.text(self.stderr)}"
+        if math.isfinite(sum(self.interval)):
+            text += f" [{', '.join(map(self.measure.text, self.interval))}]"
+        gaps = {"failed": self.failed, "not run": self.waiting}
+        said = ", ".join(f"{n} of {len(self.runs)} {what}" for what, n in gaps.items() if n)
+        return f"{text} ({said})" if said else text
+
+    @property
+    def difference(self) -> float:
+        """Ours less the published value, or NaN where that would mislead."""
+        if not self.published or self.published.caveat or self.failed or self.waiting:
+            return math.nan
+        return self.value - self.published.value
+
+    @property
+    def difference_text(self) -> str:
+        if not self.published or self.is_empty:
+            return ""
+        if math.isnan(self.difference):
+            return "not comparable" if self.published.caveat else "incomplete"
+        return self.measure.text(self.difference, "+")
+
+
+@dataclass(frozen=True)
+class Row:
+    labels: dict[str, Any]
+    cells: list[Cell | None]  # one for each column
+    after: dict[str, Any] = field(default_factory=dict)  # labels to the right of the cells
+
+
+@dataclass(frozen=True)
+class Place:
+    """What stands at one place of a table."""
+
+    text: str
+    cell: Cell | None = None
+    is_number: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    columns: list[str]
+    rows: list[Row]
+    notes: Sequence[str] = ()
+    title: str = ""  # of a further table, which the report folds away
+
+    @property
+    def cells(self) -> list[tuple[Row, Cell]]:
+        return [(row, cell) for row in self.rows for cell in row.cells if cell]
+
+    @property
+    def all_notes(self) -> list[str]:
+        """Its own, then why cells are not comparable, then the errata by their marks."""
+        published = [cell.published for _, cell in self.cells if cell.published]
+        caveats = dict.fromkeys(f"Not comparable: {p.caveat}" for p in published if p.caveat)
+        errata = [f"({mark}) Erratum: {text}" for text, mark in self._marks.items()]
+        return [*self.notes, *caveats, *errata]
+
+    def lines(self) -> list[list[Place]]:
+        """The headings, then the rows. A column with published values is three."""
+        if not self.rows:
+            return [[Place("Not run")]]
+        compared = [
+            any(c and c.published for c in column)
+            for column in zip(*(r.cells for r in self.rows), strict=True)
+        ]
+        first, marks = self.rows[0], self._marks
+        headings = [Place(key[0].upper() + key[1:]) for key in first.labels]
+        for name, is_compared in zip(self.columns, compared, strict=True):
+            names = [name, "Published", "Difference"] if is_compared else [name]
+            headings += [Place(text, is_number=True) for text in names]
+        headings += [
+            Place(key[0].upper() + key[1:], is_number=isinstance(v, int))
+            for key, v in first.after.items()
+        ]
+        lines = [headings]
+        for row in self.rows:
+            line = [Place(str(label)) for label in row.labels.values()]
+            for cell, is_compared in zip(row.cells, compared, strict=True):
+                line.append(Place(cell.text if cell else "", cell, True))
+                if is_compared:
+                    line += [Place(text, is_number=True) for text in _beside(cell, marks)]
+            lines.append(
+                line + [Place(str(v), is_number=isinstance(v, int)) for v in row.after.values()]
+            )
+        return lines
+
+    @property
+    def _marks(self) -> dict[str, str]:
+        errata = dict.fromkeys(cell.published.erratum for _, cell in self.cells if cell.published)
+        return dict(zip(filter(None, errata), "abcdefghijklmnopqrstuvwxyz", strict=False))
+
+
+def _beside(cell: Cell | None, marks: dict[str, str]) -> tuple[str, str]:
+    if not cell or not cell.published:
+        return "", ""
+    mark = f" ({marks[cell.published.erratum]})" if cell.published.erratum else ""
+    return cell.published.printed + mark, cell.difference_text

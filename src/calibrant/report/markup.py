@@ -1,0 +1,97 @@
+"""Tables as Markdown, LaTeX and CSV."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from calibrant.report.grid import REHEARSAL, Table
+from calibrant.store.files import write_atomically
+from calibrant.studies.plan import Plan
+
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "β": r"$\beta$", "ε": r"$\epsilon$"}
+)
+ROWS_ON_A_PAGE = 55
+
+
+def write_table(plan: Plan, name: str, tables: list[Table]) -> list[Path]:
+    texts = table_files(plan, name, tables)
+    for path, text in texts.items():
+        write_atomically(path, text)
+    return list(texts)
+
+
+def table_files(plan: Plan, name: str, tables: list[Table]) -> dict[Path, str]:
+    """The content of the three files of a table and its further ones."""
+    if plan.is_rehearsal:
+        tables = [replace(table, caption=f"{REHEARSAL} {table.caption}") for table in tables]
+    texts = {
+        "md": "\n".join(map(markdown, tables)),
+        "tex": "\n".join(map(latex, tables)),
+        "csv": csv(tables, "rehearsal" if plan.is_rehearsal else "measured"),
+    }
+    return {plan.layout.tables / f"{name}.{suffix}": text for suffix, text in texts.items()}
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+
+    places = table.lines()
+    headings, *body = ([escape(place.text) for place in line] for line in places)
+    alignment = ["--:" if place.is_number else "---" for place in places[0]]
+    lines = [f"| {' | '.join(line)} |" for line in [headings, alignment, *body]]
+    notes = [f"{escape(note)}\n" for note in table.all_notes]
+    return "\n".join([escape(table.caption), "", *lines, "", *notes])
+
+
+def latex(table: Table) -> str:
+    """`table` environments that need no package, one for each page."""
+    places = table.lines()
+    headings, *body = (
+        " & ".join(place.text.translate(LATEX_ESCAPES) for place in line) + r" \\"
+        for line in places
+    )
+    alignment = "".join("r" if place.is_number else "l" for place in places[0])
+    pages = [
+        body[start : start + ROWS_ON_A_PAGE] for start in range(0, len(body) or 1, ROWS_ON_A_PAGE)
+    ]
+    environments = []
+    for number, page in enumerate(pages, 1):
+        caption = table.caption + (f" Part {number} of {len(pages)}." if len(pages) > 1 else "")
+        notes = table.all_notes if number == len(pages) else []
+        lines = [
+            r"\begin{table}",
+            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{caption.translate(LATEX_ESCAPES)}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *[r"\hline", headings, r"\hline", *page, r"\hline"],
+            r"\end{tabular}",
+            *(rf"\par\smallskip {note.translate(LATEX_ESCAPES)}" for note in notes),
+            r"\end{table}",
+        ]
+        environments.append("\n".join(lines) + "\n")
+    # LaTeX can hold back only so many tables.
+    return "\\clearpage\n".join(environments) + "\\clearpage\n" * (len(pages) > 1)
+
+
+def csv(tables: list[Table], source: str = "measured") -> str:
+    """One line for each cell, unrounded and in the units of the score file."""
+    lines = [
+        {"cell": cell.id, **row.labels, **row.after}
+        | {"metric": cell.measure.name, "value": cell.value, "stderr": cell.stderr}
+        | dict(zip(("low", "high"), cell.interval, strict=True))
+        | {"published": cell.published and cell.published.value, "difference": cell.difference}
+        | {"not_comparable": cell.published and cell.published.caveat}
+        | {"runs": len(cell.runs), "failed": cell.failed, "waiting": cell.waiting}
+        | {"source": source, "aggregation": cell.how, "run_ids": " ".join(cell.runs)}
+        for table in tables
+        for row, cell in table.cells
+    ]
+    frame = pd.DataFrame(lines, columns=None if lines else ["cell", "value"])
+    return frame.to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,109 @@
+"""One data set's scores, and its tables."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from calibrant.registry.catalogue import Entry
+from calibrant.report.grid import Cell, Measure, Row, Score, Table
+from calibrant.report.headings import by_table, heading
+from calibrant.report.variants import with_variants
+from calibrant.store.scores import read_scores
+from calibrant.studies.plan import Plan
+from calibrant.studies.published import dataset_notes
+from calibrant.studies.runs import digest
+
+# The columns that name a table's row, and the one that a row averages over.
+KEYS = {
+    "networks": ["backbone", "loss", "setup", "method", "recipe", "variant"],
+    "gps": ["setup", "inducing", "method", "recipe", "variant"],
+}
+REPLICATES = {"networks": "seed", "gps": "split"}
+
+
+@dataclass(frozen=True)
+class View:
+    """One data set's scores, with the columns `setup` and `variant` that tell namesakes apart."""
+
+    dataset: str
+    task: str
+    scores: pd.DataFrame
+    metrics: dict[str, Entry]
+
+    @property
+    def kind(self) -> str:
+        has_splits = self.task == "regression" or self.scores["split"].notna().any()
+        return "gps" if has_splits else "networks"
+
+    @property
+    def replicate(self) -> str:
+        """Empty if there is nothing to average, as for a fixed test set or a user's own logits."""
+        return REPLICATES[self.kind] if self.scores[REPLICATES[self.kind]].nunique() > 1 else ""
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in KEYS[self.kind] if any(self.scores[key].dropna() != "")]
+
+    def tables(self) -> list[Table]:
+        """The main table, then the further ones."""
+        rows, tables = self.rows(), []
+        over = self.replicate and f", as mean ± standard error over {self.replicate}s"
+        for title, metrics in by_table(self.metrics).items():
+            places = [list(self.metrics).index(metric.name) for metric in metrics]
+            narrowed = [replace(row, cells=[row.cells[n] for n in places]) for row in rows]
+            caption = f"{self.dataset}: test scores{over}. {title and f'{title}.'}".strip()
+            notes = [] if title else dataset_notes(self.dataset)
+            tables.append(Table(caption, list(map(heading, metrics)), narrowed, notes, title))
+        return tables
+
+    def rows(self) -> list[Row]:
+        """With a cell for each of `metrics`."""
+        scores, keys = self.scores, self.keys
+        if self.kind == "gps":
+            scores = scores.sort_values("inducing", kind="stable")
+        over = f"{self.replicate or 'run'}s"
+        groups: dict[tuple[Any, ...], dict[str, list[Score]]] = {}
+        # By hand, since a large study has a hundred thousand cells.
+        names = zip(*(scores[key].astype(object).fillna("") for key in keys), strict=True)
+        columns = (scores[column] for column in ("metric", "run_id", "status", "value"))
+        for values, metric, *outcome in zip(names, *columns, strict=True):
+            groups.setdefault(values, defaultdict(list))[metric].append(Score(*outcome))
+        rows = []
+        for values, by_metric in groups.items():
+            labels = dict(zip(keys, values, strict=True))
+            parts = [_id_part(key, label) for key, label in labels.items() if label != ""]
+            cells: list[Cell | None] = [
+                Cell.mean("/".join([self.dataset, *parts, name]), measure, by_metric[name], over)
+                for name, measure in self._measures.items()
+            ]
+            rows.append(Row(labels, cells, {"runs": max(map(len, by_metric.values()))}))
+        return rows
+
+    @cached_property
+    def _measures(self) -> dict[str, Measure]:
+        """A column has the decimals for three significant figures of its median."""
+        medians = self.scores["value"].abs().groupby(self.scores["metric"]).median()
+        small = {m: max(4, 2 - math.floor(math.log10(v))) for m, v in medians.items() if 0 < v < 1}
+        small |= {m: 4 for m in medians.index if m.endswith("_calibration")}  # may be all but 0
+        return {m: Measure.of(entry, small.get(m, 3)) for m, entry in self.metrics.items()}
+
+
+def views(plan: Plan, scores: pd.DataFrame | None = None) -> list[View]:
+    """Of some scores, or else of the study's score file."""
+    found = []
+    scores = read_scores(plan.layout.scores) if scores is None else scores
+    scores = scores.fillna({"task": "regression"})  # of a user's table that has not been read
+    for (dataset, task), rows in scores.groupby(["dataset", "task"], sort=False):
+        metrics = {name: plan.catalogue.find("metric", name) for name in rows["metric"].unique()}
+        found.append(View(dataset, task, with_variants(rows), metrics))
+    return found
+
+
+def _id_part(key: str, label: Any) -> str:
+    if key in ("setup", "variant"):
+        return digest(label)[:6]
+    return f"m{label}" if key == "inducing" else label

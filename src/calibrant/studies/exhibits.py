@@ -1,0 +1,55 @@
+"""The thesis's tables and figures, and which of a study's results each one shows."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from calibrant.studies.runs import Result
+from calibrant.studies.validation import read_yaml
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str
+    title: str
+    make: str
+    chapter: str
+    parts: Sequence[str] = ()
+    where: Mapping[str, list[Any]] = field(default_factory=dict)
+
+    @property
+    def is_figure(self) -> bool:
+        return self.name.startswith("figure-")
+
+    @property
+    def target(self) -> str:
+        return re.sub(r"[.-]", "_", self.name)
+
+    @property
+    def function(self) -> str:
+        return f"calibrant.report.thesis.{self.make}"
+
+    @property
+    def heading(self) -> str:
+        kind, _, number = self.name.partition("-")
+        return f"{kind.capitalize()} {number}. {self.title}" if "." in number else self.title
+
+    def shown(self, parts: Mapping[str, list[Result]]) -> dict[str, list[Result]]:
+        """Its results, by part."""
+
+        def is_shown(result: Result) -> bool:
+            return all(result.labels.get(key) in values for key, values in self.where.items())
+
+        return {part: list(filter(is_shown, parts.get(part, []))) for part in self.parts}
+
+
+@cache
+def exhibits() -> dict[str, Exhibit]:
+    return {
+        name: Exhibit(name, chapter=chapter, **entry)
+        for chapter, entries in read_yaml(Path(__file__).with_suffix(".yaml")).items()
+        for name, entry in entries.items()
+    }

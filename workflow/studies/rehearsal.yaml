@@ -1,0 +1,1 @@
+rehearses: thesis

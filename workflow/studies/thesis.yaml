@@ -295,7 +295,9 @@ resources:
   mc_dropout: {device: cuda, memory_mb: 16000, minutes: 60}
   calibrate: {memory_mb: 8000, minutes: 5}
   toy: {minutes: 20}
-  bayes_linear: &neural {device: cuda, minutes: 60}
-  ne: {device: cuda, minutes: 15}
-  mfvi: *neural
-  mfvilr: *neural
+  ne/thesis: {device: cuda, minutes: 15}
+  bayes_linear/thesis: &neural {device: cuda, minutes: 120}
+  mfvilr/thesis: *neural
+  mfvi/thesis: *neural
+  mfvilr/thesis/cifar100: {minutes: 480}
+  mfvi/thesis/cifar100: {minutes: 1440}

@@ -156,9 +156,11 @@ class Plan:
         """A data set's name stands for the fits to it, and not for reading it."""
         if run.stage in CPU_ONLY:
             return self._resources_for([run.stage])
-        methods = [choice.name for choice in [*run.methods.values(), *run.predictors]]
-        dataset = run.origin.label
-        return self._resources_for([run.stage, *methods, dataset, f"{run.stage}/{dataset}"])
+        choices = [*run.methods.values(), *run.predictors]
+        names = [run.stage, *(choice.name for choice in choices), run.origin.label]
+        own = {*names, *(choice.settings.get("recipe") for choice in choices)}
+        joint = [key for key in self.study.resources if "/" in key and own.issuperset(key.split("/"))]
+        return self._resources_for(names + joint)
 
     def _resources_for(self, keys: Iterable[str]) -> Resources:
         """Later keys override earlier ones, setting by setting."""
@@ -204,10 +206,10 @@ class Plan:
         names = [entry.name for kind in kinds for entry in self.catalogue.entries(kind)]
         used = {result.labels.get("backbone", "default") for result in self.results}  # timm's too
         valid = {"default", *STAGES, "score", *names, *used, *self.datasets}
-        valid |= {f"{stage}/{name}" for stage in STAGES for name in self.datasets}
         for key, resources in self.study.resources.items():
-            if key not in valid and key.partition("/")[2] not in names:
-                raise unknown("key of `resources`", key, valid)
+            allowed = valid | {"thesis", "tuned"} if "/" in key else valid
+            for name in set(key.split("/")) - allowed:
+                raise unknown("key of `resources`", name, allowed)
             if key in CPU_ONLY and resources.device == "cuda":
                 raise InputError(
                     f"resources.{key}: this would hold a GPU for jobs that cannot use one. "

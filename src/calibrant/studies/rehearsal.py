@@ -19,7 +19,7 @@ EPOCHS_FOR_ONE = 250  # of a calibrator, so that schedules which differ still do
 def rehearsed(study: Study, catalogue: Catalogue) -> Study:
     """The user's own files are left out."""
     return Study(
-        description=study.description,
+        description=f"A few steps on stand-in data, with small backbones, of: {study.description}",
         recipe=study.recipe,
         exhibits=study.exhibits,
         toy=study.toy and study.toy.model_copy(update={"steps": 8}),

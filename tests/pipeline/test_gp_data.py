@@ -151,5 +151,6 @@ def test_a_class_that_only_the_test_rows_have_gets_a_column():
 
     labels = np.r_[np.arange(29) % 2, 2]
     table = Table(np.arange(30.0)[:, None], labels, classes=("a", "b", "c"), is_test=labels == 2)
-    (stored,) = fit_gp(table, method=method, predictors={"svgp": method}, split=1).files.values()
+    files = fit_gp(table, method=method, predictors={"svgp": method}, split=1).files
+    stored = files["svgp.parquet"]
     assert stored.of("test").logits.shape == (1, 3)

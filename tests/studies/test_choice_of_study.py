@@ -1,7 +1,9 @@
+import shutil
+
 import pytest
 
 from calibrant.studies.config import Config, read_config
-from tests.helpers import CHECKOUT, calibrant, copy_checkout, snakemake
+from tests.helpers import CHECKOUT, calibrant, copy_checkout, snakemake, tiny, write_study
 
 LOCAL, SLURM = ["--cores", "2"], ["--profile", "slurm"]
 
@@ -20,6 +22,7 @@ LOCAL, SLURM = ["--cores", "2"], ["--profile", "slurm"]
 )
 def test_the_study_is_chosen_and_announced(tmp_path, options, configured, announced):
     copy_checkout(tmp_path)
+    shutil.copy(write_study(tmp_path, tiny()), tmp_path / "workflow/studies/thesis.yaml")  # quicker
     (tmp_path / "config.yaml").write_text(f"study: {configured or ''}")
     process = snakemake("all", "--dry-run", *options, cwd=tmp_path)
     assert f"Study: {announced}" in process.stderr

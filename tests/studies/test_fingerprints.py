@@ -11,7 +11,8 @@ from tests.helpers import copy_checkout, edit, execute, plan_of, tiny, write_stu
 FINGERPRINTS = """
 import json, pathlib
 from calibrant.studies.config import Config
-from calibrant.studies.plan import Plan, SUMMARIES
+from calibrant.studies.plan import Plan
+from calibrant.studies.summaries import SUMMARIES
 plan = Plan(pathlib.Path("tiny.yaml"), Config())
 runs = {run.label: plan.fingerprint(run) for run in plan.runs.values()}
 print(json.dumps(runs | {name: plan.jobs[name].fingerprint for name in SUMMARIES}))
@@ -49,7 +50,7 @@ def unedited(tmp_path_factory):
         ("report/templates/study.html.jinja", "<h2>Runs", "<h2>All runs", "report"),
         ("report/style.py", "#0072b2", "#0072b3", "figures|report"),
         ("metrics/scores.py", "(labels)) ** 2", "(labels)) ** 2.0", SCORES),
-        ("data/predictions.py", 'of("test")', 'of("val")', SCORES),
+        ("data/predictions.py", "of(split)", 'of("val")', SCORES),
         ("store/formats.py", '"scores": 1', '"scores": 2', SCORES),
         ("metrics/distributions.py", "4e-3", "5e-3", f".*-(ts|mfvilr)|boston-.*|{SCORES}"),
         ("backbones/small.py", "84", "80", f"mnist5k-.*|{SCORES}"),

@@ -18,8 +18,9 @@ from calibrant.report.views import views
 from calibrant.store.files import checksum
 from calibrant.store.formats import DamagedFile, read_json
 from calibrant.store.scores import frame_of, read_scores
-from calibrant.studies.plan import SUMMARIES, Plan
+from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
+from calibrant.studies.summaries import SUMMARIES
 
 TOLERANCE = 1e-9  # relative; another processor may round differently
 

@@ -22,13 +22,15 @@ from calibrant.store.manifests import write_manifest
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, read_record, write_record
 from calibrant.studies.jobs import Job
-from calibrant.studies.plan import EXHIBIT, SUMMARIES, Plan
+from calibrant.studies.plan import Plan
 from calibrant.studies.runs import STAGES, Run, digest
+from calibrant.studies.summaries import EXHIBIT, SUMMARIES
 
 
 def do_job(plan: Plan, name: str) -> None:
     """A run that raises does not stop the others. The job fails once they are done."""
     job, layout = plan.job(name), plan.layout
+    job.fingerprint  # noqa: B018, now, since the source may be edited while the job runs
     records: list[Record] = []
     errors: list[Exception] = []
     for number, run in enumerate(job.runs, 1):

@@ -93,20 +93,24 @@ class Wiring:
             if not manifest_holds(layout, job.name, job.fingerprint) or self._refusals(job.runs)
         }
 
+    def missing_data(self) -> list[str]:
+        """Why each data set that could not be had was refused. The next start tries them again."""
+        return self._refusals(self.plan.runs.values())
+
     def conclude(self) -> bool:
-        """Say where the report is, and what could not be had. The next start tries that again."""
+        """Say where the report is and what it lacks. Returns whether it lacks nothing."""
         if self.plan.redo is not None:
             return True
         if self.plan.layout.manifest("report").exists():
             print(f"The report is {self.plan.layout.report.absolute()}", file=sys.stderr)
-        if refusals := self._refusals(self.plan.runs.values()):
+        if refusals := self.missing_data():
             print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
         return not refusals
 
     def report_what_is_finished(self) -> None:
         """After a failed job, so that the tables show the gap."""
         if self.plan.redo is None and any(self.plan.layout.root.glob("runs/*")):
-            job = Job("summary", (), Resources(), "")
+            job = Job("summary", (), Resources(), list)
             if subprocess.run(shlex.split(self.command(job, False)), check=False).returncode == 0:
                 where = self.plan.layout.report.absolute()
                 print(f"The report of what did finish is {where}", file=sys.stderr)

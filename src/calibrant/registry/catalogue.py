@@ -47,9 +47,10 @@ class Entry:
 
     def load(self) -> Callable[..., Any]:
         module = self.symbol.module
-        if module.name.startswith(PLUGIN_PREFIX) and module.name not in sys.modules:
+        loaded = getattr(sys.modules.get(module.name), "__file__", None)
+        if module.name.startswith(PLUGIN_PREFIX) and loaded != str(module.path.absolute()):
             sys.path.append(str(module.path.parent))  # for the files beside it
-            spec = importlib.util.spec_from_file_location(module.name, module.path)
+            spec = importlib.util.spec_from_file_location(module.name, module.path.absolute())
             assert spec is not None
             assert spec.loader is not None
             sys.modules[module.name] = importlib.util.module_from_spec(spec)

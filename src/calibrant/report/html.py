@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from calibrant.studies.plan import TEMPLATES
+from calibrant.studies.summaries import TEMPLATES
 
 
 def render(template: str, **content: Any) -> str:

@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
+import calibrant
 from calibrant.store.datasets import read_dataset, write_dataset
 from calibrant.store.files import write_atomically
 from calibrant.store.formats import read_json, write_json
-from calibrant.store.models import load, save
 from calibrant.store.parquet import read_parquet, write_parquet
 from calibrant.store.predictions import read_predictions, write_predictions
 from calibrant.store.sealed import sealed, unsealed
@@ -21,7 +21,7 @@ def write_output(path: Path, content: Any) -> None:
         case "network.safetensors":  # arrays by name
             write_atomically(path, sealed("network", content))
         case "model.safetensors":
-            save(content, path)
+            calibrant.save(content, path)
         case "curves.parquet":  # a dictionary for each point
             write_parquet(path, "curves", pa.Table.from_struct_array(pa.array(content)))
         case "search.json":
@@ -37,7 +37,7 @@ def read_output(path: Path) -> Any:
         case "network.safetensors":
             return unsealed(path, "network")[1]
         case "model.safetensors":
-            return load(path)
+            return calibrant.load(path)
         case "curves.parquet":
             return read_parquet(path, "curves")[1].to_pylist()
         case "search.json":

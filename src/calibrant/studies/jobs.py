@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 from calibrant.studies.runs import Run, digest
 from calibrant.studies.schema import Resources
@@ -15,8 +17,13 @@ class Job:
     name: str  # "STAGE/BATCH", or just the stage if there is one such job
     needs: tuple[str, ...]  # the names of the jobs that it follows
     resources: Resources
-    fingerprint: str  # changes when, and only when, the job has something new to do
+    content: Callable[[], Any]  # put off, since hashing the code of every job takes seconds
     runs: tuple[Run, ...] = ()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when, and only when, the job has something new to do."""
+        return digest(self.content())
 
 
 def batch(
@@ -34,6 +41,9 @@ def batch(
     job_of: dict[str, str] = {}
     numbers: Counter[str] = Counter()
 
+    def content(members: list[Run]) -> list[str]:
+        return sorted(map(fingerprint, members))
+
     def needs(members: list[Run]) -> tuple[str, ...]:
         sources = (source.id for run in members for source in run.inputs)
         return tuple(dict.fromkeys(job_of[source] for source in sources if source in job_of))
@@ -49,8 +59,7 @@ def batch(
                 numbers[group] += 1
                 name = f"{group}-{numbers[group]}"
                 total = _total([resources(run) for run in chunk])
-                fingerprints = digest(sorted(map(fingerprint, chunk)))
-                jobs.append(Job(name, needs(chunk), total, fingerprints, tuple(chunk)))
+                jobs.append(Job(name, needs(chunk), total, partial(content, chunk), tuple(chunk)))
                 job_of |= {run.id: name for run in chunk}
     return jobs
 

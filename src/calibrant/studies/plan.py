@@ -13,36 +13,24 @@ from typing import Any
 from calibrant.errors import InputError, unknown, within
 from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.code_hash import code_hash
-from calibrant.registry.source import PACKAGE, Symbol
-from calibrant.store.files import checksum
-from calibrant.store.formats import VERSIONS
+from calibrant.registry.source import Symbol
 from calibrant.store.layout import Layout
 from calibrant.studies.completion import completed
 from calibrant.studies.config import Config, shipped_studies, study_file
-from calibrant.studies.exhibits import Exhibit, exhibits
+from calibrant.studies.exhibits import exhibits
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
-from calibrant.studies.published import dataset_notes
 from calibrant.studies.rehearsal import rehearsed
 from calibrant.studies.runs import STAGES, Result, Run, digest
 from calibrant.studies.schema import Resources, Study
+from calibrant.studies.summaries import SUMMARIES, exhibit_job, summary_job
 from calibrant.studies.validation import read_yaml, validate
 
-# The jobs that follow all the runs: each one's function, and the jobs that it waits for.
-SUMMARIES = {
-    "score": ("calibrant.pipeline.score.score_study", ()),
-    "tables": ("calibrant.report.tables.write_tables", ("score",)),
-    "figures": ("calibrant.report.figures.write_figures", ("score",)),
-    "report": ("calibrant.report.page.write_report", ("score", "figures")),
-}
 CPU_ONLY = (  # among the keys of `resources`
     "default", "data", "read", "read_table", "read_images", "weights", "search", "ensemble", "score"
 )  # fmt: skip
 OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
-EXHIBIT = "calibrant.report.exhibits.write_exhibit"
 RERUN = "rerun-"  # begins the names of the jobs of `calibrant rerun`
-PUBLISHED = PACKAGE / "report/thesis/published"
-TEMPLATES = PACKAGE / "report/templates"
 
 
 class Plan:
@@ -87,43 +75,17 @@ class Plan:
     @cached_property
     def jobs(self) -> dict[str, Job]:
         """The batches, then the jobs that sum up all of them."""
-        jobs = dict(self.batches)
-        if self.redo is not None:
-            return jobs
-        scored = [[self.fingerprint(result.run), result.labels] for result in self.results]
-        templates = [checksum(path) for path in sorted(TEMPLATES.iterdir())]
-        notes = list(map(dataset_notes, self.datasets))
-        shown = {name: self._exhibit_content(each) for name, each in self.exhibits.items()}
-        figures = [shown.pop(name) for name, each in self.exhibits.items() if each.is_figure]
-        reads = {
-            "score": [VERSIONS["scores"], scored, self._metrics],
-            "tables": [self._headings, notes, shown],
-            "figures": [self._headings, figures],
-            "report": [templates, self.study.description, notes, shown],
-        }
-        for name, (function, after) in SUMMARIES.items():
-            content = [self.hash_of(function), reads[name], [jobs[n].fingerprint for n in after]]
-            needs = after or tuple(self.batches)
-            jobs[name] = Job(name, needs, self._resources_for([name]), digest(content))
-        return jobs
+        summaries = SUMMARIES if self.redo is None else {}
+        return self.batches | {name: summary_job(self, name) for name in summaries}
 
     def job(self, name: str) -> Job:
         """One of `jobs`, or "exhibit/NAME", which makes one table or figure and no more."""
-        if name in self.batches:
-            return self.batches[name]
-        kind, _, exhibit = name.partition("/")
-        if kind != "exhibit" or exhibit not in self.exhibits:
-            if name not in self.jobs:
-                raise unknown("job", name, self.jobs)
-            return self.jobs[name]
-        parts = self.exhibits[exhibit].shown(self.parts).values()
-        runs = {result.run.id: result.run for results in parts for result in results}
-        needs = [job.name for job in self.batches.values() if any(r.id in runs for r in job.runs)]
-        content = [
-            [self.hash_of(EXHIBIT), self._exhibit_content(self.exhibits[exhibit])],
-            [self._metrics, self._headings, list(map(self.fingerprint, runs.values()))],
-        ]
-        return Job(name, tuple(needs), Resources(), digest(content))
+        stage, _, exhibit = name.partition("/")
+        if stage == "exhibit" and exhibit in self.exhibits:
+            return exhibit_job(self, self.exhibits[exhibit])
+        if name not in self.jobs:
+            raise unknown("job", name, self.jobs)
+        return self.jobs[name]
 
     @cached_property
     def redo(self) -> dict[str, int] | None:
@@ -155,14 +117,16 @@ class Plan:
     def resources(self, run: Run) -> Resources:
         """A data set's name stands for the fits to it, and not for reading it."""
         if run.stage in CPU_ONLY:
-            return self._resources_for([run.stage])
+            return self.resources_for([run.stage])
         choices = [*run.methods.values(), *run.predictors]
         names = [run.stage, *(choice.name for choice in choices), run.origin.label]
         own = {*names, *(choice.settings.get("recipe") for choice in choices)}
-        joint = [key for key in self.study.resources if "/" in key and own.issuperset(key.split("/"))]
-        return self._resources_for(names + joint)
+        joint = [
+            key for key in self.study.resources if "/" in key and own.issuperset(key.split("/"))
+        ]
+        return self.resources_for(names + joint)
 
-    def _resources_for(self, keys: Iterable[str]) -> Resources:
+    def resources_for(self, keys: Iterable[str]) -> Resources:
         """Later keys override earlier ones, setting by setting."""
         given = tuple(key for key in ["default", *keys] if key in self.study.resources)
         if given not in self._resources:
@@ -184,22 +148,6 @@ class Plan:
             (key, part) for part, all_ in self.parts.items() for r in all_ for key in r.run.ancestry
         ]
         return {key: re.sub(r"\W", "_", part) or "all" for key, part in reversed(pairs)}
-
-    @property
-    def _metrics(self) -> list[Any]:
-        return [
-            [m.name, m.family, self.hash_of(m.symbol)] for m in self.catalogue.entries("metric")
-        ]
-
-    @property
-    def _headings(self) -> list[Any]:
-        return [[metric.title, metric.percent] for metric in self.catalogue.entries("metric")]
-
-    def _exhibit_content(self, exhibit: Exhibit) -> list[Any]:
-        """All that it depends on, but for the scores."""
-        shown = {part: [r.run.id for r in all_] for part, all_ in exhibit.shown(self.parts).items()}
-        published = [] if exhibit.is_figure else sorted(map(checksum, PUBLISHED.iterdir()))
-        return [exhibit.heading, self.hash_of(exhibit.function), shown, published]
 
     def _check_resource_keys(self) -> None:
         kinds = ("backbone", "loss", "calibrator", "gp", "dataset")

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from calibrant.report.grid import Measure, Published
-from calibrant.studies.plan import PUBLISHED
+from calibrant.studies.summaries import PUBLISHED
 from calibrant.studies.validation import read_yaml
 
 UNITS = {"percent": 100, "x100": 100, "thousands": 1e-3}  # printed ones in one of ours

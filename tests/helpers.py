@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from calibrant.checkpointing import Nowhere
 from calibrant.pipeline.execute import do_job
 from calibrant.studies.config import Config
 from calibrant.studies.plan import Plan
@@ -48,6 +49,22 @@ def overconfident(rows, seed=0, bias=0.0, classes=4):
     true = 2 * random.normal(size=(rows, classes))
     labels = (true + random.gumbel(size=true.shape)).argmax(1)
     return 3 * (true + bias * (np.arange(classes) == 0)), labels
+
+
+class EveryStep(Nowhere):
+    """Checkpoints that are always due, and are kept in memory."""
+
+    def __init__(self, start=None):
+        self.start, self.states = start, []
+
+    def load(self):
+        return copy.deepcopy(self.start)
+
+    def due(self):
+        return True
+
+    def save(self, state):
+        self.states.append(copy.deepcopy(state))
 
 
 def tiny(*blocks):

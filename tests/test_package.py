@@ -21,7 +21,16 @@ from tests.helpers import (
 )
 
 MATHEMATICS = {"metrics", "calibrators", "backbones", "training", "gp", "toy"}
-SHARED = {"errors", "multinomial", "progress", "registry", "settings", "tensors"}
+SHARED = {
+    "checkpointing",
+    "resuming",
+    "errors",
+    "multinomial",
+    "progress",
+    "registry",
+    "settings",
+    "tensors",
+}
 
 
 def test_mathematics_knows_nothing_of_files_or_studies():

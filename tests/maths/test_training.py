@@ -14,6 +14,7 @@ from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
 from calibrant.training.loop import Diverged, predict_logits, train
 from calibrant.training.schedule import Schedule
+from tests.helpers import EveryStep
 
 # Two classes of noise, of which one is brighter.
 LABELS = np.arange(80) % 2
@@ -39,20 +40,6 @@ def trained(loss, checkpoints=None, rows=TRAIN, **settings):
 def assert_identical(first, second):
     torch.testing.assert_close(first[0].state_dict(), second[0].state_dict(), rtol=0, atol=0)
     assert first[2] == second[2]
-
-
-class EveryStep:
-    def __init__(self, start=None):
-        self.start, self.states = start, []
-
-    def load(self):
-        return copy.deepcopy(self.start)
-
-    def due(self):
-        return True
-
-    def save(self, state):
-        self.states.append(copy.deepcopy(state))
 
 
 @LOSSES

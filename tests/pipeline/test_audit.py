@@ -12,7 +12,7 @@ from calibrant.audit.progress import describe_plan, describe_status
 from calibrant.audit.verify import Verification
 from calibrant.errors import InputError
 from calibrant.pipeline.amend import keep, runs_to_refit
-from calibrant.pipeline.execute import summarise
+from calibrant.pipeline.execute import do_job, summarise
 from calibrant.store.files import checksum
 from calibrant.store.records import read_record
 from tests.helpers import (
@@ -160,6 +160,21 @@ def test_a_plugin_joins_by_itself_and_can_be_kept_after_a_harmless_change(finish
     assert read_record(plan.layout.record(kept[0].id)).kept[0]["note"].startswith("the same")
     assert "spelled otherwise" in explanation(plan, "mnist5k/lenet5/mixup/halved/tuned/nll")
 
+    edit(plugin, "    def learn", "    masks: bool = False\n\n    def learn")
+    edit(plugin, "class Halved", "@dataclass(kw_only=True)\nclass Halved")
+    assert keep(plan_of(finished, plugins=[plugin]), [], "a changed default") == []
+
+
+def test_verify_tells_a_table_that_is_out_of_date_from_an_edited_one(tmp_path):
+    plan = plan_of(tmp_path, {"toy": {"hidden": 0, "steps": 8}, "exhibits": True})
+    do_job(plan, "exhibit/table-toy")
+    do_job(plan, "toy/toy-1")
+    assert [fault[:2] for fault in faults_in(tmp_path)] == [("stale", "tables/table-toy.csv")]
+    do_job(plan, "exhibit/table-toy")
+    assert faults_in(tmp_path) == []
+    edit(plan.layout.tables / "table-toy.csv", "hmc,ece,0.", "hmc,ece,1.")
+    assert ("altered", "cell table-toy/0/16.0/hmc/ece") in [f[:2] for f in faults_in(tmp_path)]
+
 
 def test_a_crashed_run_leaves_its_neighbours_and_a_report_that_shows_the_gap(finished):
     (finished / "mine.py").write_text(SHIFT.replace("pass", "raise KeyError('<b>oops')"))
@@ -236,3 +251,6 @@ def test_an_installed_packages_entry_point_joins_and_is_watched(tmp_path):
     assert set(scores_in(tmp_path)["method"]) == {"uncalibrated", "ts", "halved"}
     edit(site / "theirs/numbers.py", "2", "3")
     assert "rows-halved" in calibrant("status", **options).stdout.partition("Stale:")[2]
+    assert "Kept 1 runs" in calibrant("keep", **options).stdout
+    planned = calibrant("run", "--study", "tiny.yaml", "--", "-n", **options).stdout
+    assert ("rule score:" in planned, "rule calibrate:" in planned) == (True, False)

@@ -3,17 +3,21 @@
 import math
 import re
 from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
+from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
+from calibrant.pipeline.wiring import Wiring
 from calibrant.report.exhibits import exhibit_tables
 from calibrant.report.thesis.paired import all_of, any_of, is_below, mean_interval
 from calibrant.studies.config import Config, study_file
 from calibrant.studies.plan import Plan
-from tests.helpers import CHECKOUT, plan_of
+from tests.helpers import CHECKOUT, plan_of, scores_in, write_study
 
 METRICS = {"acc": "accuracy", "mce_weighted": "mce_thesis", "brier_per_class": "brier_thesis"}
 
@@ -195,6 +199,28 @@ def test_a_failed_run_is_counted_and_its_cell_is_not_compared(thesis):
     scorer = Recited(thesis, lambda result: result.labels["backbone"] == "wrn16_8")
     cell = cells_of("table-3.1", scorer)["svhn/arc/ece"]
     assert (cell.text.partition(" (")[2], cell.difference_text) == ("2 of 8 failed)", "incomplete")
+
+
+def test_a_missing_data_set_is_left_out_of_ranks_and_means(thesis):
+    scorer = Recited(thesis, lambda result: result.labels["dataset"] in ("cars", "adience"))
+    ece = POSTHOC.query("table == 1 and metric == 'ece' and dataset not in ('cars', 'adience')")
+    ece = ece.query("method != 'mfvi'").pivot_table("value", ["dataset", "backbone"], "method")
+    expected = ece.rank(axis=1).groupby("dataset").mean().mean()["ts"]
+    assert cells_of("ranks", scorer)["calibrators/ts/ece"].value == pytest.approx(expected)
+    scorer.states.record = lambda run: SimpleNamespace(fitted={"parameters": 100})
+    assert cells_of("table-4.4", scorer)["mean/mfvi/parameters"].value == 100
+
+
+def test_jobs_that_wait_for_a_file_by_hand_are_not_submitted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    block = {"datasets": ["mnist5k", "cars"], "backbones": "lenet5"}
+    wiring = Wiring({"study": str(write_study(tmp_path, {"networks": block}))}, False)
+    needed = [Path(path).stem for path in wiring.manifests(wiring.plan.jobs["score"].needs)]
+    assert needed == ["mnist5k-1", "cars-1", "mnist5k-lenet5-baseline-1"]
+    for job in ("data/cars-1", "score"):
+        do_job(wiring.plan, job)
+    (reason,) = set(scores_in(tmp_path).query("dataset == 'cars' and status == 'failed'")["reason"])
+    assert "car_ims.tgz" in reason
 
 
 def test_other_settings_are_not_comparable(tmp_path):

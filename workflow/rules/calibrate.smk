@@ -13,7 +13,7 @@ rule calibrate:
         **requests("calibrate"),
     params:
         command=command("calibrate"),
-        fingerprint=fingerprint("calibrate"),
+        freshness=freshness("calibrate"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -33,6 +33,6 @@ rule toy:
         **requests("toy"),
     params:
         command=command("toy"),
-        fingerprint=fingerprint("toy"),
+        freshness=freshness("toy"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"

@@ -48,13 +48,13 @@ def command(stage):
     return lambda wildcards, input: WIRING.command(job(stage, wildcards), IN_CONDA)
 
 
-def fingerprint(stage):
-    def of(planned):
-        # A dry run may not discard a stale manifest, so it shows the job in this way.
-        is_stale = DRY_RUN and planned.name in WIRING.stale_jobs
-        return "stale" if is_stale else planned.fingerprint
-
-    return lambda wildcards: of(job(stage, wildcards))
+def freshness(stage):
+    # A dry run may not discard a stale manifest, so it shows the job by a changed parameter.
+    return lambda wildcards: (
+        "stale"
+        if DRY_RUN and job(stage, wildcards).name in WIRING.stale_jobs
+        else "current"
+    )
 
 
 def threads_of(stage):

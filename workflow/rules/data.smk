@@ -9,7 +9,7 @@ rule data:
         ENVIRONMENT
     params:
         command=command("data"),
-        fingerprint=fingerprint("data"),
+        freshness=freshness("data"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -25,7 +25,7 @@ rule read:
         ENVIRONMENT
     params:
         command=command("read"),
-        fingerprint=fingerprint("read"),
+        freshness=freshness("read"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -41,7 +41,7 @@ rule read_table:
         ENVIRONMENT
     params:
         command=command("read_table"),
-        fingerprint=fingerprint("read_table"),
+        freshness=freshness("read_table"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -57,7 +57,7 @@ rule read_images:
         ENVIRONMENT
     params:
         command=command("read_images"),
-        fingerprint=fingerprint("read_images"),
+        freshness=freshness("read_images"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -73,6 +73,6 @@ rule weights:
         ENVIRONMENT
     params:
         command=command("weights"),
-        fingerprint=fingerprint("weights"),
+        freshness=freshness("weights"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"

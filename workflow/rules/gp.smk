@@ -13,6 +13,6 @@ rule gp:
         **requests("gp"),
     params:
         command=command("gp"),
-        fingerprint=fingerprint("gp"),
+        freshness=freshness("gp"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"

@@ -12,7 +12,7 @@ rule tables:
         ENVIRONMENT
     params:
         command=command("tables"),
-        fingerprint=fingerprint("tables"),
+        freshness=freshness("tables"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -31,7 +31,7 @@ rule figures:
         ENVIRONMENT
     params:
         command=command("figures"),
-        fingerprint=fingerprint("figures"),
+        freshness=freshness("figures"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -50,7 +50,7 @@ rule report:
         ENVIRONMENT
     params:
         command=command("report"),
-        fingerprint=fingerprint("report"),
+        freshness=freshness("report"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -68,7 +68,7 @@ rule exhibit:
         ENVIRONMENT
     params:
         command=command("exhibit"),
-        fingerprint=fingerprint("exhibit"),
+        freshness=freshness("exhibit"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 

@@ -14,6 +14,6 @@ rule score:
         **requests("score"),
     params:
         command=command("score"),
-        fingerprint=fingerprint("score"),
+        freshness=freshness("score"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"

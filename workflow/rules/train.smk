@@ -13,7 +13,7 @@ rule train:
         **requests("train"),
     params:
         command=command("train"),
-        fingerprint=fingerprint("train"),
+        freshness=freshness("train"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -33,7 +33,7 @@ rule mc_dropout:
         **requests("mc_dropout"),
     params:
         command=command("mc_dropout"),
-        fingerprint=fingerprint("mc_dropout"),
+        freshness=freshness("mc_dropout"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -51,7 +51,7 @@ rule ensemble:
         ENVIRONMENT
     params:
         command=command("ensemble"),
-        fingerprint=fingerprint("ensemble"),
+        freshness=freshness("ensemble"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
@@ -69,6 +69,6 @@ rule search:
         ENVIRONMENT
     params:
         command=command("search"),
-        fingerprint=fingerprint("search"),
+        freshness=freshness("search"),
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,8 @@ from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
 
 
-def explanation(plan: Plan, cell_id: str) -> str:
+def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path = Path()) -> str:
+    """`study` and `folder` are the options as the user typed them."""
     cell, states = written_cell(plan, cell_id).dropna(), States(plan)
     run_ids = list(dict.fromkeys(str(cell.get("run_ids", "")).split()))
     if not plan.runs.keys() >= set(run_ids):
@@ -29,7 +31,10 @@ def explanation(plan: Plan, cell_id: str) -> str:
     }.items():
         lines += ["", f"{heading}:"] * bool(runs)
         lines += [line for run in runs for line in _described(run, states)]
-    command = f"calibrant rerun {shlex.quote(cell_id)} --study {plan.study_argument}"
+    chosen = shlex.quote(study) if study else plan.study_argument
+    options = [] if folder != Path() and not study and chosen != plan.name else ["--study", chosen]
+    options += ["--dir", shlex.quote(str(folder))] * (folder != Path())
+    command = " ".join(["calibrant rerun", shlex.quote(cell_id), *options])
     return "\n".join(lines + ["", "To remake it:", f"  {command}"] * bool(run_ids))
 
 

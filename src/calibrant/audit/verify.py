@@ -12,6 +12,8 @@ import pandas as pd
 from calibrant import progress
 from calibrant.pipeline.reuse import edited_sources
 from calibrant.pipeline.score import Scorer
+from calibrant.report.exhibits import exhibit_tables
+from calibrant.report.grid import Table
 from calibrant.report.markup import table_files
 from calibrant.report.tables import all_tables
 from calibrant.report.views import views
@@ -75,10 +77,8 @@ class Verification:
         for path, checksums in self._listed.items():
             if not path.is_relative_to(self.layout.root / "runs"):
                 yield from self._of_file(path, checksums)
-        if self._scores is None and self.layout.scores not in self._listed:
-            yield Fault(
-                "missing", self._name(self.layout.scores), "make it with `calibrant report`"
-            )
+        if not self._listed and self._scores is None:
+            yield Fault("missing", self._name(self.layout.scores), "nothing has been run here")
 
     def _of_file(self, path: Path, checksums: set[str]) -> Iterator[Fault]:
         self.files += 1
@@ -89,22 +89,35 @@ class Verification:
 
     def _of_cells(self) -> Iterator[Fault]:
         """Of those that rest on sound runs alone, since the others have been named."""
-        if self._scores is None:
-            return
         self.scorer.states.distrust(self._damaged)
-        rows = frame_of(self.scorer.rows(self.plan.results))
-        yield from self._of_scores(rows)
-        for name, tables in all_tables(self.scorer, views(self.plan, rows)):
-            is_sound = not any(
-                self._damaged.intersection(c.runs) for t in tables for _, c in t.cells
+        if self._scores is None:  # as when only some of the thesis's tables were asked for
+            written = [
+                e
+                for e in self.plan.exhibits.values()
+                if any(self.layout.tables.glob(f"{e.name}.*"))
+            ]
+            every: Iterator[tuple[str, list[Table]]] = (
+                (exhibit.name, exhibit_tables(exhibit, self.scorer)) for exhibit in written
             )
-            for path, text in table_files(self.plan, name, tables).items():
-                if not path.is_file():
-                    yield from [Fault("missing", self._name(path))] * (path not in self._listed)
-                elif path.suffix == ".csv":
-                    yield from self._of_csv(path, text)
-                elif is_sound and path.read_bytes() != text.encode():
-                    yield Fault("altered", self._name(path), "it is not what the predictions give")
+        else:
+            rows = frame_of(self.scorer.rows(self.plan.results))
+            yield from self._of_scores(rows)
+            every = all_tables(self.scorer, views(self.plan, rows))
+        for name, tables in every:
+            yield from self._of_table(name, tables)
+
+    def _of_table(self, name: str, tables: list[Table]) -> Iterator[Fault]:
+        is_current = all(self._damaged.isdisjoint(c.runs) for t in tables for _, c in t.cells)
+        for path, text in reversed(table_files(self.plan, name, tables).items()):  # the CSV first
+            if not path.is_file():
+                yield from [Fault("missing", self._name(path))] * (path not in self._listed)
+            elif path.suffix == ".csv":
+                faults = list(self._of_csv(path, text))
+                is_current &= all(fault.kind != "stale" for fault in faults)
+                yield from faults
+            elif is_current and path.read_bytes() != text.encode():
+                kind = "stale" if checksum(path) in self._listed.get(path, ()) else "altered"
+                yield Fault(kind, self._name(path), "it is not what the predictions give")
 
     def _of_scores(self, recomputed: pd.DataFrame) -> Iterator[Fault]:
         assert self._scores is not None
@@ -142,19 +155,24 @@ class Verification:
         same = (ours == theirs) | ours.apply(
             lambda column: _agree(column, theirs[column.name], False)
         )
-        for cell, agreement in same[is_sound & ~same.all(axis=1)].iterrows():
-            is_stale = not agreement[["waiting", "run_ids"]].all()
+        wrong = same[is_sound & ~same.all(axis=1)]
+        # A cell that was made from other runs is out of date, as is a table that its job wrote so.
+        is_stale = ~(wrong["waiting"] & wrong["run_ids"]) | (
+            checksum(path) in self._listed.get(path, ())
+        )
+        if is_stale.any():
+            detail = f"{is_stale.sum()} cells, such as {is_stale.idxmax()}. Run `calibrant report`."
+            yield Fault("stale", self._name(path), detail)
+        for cell, agreement in wrong[~is_stale].iterrows():
             column = agreement.idxmin()
             was, now = theirs.at[cell, column], ours.at[cell, column]
             detail = f"{column} is {was} in {self._name(path)}, and the predictions give {now}"
-            yield Fault(
-                "stale" if is_stale else "altered", f"cell {cell}", "" if is_stale else detail
-            )
+            yield Fault("altered", f"cell {cell}", detail)
 
     def _files_in_manifests(self) -> dict[Path, set[str]]:
         """The checksums that the jobs of this plan noted. Two jobs may write one table."""
         listed: dict[Path, set[str]] = {}
-        for job in [*self.plan.batches, *SUMMARIES]:
+        for job in [*self.plan.batches, *SUMMARIES, *(f"exhibit/{n}" for n in self.plan.exhibits)]:
             with suppress(DamagedFile, KeyError):
                 for name, file in read_json(self.layout.manifest(job), "manifest")["files"].items():
                     listed.setdefault(self.layout.root / name, set()).add(file["sha256"])

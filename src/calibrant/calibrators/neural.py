@@ -15,6 +15,7 @@ from calibrant import progress
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.temperature import TemperatureScaling, tempered_log_probs
 from calibrant.multinomial import Floats
+from calibrant.resuming import resumable_epochs
 from calibrant.settings import Count, Positive
 from calibrant.tensors import descend, require_finite, seeded, shuffled_batches
 
@@ -91,7 +92,11 @@ class Neural(Calibrator):
         """
         optimiser = torch.optim.Adam(self.network_.parameters(), fused=True)
         schedule = list(learning_rates(protocol.stages))
-        for epoch in progress.count(len(schedule), "epoch"):
+        # A tuned fit takes seconds, and `ne`'s has state of its own between the epochs.
+        epochs = progress.count(len(schedule), "epoch")
+        if self.recipe == "thesis":
+            epochs = resumable_epochs(len(schedule), self.network_, optimiser)
+        for epoch in epochs:
             optimiser.param_groups[0]["lr"], is_restart = schedule[epoch - 1]
             if restarts and is_restart:
                 optimiser.state.clear()

@@ -68,17 +68,14 @@ def explain(cell: Cell, study: Study = None, folder: Folder = HERE) -> None:
     """Show a cell's value, its runs back to the raw files, and the command that remakes it."""
     from calibrant.audit.explain import explanation
 
-    print(explanation(_plan_of_results(study, folder), cell))
+    print(explanation(_plan_of_results(study, folder), cell, study, folder))
 
 
 def verify(study: Study = None, folder: Folder = HERE) -> None:
     """Recheck every checksum, and recompute every cell from the stored predictions."""
     from calibrant.audit.verify import Verification
 
-    found = _plan_of_results(study, folder)
-    if not found.layout.root.is_dir():
-        raise InputError(f"there are no results in {found.layout.root}. Check --study and --dir.")
-    verification = Verification(found)
+    verification = Verification(_with_results(_plan_of_results(study, folder)))
     kinds: Counter[str] = Counter()
     for fault in verification.faults():
         print(f"{fault.kind:9}{fault.subject}{fault.detail and f': {fault.detail}'}", flush=True)
@@ -107,7 +104,7 @@ def rerun(
     from calibrant.pipeline.execute import summarise
 
     show_progress()
-    found = opened_plan(study, folder, data_dir, slurm)
+    found = _with_results(opened_plan(study, folder, data_dir, slurm))
     runs = runs_to_refit(found, present_cell(found, cell).runs, network)
     if not runs:
         raise InputError(f"{cell} has no runs. Choose a cell that this study measures.")
@@ -142,6 +139,12 @@ def keep(
     )
     said = ", ".join(f"{count} of {stage}" for stage, count in kept.items())
     print(f"Kept {kept.total()} runs: {said}." if kept else "None of those runs' code has changed.")
+
+
+def _with_results(plan: "Plan") -> "Plan":
+    if not plan.layout.root.is_dir():
+        raise InputError(f"there are no results in {plan.layout.root}. Check --study and --dir.")
+    return plan
 
 
 def _plan_of_results(study: str | None, folder: "Path") -> "Plan":

@@ -17,6 +17,7 @@ from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
 from calibrant.gp.networks import Networks
 from calibrant.gp.recipes import Protocol
+from calibrant.resuming import resumable_epochs
 from calibrant.tensors import seeded
 
 ITERATIONS = 300  # of L-BFGS, at most
@@ -49,7 +50,8 @@ def fit_fixed(model: Model, x: Tensor, y: Tensor, protocol: Protocol, held: Held
     ascent = Ascent(model, protocol)
     ascent.use(x, y)
     learned = [tensor for tensor in held.parameters if tensor.requires_grad]
-    for epoch in progress.count(protocol.epochs, "epoch"):
+    for epoch in resumable_epochs(protocol.epochs, model, ascent.optimiser):
+        ascent.steps = (epoch - 1) * ascent.steps_an_epoch
         for tensor in learned:
             tensor.requires_grad_(epoch > held.share * protocol.epochs)
         bounds = [ascent.step() for _ in range(ascent.steps_an_epoch)]

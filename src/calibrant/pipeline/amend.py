@@ -11,9 +11,10 @@ from pathlib import Path
 from calibrant.errors import InputError, unknown
 from calibrant.pipeline.execute import note_job
 from calibrant.pipeline.launch import snakemake_command
-from calibrant.pipeline.reuse import States
+from calibrant.pipeline.reuse import States, edited_sources
+from calibrant.progress import logger
 from calibrant.store.files import write_atomically
-from calibrant.store.records import write_record
+from calibrant.store.records import Record, write_record
 from calibrant.studies.plan import RERUN, Plan
 from calibrant.studies.runs import FETCHING, Run
 
@@ -26,7 +27,9 @@ def runs_to_refit(plan: Plan, run_ids: Sequence[str], with_networks: bool) -> li
     chosen = []
     for run in every.values():
         state = states.of(run)
-        is_absent = state not in ("done", "failed") or (state == "failed" and run.stage in FETCHING)
+        before = [step for step in run.ancestry.values() if step.stage in FETCHING]
+        lacked_a_file = any(states.of(step) == "failed" for step in before)
+        is_absent = state not in ("done", "failed") or lacked_a_file
         is_asked_for = run.id in own or (with_networks and run.id in networks)
         if is_asked_for or (is_absent and (with_networks or run.parent is None)):
             chosen.append(run)
@@ -71,6 +74,9 @@ def keep(plan: Plan, names: Sequence[str], note: str) -> list[Run]:
     for run in plan.runs.values():
         record, code_hash = states.record(run), plan.code_hash(run)
         if record and record.code_hash != code_hash and (not names or _names_of(run) & {*names}):
+            if _has_other_defaults(run, record):
+                logger.warning("%s is not kept, since a default that it used has changed", run.id)
+                continue
             when = datetime.now(UTC).isoformat(timespec="seconds")
             entry = {"when": when, "code_hash": record.code_hash, "note": note}
             record = replace(record, code_hash=code_hash, kept=[*record.kept, entry])
@@ -78,6 +84,15 @@ def keep(plan: Plan, names: Sequence[str], note: str) -> list[Run]:
             kept.append(run)
     _renew_manifests(plan, {run.id for run in kept})
     return kept
+
+
+def _has_other_defaults(run: Run, record: Record) -> bool:
+    """A setting that the method has gained since does not count."""
+    return any(
+        record.settings.get(role, {}).get(key, value) != value
+        for role, choice in run.methods.items()
+        for key, value in choice.settings.items()
+    )
 
 
 def _names_of(run: Run) -> set[str]:
@@ -92,10 +107,9 @@ def _renew_manifests(plan: Plan, changed: Collection[str]) -> None:
     for job in plan.batches.values():
         if any(run.id in changed for run in job.runs) or renewed.intersection(job.needs):
             renewed.add(job.name)
-            records = [
-                states.record(run) for run in job.runs if states.of(run) in ("done", "failed")
-            ]
+            current = [run for run in job.runs if states.of(run) in ("done", "failed")]
+            records = [r for r in map(states.record, current) if r and not edited_sources(r)]
             if len(records) == len(job.runs):
-                note_job(plan, job, list(filter(None, records)))
+                note_job(plan, job, records)
             else:
                 plan.layout.manifest(job.name).unlink(missing_ok=True)

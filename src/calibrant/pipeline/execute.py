@@ -7,6 +7,7 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,7 @@ def do_job(plan: Plan, name: str) -> None:
     if errors:
         raise errors[0]
     if job.runs:
+        _score_ahead(plan, job)
         return note_job(plan, job, records)
     if name in SUMMARIES:
         files = pkgutil.resolve_name(SUMMARIES[name][0])(plan)
@@ -82,6 +84,16 @@ def summarise(plan: Plan) -> None:
             stamp.touch()  # or Snakemake would take the folder for older than the scores
 
 
+def _score_ahead(plan: Plan, job: Job) -> None:
+    """On this node, so that tables made on the login node find the scores already known."""
+    own = {run.id for run in job.runs}
+    if results := [result for result in plan.results if result.run.id in own]:
+        from calibrant.pipeline.score import Scorer
+
+        with suppress(Exception):  # a faulty metric is to fail the job that scores, and no fit
+            Scorer(plan).rows(results)
+
+
 def _reused_or_done(plan: Plan, run: Run) -> tuple[Record, str]:
     """Its record, and how it ended."""
     path, replaced = plan.layout.record(run.id), (plan.redo or {}).get(run.id)
@@ -95,7 +107,10 @@ def _reused_or_done(plan: Plan, run: Run) -> tuple[Record, str]:
 
 def do_run(plan: Plan, run: Run) -> Record:
     layout, device = plan.layout, plan.resources(run).device
-    compute, folder = _computation(plan, run, device), layout.run(run.id)
+    key = digest([run.id, plan.code_hash(run), inputs_of(layout, run)])
+    interval = 60 * plan.resources(run).checkpoint_minutes
+    checkpoints = CheckpointFile(layout.checkpoint(run.id), key, interval)
+    compute, folder = _computation(plan, run, checkpoints), layout.run(run.id)
     started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -109,7 +124,7 @@ def do_run(plan: Plan, run: Run) -> Record:
             if _has_fits(plan, run):  # which would fail in turn, and lose their predictions
                 raise
             outcome = Outcome({}, failure=str(refusal))
-    seconds = time.perf_counter() - started
+    seconds = time.perf_counter() - started + checkpoints.earlier_seconds
     messages = Counter(str(warning.message) for warning in caught)
     for message in messages:
         logger.warning("%s: %s", run.label, message)
@@ -139,9 +154,10 @@ def do_run(plan: Plan, run: Run) -> Record:
     return record
 
 
-def _computation(plan: Plan, run: Run, device: str) -> Callable[[], Outcome]:
+def _computation(plan: Plan, run: Run, checkpoints: CheckpointFile) -> Callable[[], Outcome]:
     """The stage with its arguments. Imports and reading happen here, outside the run's time."""
     layout, resources = plan.layout, plan.resources(run)
+    device = resources.device
     records = {source.id: read_record(layout.record(source.id)) for source in run.inputs}
     for record in records.values():
         if record.status == "failed" and run.stage != "search":  # which chooses among the rest
@@ -156,7 +172,6 @@ def _computation(plan: Plan, run: Run, device: str) -> Callable[[], Outcome]:
     if device == "cuda":
         _require_gpu(run.label)
     supplied = {"seed": run.seed, "device": device, "data_dir": plan.config.data_dir}
-    key = digest([run.id, plan.code_hash(run), inputs_of(layout, run)])
     offered = {
         **(records[run.parent.id].fitted if run.parent else {}),
         **{role: choice.bind(**supplied) for role, choice in run.methods.items()},
@@ -165,9 +180,7 @@ def _computation(plan: Plan, run: Run, device: str) -> Callable[[], Outcome]:
         **supplied,
         "predictors": {choice.name: choice.bind(**supplied) for choice in run.predictors},
         "compiled": resources.compile,
-        "checkpoints": CheckpointFile(
-            layout.checkpoint(run.id), key, 60 * resources.checkpoint_minutes
-        ),
+        "checkpoints": checkpoints,
     }
     stage = pkgutil.resolve_name(STAGES[run.stage])
     taken = inspect.signature(stage).parameters

@@ -80,6 +80,8 @@ class States:
 
     def _by_its_record(self, run: Run) -> tuple[State, str]:
         record = self.record(run)
+        if record is None and run.parent and self.of(run.origin) == "failed":
+            return "failed", f"{run.origin.id} failed: {self.why(run.origin)}"  # it gets no job
         if record is None:
             return "waiting", "it has not run"
         if record.code_hash != self.plan.code_hash(run):

@@ -28,6 +28,7 @@ MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
 # Two minutes before the time limit. Snakemake's own processes ignore this signal, unlike USR1.
 WARNING_SIGNAL = "--signal=URG@120"
+CHECKPOINTED = ("train/", "calibrate/", "gp/")
 
 
 class Wiring:
@@ -51,7 +52,9 @@ class Wiring:
         return "\n".join(lines)
 
     def manifests(self, jobs: Iterable[str]) -> list[str]:
-        return [str(self.plan.layout.manifest(job)) for job in jobs]
+        """A job that could only record a missing data set gives way to that data set's own."""
+        needed = dict.fromkeys(self._stand_ins.get(job, job) for job in jobs)
+        return [str(self.plan.layout.manifest(job)) for job in needed]
 
     def final_files(self) -> list[Path]:
         layout = self.plan.layout
@@ -77,7 +80,7 @@ class Wiring:
             "gpu": 1 if on_gpu else None,
             "slurm_account": config.slurm_account,
             "slurm_partition": config.partition(on_gpu),
-            "slurm_extra": WARNING_SIGNAL if job.name.startswith("train/") else None,
+            "slurm_extra": WARNING_SIGNAL if job.name.startswith(CHECKPOINTED) else None,
         }
 
     @cached_property
@@ -133,6 +136,25 @@ class Wiring:
         leave_copy(self.plan)
         for job in self.stale_jobs:
             self.plan.layout.manifest(job).unlink(missing_ok=True)
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        """For each job that waits for a file to be supplied by hand, the job that asks for it."""
+        jobs = self.plan.batches.values()
+        asking = {run.id: job.name for job in jobs for run in job.runs if self._lacks_a_file(run)}
+        return {
+            job.name: asking[job.runs[0].origin.id]
+            for job in jobs
+            if all(run.origin.id in asking for run in job.runs)
+        }
+
+    def _lacks_a_file(self, run: Run) -> bool:
+        if run.stage != "data" or getattr(self._record(run), "status", None) == "done":
+            return False
+        from calibrant.data.inventory import whereabouts
+
+        files = whereabouts(run.methods["dataset"].name, self.config.data_dir)
+        return any(file.state == "by hand" for file in files)
 
     def _found_in(self, run: Run, is_stale: bool) -> dict[str, Any]:
         """What reading a user's file finds."""

@@ -11,7 +11,7 @@ from calibrant.store.files import write_atomically
 from calibrant.store.formats import DamagedFile
 from calibrant.store.sealed import sealed, unsealed
 
-WARNING = signal.SIGURG  # which training jobs ask SLURM for, ahead of their time limit
+WARNING = signal.SIGURG  # which jobs ask SLURM for, ahead of their time limit
 ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -24,7 +24,8 @@ class CheckpointFile:
 
     def __init__(self, path: Path, key: str, seconds: float) -> None:
         self.path, self.key, self.seconds = path, key, seconds
-        self._saved_at = time.monotonic()
+        self.earlier_seconds = 0.0
+        self._saved_at = self._started = time.monotonic()
         self._signals: set[int] = set()
         self._handlers: dict[int, Any] = {}
 
@@ -50,13 +51,19 @@ class CheckpointFile:
         except DamagedFile as error:
             logger.warning("%s is damaged (%s), so the run starts afresh", self.path, error.reason)
             return None
-        return saved["state"] if saved["key"] == self.key else None
+        if saved["key"] != self.key:
+            return None
+        if self._saved_at == self._started:  # and so it is not this attempt's own
+            self.earlier_seconds = saved.get("seconds", 0.0)
+        return saved["state"]
 
     def due(self) -> bool:
         return bool(self._signals) or time.monotonic() - self._saved_at >= self.seconds
 
     def save(self, state: dict[str, Any]) -> None:
-        write_atomically(self.path, sealed("checkpoint", {"key": self.key, "state": state}))
+        seconds = self.earlier_seconds + time.monotonic() - self._started
+        content = {"key": self.key, "seconds": seconds, "state": state}
+        write_atomically(self.path, sealed("checkpoint", content))
         self._saved_at = time.monotonic()
         if self._signals:
             logger.info("saved a checkpoint on %s", signal.Signals(max(self._signals)).name)

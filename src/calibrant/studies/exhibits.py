@@ -19,6 +19,7 @@ class Exhibit:
     chapter: str
     parts: Sequence[str] = ()
     where: Mapping[str, list[Any]] = field(default_factory=dict)
+    without: Sequence[str] = ()
 
     @property
     def is_figure(self) -> bool:
@@ -41,7 +42,9 @@ class Exhibit:
         """Its results, by part."""
 
         def is_shown(result: Result) -> bool:
-            return all(result.labels.get(key) in values for key, values in self.where.items())
+            return result.labels["method"] not in self.without and all(
+                result.labels.get(key) in values for key, values in self.where.items()
+            )
 
         return {part: list(filter(is_shown, parts.get(part, []))) for part in self.parts}
 

@@ -1,8 +1,9 @@
 # The thesis's tables and figures, by chapter. Each is a Snakemake target, such as table_3_1.
 #
-#   make    its function, under calibrant.report.thesis
-#   parts   the blocks of the study whose results it shows
-#   where   the labels to which those are narrowed
+#   make      its function, under calibrant.report.thesis
+#   parts     the blocks of the study whose results it shows
+#   where     the labels to which those are narrowed
+#   without   methods to leave out, where plug-ins are to stay in
 
 Summary:
   claims:
@@ -61,7 +62,11 @@ Chapter 4, decoupled Bayesian networks:
     make: posthoc.sizes
     parts: [chapter4]
     where: {method: [mfvi, mfvilr], dataset: [cifar10, cifar100, svhn, adience]}
-  table-4.5: {title: Against other calibrators, make: posthoc.explicit, parts: [chapter4]}
+  table-4.5:
+    title: Against other calibrators
+    make: posthoc.explicit
+    parts: [chapter4]
+    without: [uncalibrated, mfvi]
   figure-4.4:
     title: Robustness of the Bayesian network to its settings
     make: figures.posthoc.robustness

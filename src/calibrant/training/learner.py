@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from calibrant.resuming import arrays, parameters_of, restore, snapshot, tensors
 from calibrant.training.losses import Batch, Loss
 from calibrant.training.schedule import Schedule
 
@@ -61,45 +62,18 @@ class Learner:
     def clear_momentum(self) -> None:
         # Zeros and not nothing: fused SGD leaves new buffers unset if its first step overflows.
         if self.schedule.optimiser == "sgd" and self.schedule.momentum:
-            for parameter in self._parameters():
+            for parameter in parameters_of(self.optimiser):
                 self.optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
     def state(self) -> dict[str, Any]:
-        """As arrays and numbers, the random streams included."""
-        streams = {"cpu": torch.get_rng_state()}
-        if self.device.type == "cuda":
-            streams["cuda"] = torch.cuda.get_rng_state(self.device)
-        return {
-            "network": arrays(self.network.state_dict()),
-            "loss": arrays(self.loss.state_dict()),
-            "optimiser": [arrays(self.optimiser.state.get(p, {})) for p in self._parameters()],
-            "scaler": self.scaler.state_dict(),
-            "random": arrays(streams),
-        }
+        own = {"loss": arrays(self.loss.state_dict()), "scaler": self.scaler.state_dict()}
+        return snapshot(self.network, self.optimiser) | own
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.network.load_state_dict(tensors(state["network"]))
+        restore(state, self.network, self.optimiser)
         self.loss.load_state_dict(tensors(state["loss"]))
-        moments = {
-            # A fused optimiser needs each moment laid out as its parameter is.
-            index: {
-                name: torch.empty_like(parameter).copy_(value) if value.ndim else value
-                for name, value in tensors(own).items()
-            }
-            for index, (parameter, own) in enumerate(
-                zip(self._parameters(), state["optimiser"], strict=True)
-            )
-        }
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
-        streams = tensors(state["random"])
-        torch.set_rng_state(streams["cpu"])
-        if self.device.type == "cuda" and "cuda" in streams:
-            torch.cuda.set_rng_state(streams["cuda"], self.device)
-
-    def _parameters(self) -> list[nn.Parameter]:
-        return [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
 
     def _optimiser(self, pretrained: set[nn.Parameter]) -> torch.optim.Optimizer:
         schedule, every = self.schedule, [*self.network.parameters(), *self.loss.parameters()]
@@ -113,14 +87,6 @@ class Learner:
             betas = schedule.momentum, 0.999
             return torch.optim.AdamW(groups, betas=betas, weight_decay=decay, fused=fused)
         return torch.optim.SGD(groups, momentum=schedule.momentum, weight_decay=decay, fused=fused)
-
-
-def arrays(named: Mapping[str, Tensor]) -> dict[str, Any]:
-    return {name: tensor.numpy(force=True).copy() for name, tensor in named.items()}
-
-
-def tensors(named: Mapping[str, Any]) -> dict[str, Tensor]:
-    return {name: torch.tensor(array) for name, array in named.items()}
 
 
 def _training_type(precision: str, device: torch.device) -> torch.dtype:

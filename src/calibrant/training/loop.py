@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from calibrant.checkpointing import Checkpoints
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.progress import Reporter, logger
 from calibrant.training.feed import Feed, Inputs
@@ -15,12 +15,6 @@ from calibrant.training.learner import Learner
 from calibrant.training.losses import Batch
 
 Curves = list[dict[str, float]]  # an entry for each epoch
-
-
-class Checkpoints(Protocol):
-    def load(self) -> dict[str, Any] | None: ...
-    def due(self) -> bool: ...
-    def save(self, state: dict[str, Any]) -> None: ...
 
 
 class Diverged(NumericalFailure):

@@ -3,16 +3,24 @@ from dataclasses import replace
 from typing import Any
 
 from calibrant.calibrators.base import Calibrator
+from calibrant.checkpointing import Checkpoints, offering
 from calibrant.data.predictions import Logits
 from calibrant.pipeline.stages import Outcome, learned_numbers
 
 
-def calibrate(network: Logits, *, method: Callable[..., Calibrator], masks: bool = True) -> Outcome:
+def calibrate(
+    network: Logits,
+    *,
+    method: Callable[..., Calibrator],
+    masks: bool = True,
+    checkpoints: Checkpoints | None = None,
+) -> Outcome:
     """Fit on the validation rows, and predict them and the test rows without their labels."""
     train, held_out, predicted = network.of("train"), network.of("val"), network.of("val", "test")
     own = (train.logits, train.labels) if len(train.rows) else None
     calibrator = method(**({} if masks else {"masks": False}))
-    calibrator.fit(held_out.logits, held_out.labels, train=own)
+    with offering(checkpoints):
+        calibrator.fit(held_out.logits, held_out.labels, train=own)
     output = replace(predicted, logits=calibrator.predict_log_proba(predicted.logits))
     files: dict[str, Any] = {"logits.parquet": output}
     if hasattr(calibrator, "held_out_ece_"):

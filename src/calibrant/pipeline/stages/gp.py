@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.checkpointing import Checkpoints, offering
 from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures
 from calibrant.data.splits import Rows, table_split
@@ -19,6 +20,7 @@ def fit_gp(
     method: Callable[[], Any],
     predictors: dict[str, Callable[[], Any]],
     split: int,
+    checkpoints: Checkpoints | None = None,
 ) -> Outcome:
     """Fit once on the split's training rows, and let each predictor predict the test rows."""
     if table.is_test is not None and split != 1:
@@ -26,8 +28,10 @@ def fit_gp(
         warnings.warn(message, stacklevel=1)
     train, test = table_split(table, split)
     started = perf_counter()
-    model = fitted_to(method(), table, train)
-    found = learned_numbers(model) | {"fit_seconds": perf_counter() - started}
+    with offering(checkpoints):
+        model = fitted_to(method(), table, train)
+    earlier = checkpoints.earlier_seconds if checkpoints else 0
+    found = learned_numbers(model) | {"fit_seconds": perf_counter() - started + earlier}
     # For the figures that look inside a fit. A plug-in's may not be one that can be saved.
     is_ours = type(model).__module__.startswith("calibrant.gp.")
     files = {"model.safetensors": model} if is_ours else {}

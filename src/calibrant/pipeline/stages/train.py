@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -11,17 +11,19 @@ import numpy as np
 import torch
 from torch import nn
 
+from calibrant.checkpointing import Checkpoints
 from calibrant.data import Images
 from calibrant.data.predictions import Logits
 from calibrant.data.splits import Rows, image_split
 from calibrant.errors import InputError
 from calibrant.pipeline.stages import Outcome
 from calibrant.progress import Reporter
+from calibrant.resuming import arrays, tensors
 from calibrant.tensors import seeded
 from calibrant.training.dropout import has_dropout, running_means
 from calibrant.training.feed import Feed, Inputs
-from calibrant.training.learner import Learner, arrays, tensors
-from calibrant.training.loop import Checkpoints, Diverged, predict_logits, train
+from calibrant.training.learner import Learner
+from calibrant.training.loop import Diverged, predict_logits, train
 from calibrant.training.losses import Loss
 from calibrant.training.schedule import Schedule
 
@@ -40,7 +42,7 @@ def train_network(
     weights: Weights | None = None,
     search: dict[str, Any] | None = None,
     compiled: bool = False,
-    checkpoints: AbstractContextManager[Checkpoints | None] | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Outcome:
     """Train on the training rows, and give the last epoch's logits for every row."""
     schedule, chosen = training(), search["chosen"] if search else {}
@@ -51,8 +53,10 @@ def train_network(
         learner = Learner(network, loss(**chosen).to(device), schedule, kept, compiled)
         found = chosen | {"parameters": sum(p.numel() for p in network.parameters())}
         try:
-            with checkpoints or nullcontext() as saver:
-                curves = train(learner, data.inputs, data.feeds["train"], data.feeds["val"], saver)
+            with checkpoints or nullcontext():
+                curves = train(
+                    learner, data.inputs, data.feeds["train"], data.feeds["val"], checkpoints
+                )
         except Diverged as failure:
             found["epoch"] = len(failure.curves)
             return Outcome({"curves.parquet": failure.curves}, found, failure=str(failure))

@@ -62,11 +62,8 @@ def by_backbone(evidence: Evidence) -> list[Table]:
 def sizes(evidence: Evidence) -> list[Table]:
     caption = "A mean and a variance for each weight and bias: mean ± standard error over networks."
     scores = evidence.fitted("parameters")
-    # Each data set weighs alike in the last rows, however many networks it has.
-    networks = scores.groupby(["dataset", "method"])["run_id"].transform("count")
-    weights = scores.groupby("method")["run_id"].transform("count") / networks
-    weights /= scores.groupby("method")["dataset"].transform("nunique")
-    overall = scores.assign(dataset="mean", value=scores["value"] * weights.astype(float))
+    overall = scores.assign(dataset="mean")
+    means = scores.groupby(["method", "dataset"])["value"].mean().groupby("method").mean()
 
     def published(row: Labels, measure: Measure) -> Published | None:
         return printed("4.4", row["dataset"], row["method"], measure)
@@ -77,14 +74,19 @@ def sizes(evidence: Evidence) -> list[Table]:
     )
     how = "mean over data sets of the mean over networks"
     ending = [
-        replace(row, cells=[cell and replace(cell, stderr=math.nan, how=how) for cell in row.cells])
-        for row in last.rows
+        replace(
+            row,
+            cells=[
+                replace(cell, value=float(means[row.labels["method"]]), stderr=math.nan, how=how)
+            ],
+        )
+        for row, cell in last.cells
     ]
     return [replace(table, rows=table.rows + ending)]
 
 
 def explicit(evidence: Evidence) -> list[Table]:
-    scores = _scores(evidence, METRICS[1:]).query("method not in ('uncalibrated', 'mfvi')")
+    scores = _scores(evidence, METRICS[1:])
     return [_means(evidence, "4.5", in_order(scores, "method", ["ne", "ts", "mfvilr"]))]
 
 

@@ -40,7 +40,7 @@ def ranks(evidence: Evidence) -> list[Table]:
 
 
 def ranked(scores: pd.DataFrame) -> pd.DataFrame:
-    """Adds `rank` to the result of `with_units`. It is NaN where some rival has not run."""
+    """Adds `rank` to what `with_units` gives: NaN where some rival has not run, or all failed."""
     everywhere = (
         scores.groupby("rival")["dataset"].transform("nunique") == scores["dataset"].nunique()
     )
@@ -50,6 +50,7 @@ def ranked(scores: pd.DataFrame) -> pd.DataFrame:
     )
     meetings = scores.groupby([*UNIT, "metric"])
     is_whole = meetings["has_run"].transform("sum") >= scores["rival"].nunique()
+    is_whole &= meetings["value"].transform("count") > 0  # a missing data set is no tie
     return scores.assign(rank=meetings["score"].rank().where(is_whole))
 
 

@@ -1,0 +1,51 @@
+"""Where a long fit may keep its state. A study provides the place, and this imports no torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import count
+from typing import Any, Protocol
+
+
+class Checkpoints(Protocol):
+    """It is entered for as long as a loop keeps asking whether one is due."""
+
+    earlier_seconds: float  # that the attempts before this one spent on what was loaded
+
+    def __enter__(self) -> Any: ...
+    def __exit__(self, *_: object) -> None: ...
+    def load(self) -> dict[str, Any] | None: ...
+    def due(self) -> bool: ...
+    def save(self, state: dict[str, Any]) -> None: ...
+
+
+class Nowhere:
+    earlier_seconds = 0.0
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, *_: object) -> None: ...
+    def load(self) -> None: ...
+    def save(self, state: dict[str, Any]) -> None: ...
+
+    def due(self) -> bool:
+        return False
+
+
+# An estimator's `fit` has scikit-learn's arguments, so a study offers its checkpoints in this way.
+_offered: ContextVar[tuple[Checkpoints, Iterator[int]] | None] = ContextVar("offered", default=None)
+
+
+@contextmanager
+def offering(checkpoints: Checkpoints | None) -> Iterator[None]:
+    """Let the `resumable_epochs` within keep their state there."""
+    token = _offered.set((checkpoints, count()) if checkpoints else None)
+    try:
+        yield
+    finally:
+        _offered.reset(token)
+
+
+def on_offer() -> tuple[Checkpoints, int]:
+    """The checkpoints, and how many loops have asked for them before."""
+    checkpoints, loops = _offered.get() or (Nowhere(), count())
+    return checkpoints, next(loops)

@@ -1,0 +1,1 @@
+"""The figures that show results. Each gives a figure and its caption."""

@@ -35,9 +35,9 @@ class FakeEvidence:
             for (dataset, method, inducing), splits in values.items()
             for split, value in enumerate(splits, 1)
         ]
-        record = SimpleNamespace(device="cuda", outputs={})
-        states = SimpleNamespace(of=lambda run: run["status"], record=lambda run: record)
-        self.scorer = SimpleNamespace(states=states)
+
+    def record(self, run):
+        return SimpleNamespace(device="cuda", outputs={}) if run["status"] == "done" else None
 
     def results(self):
         return [SimpleNamespace(run=row) for row in self.rows]

@@ -3,6 +3,8 @@ description: >-
   published flows. The larger data sets get fewer models, inducing counts and splits, and year,
   airline and activity are left out.
 
+exhibits: true
+
 logits:  # those that config.yaml lists
   calibrators:
     [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
@@ -13,29 +15,37 @@ tables:  # those that config.yaml lists
   splits: 1-10
 
 gps:
-  - datasets: [boston, concrete, energy, wine_red]
+  - part: regression
+    datasets: [boston, concrete, energy, wine_red]
     models: [svgp, dgp2, dgp3, tgp, petgp, batgp]
     inducing: [5, 20, 100]
     splits: 1-10
 
-  - datasets: [kin8nm, naval, power, wine_white]
+  - part: regression
+    plugins: [flow, gp]
+    datasets: [kin8nm, naval, power, wine_white]
     models: [svgp, dgp2, tgp, petgp, batgp]
     inducing: [5, 100]
     splits: 1-3
 
-  - datasets: [banknote, heart]
+  - part: classification
+    datasets: [banknote, heart]
     models: &shallow [svgp, tgp, petgp, batgp]
     splits: 1-10
 
-  - datasets: [protein, avila, movement]
-    models: *shallow
+  - {part: regression, plugins: [], datasets: [protein], models: *shallow}
+  - {part: classification, plugins: [], datasets: [avila, movement], models: *shallow}
 
-  - datasets: [air_quality]
+  - part: air_quality
+    plugins: []
+    datasets: [air_quality]
     models: [svgp, tgp, vwgp]
     inducing: [29, 58]  # 5% and 10% of the training rows
     splits: 1-5
 
-  - datasets: [rainfall]
+  - part: rainfall
+    plugins: []
+    datasets: [rainfall]
     models: [svgp, tgp, vwgp]
     inducing: [374]  # 100% of the training rows
     splits: 1-5

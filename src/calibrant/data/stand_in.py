@@ -9,7 +9,8 @@ from calibrant.data.containers import Images, Table
 
 ROWS = 140
 BINARY = ("vggface2", "adience", "banknote", "heart", "movement")
-COLUMNS = {"air_quality": 1, "rainfall": 2}  # which their figures draw; others have three
+# The inputs that figures draw, in seconds and in metres. Other tables have three plain ones.
+UNITS = {"air_quality": [650_000], "rainfall": [80_000, 50_000]}
 
 
 def stand_in(
@@ -23,8 +24,9 @@ def stand_in(
         colours = random.normal(size=(classes, 3))[labels] + random.normal(size=(ROWS, 3)) / 2
         shades = 128 + 30 * (colours[:, :, None, None] + random.normal(size=(ROWS, 3, 16, 16)))
         return Images(shades.clip(0, 255).astype(np.uint8), labels, is_test)
-    inputs = random.uniform(-2, 2, size=(ROWS, COLUMNS.get(like, 3)))
-    signal = np.sin(inputs).sum(axis=1) + random.normal(scale=0.3, size=ROWS)
+    units = UNITS.get(like, [1, 1, 1])
+    inputs = random.uniform(-2, 2, size=(ROWS, len(units))) * units
+    signal = np.sin(inputs / units).sum(axis=1) + random.normal(scale=0.3, size=ROWS)
     marks = is_test if fixed_test else None
     if task == "regression":
         return Table(inputs, np.exp(signal / 2), is_test=marks)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from calibrant.pipeline.score import STATUS, Scorer
 from calibrant.store.outputs import read_output
+from calibrant.store.records import Record
 from calibrant.store.scores import frame_of
 from calibrant.studies.exhibits import Exhibit
 from calibrant.studies.runs import Result, Run
@@ -24,7 +25,7 @@ class Evidence:
         return [r for name, results in self._parts.items() if part in (None, name) for r in results]
 
     def finished(self, part: str | None = None) -> list[Result]:
-        return [result for result in self.results(part) if self._status(result) == "done"]
+        return [result for result in self.results(part) if self.status(result) == "done"]
 
     def scores(
         self, metrics: Sequence[str], part: str | None = None, split: str = "test"
@@ -54,25 +55,38 @@ class Evidence:
         ]
         return rows.assign(metric=name, value=pd.Series(found, dtype=float))
 
+    def status(self, result: Result) -> str:
+        """As in the score file: done, failed or waiting."""
+        return STATUS.get(self.scorer.states.of(result.run), "waiting")
+
+    def record(self, run: Run) -> Record | None:
+        """None unless it has finished."""
+        return self.scorer.states.record(run) if self.scorer.states.of(run) == "done" else None
+
     def output(self, run: Run, name: str) -> Any:
-        """One of a finished run's files, read."""
-        record = self.scorer.states.record(run)
-        assert record is not None
+        """One of a run's files, read, or None if it has not finished or keeps no such file."""
+        record = self.record(run)
+        if record is None or name not in record.outputs:
+            return None
         return read_output(record.checked_output(self.plan.layout.run(run.id), name))
+
+    def why_absent(self, results: Sequence[Result]) -> str:
+        """Why none of these has a file to draw."""
+        statuses = set(map(self.status, results))
+        if "done" in statuses:
+            return "not kept by this fit"
+        return "failed" if "failed" in statuses else "not run"
 
     def gaps(self) -> str:
         """A sentence on the results that it lacks, or ""."""
-        counts = Counter(map(self._status, self.results()))
+        counts = Counter(map(self.status, self.results()))
         lacking = {"failed": counts["failed"], "have not run": counts["waiting"]}
         said = " and ".join(f"{count} {what}" for what, count in lacking.items() if count)
         return said and f"Of its {counts.total()} results, {said}."
 
-    def _status(self, result: Result) -> str:
-        return STATUS.get(self.scorer.states.of(result.run), "waiting")
-
     def _found(self, run: Run) -> dict[str, Any]:
-        record = self.scorer.states.record(run)
-        return record.fitted if record and self.scorer.states.of(run) == "done" else {}
+        record = self.record(run)
+        return record.fitted if record else {}
 
 
 def _method_name(result: Result) -> str:

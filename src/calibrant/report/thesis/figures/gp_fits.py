@@ -25,7 +25,6 @@ from calibrant.report.thesis.figures.insides import latent_moments, warped
 from calibrant.report.thesis.figures.layouts import WIDEST
 from calibrant.report.thesis.figures.marks import write_gap
 from calibrant.report.thesis.figures.naming import described, own_settings
-from calibrant.report.thesis.figures.stored import stored, why_absent
 from calibrant.report.thesis.illustrations.palette import PROBABILITY, VERMILION, canvas
 from calibrant.studies.published import published_settings
 from calibrant.studies.runs import Result
@@ -48,7 +47,7 @@ def warpings(evidence: Evidence) -> tuple[Figure, str]:
     """Figure 5.7."""
     result = as_published(evidence.finished())
     table, train, _ = _data(evidence, result)
-    fit = stored(evidence, result, "model.safetensors")
+    fit = evidence.output(result.run, "model.safetensors")
     by_target = train[table.targets[train].argsort(kind="stable")]
     rows = by_target[(np.array(QUANTILES) * len(train)).astype(int)]
     mean, covariance = latent_moments(fit, table.inputs[rows])
@@ -86,9 +85,9 @@ def latent(evidence: Evidence) -> tuple[Figure, str]:
     for (above, below), result in zip(grid.T, chosen, strict=True):
         above.set(title=result.labels["dataset"], ylabel="Training point")
         below.set(xlabel="Training point, in order of its mean", ylabel="f₀")
-        if (fit := stored(evidence, result, "model.safetensors")) is None:
+        if (fit := evidence.output(result.run, "model.safetensors")) is None:
             for axes in (above, below):
-                write_gap(axes, why_absent(evidence, [result]))
+                write_gap(axes, evidence.why_absent([result]))
                 axes.set(xticks=[], yticks=[])
             continue
         table, train, _ = _data(evidence, result)
@@ -233,8 +232,8 @@ def _predicted(
     for axes, result in zip(panels, results, strict=False):
         method, settings = result.labels["method"], own_settings(result.settings)
         axes.set_title(described(method, settings, ("flow", "warp", "inducing")))
-        if (fit := stored(evidence, result, "model.safetensors")) is None:
-            write_gap(axes, why_absent(evidence, [result]))
+        if (fit := evidence.output(result.run, "model.safetensors")) is None:
+            write_gap(axes, evidence.why_absent([result]))
             continue
         try:
             quantiles = fit.predict_quantiles(inputs, levels)

@@ -9,7 +9,6 @@ from calibrant.report.thesis.building import setting
 from calibrant.report.thesis.figures.layouts import ROW, TRIM, by_dataset, by_inducing, side_by_side
 from calibrant.report.thesis.figures.marks import dots, estimates
 from calibrant.report.thesis.figures.naming import with_series
-from calibrant.report.thesis.figures.stored import record_of
 from calibrant.report.thesis.illustrations.palette import canvas
 from calibrant.report.thesis.ranks import ranked
 from calibrant.report.thesis.units import with_units
@@ -74,7 +73,7 @@ def timings(evidence: Evidence) -> tuple[Figure, str]:
             dots(axes, rows, order, pin_far=False)
             axes.set(title=f"{step} on {dataset}", xlabel="Clock time (s)")
             axes.grid(False, axis="y")
-    records = filter(None, (record_of(evidence, result) for result in evidence.results()))
+    records = filter(None, (evidence.record(result.run) for result in evidence.results()))
     devices = sorted({DEVICES.get(record.device, record.device) for record in records})
     return figure, (
         "The time to fit each model, with its initialisation, and to predict the test rows, on "

@@ -9,7 +9,6 @@ from calibrant.report.style import colour
 from calibrant.report.thesis.figures.layouts import WIDEST, side_by_side
 from calibrant.report.thesis.figures.marks import look, write_gap
 from calibrant.report.thesis.figures.naming import name_of, with_series
-from calibrant.report.thesis.figures.stored import stored, why_absent
 from calibrant.report.thesis.illustrations.palette import canvas
 
 
@@ -26,9 +25,9 @@ def toy(evidence: Evidence) -> tuple[Figure, str]:
     maps: dict[str, drawing.Map | str] = {"truth": drawing.Map.of(Fit(true_log_probs), *test)}
     for result in (result for result in evidence.results() if result.variant == model):
         own = scores[scores["run_id"] == result.run.id].set_index("metric")["value"]
-        plane = stored(evidence, result, "plane.parquet")
+        plane = evidence.output(result.run, "plane.parquet")
         maps[result.labels["method"]] = (
-            drawing.Map(plane.logits, **own) if plane else why_absent(evidence, [result])
+            drawing.Map(plane.logits, **own) if plane else evidence.why_absent([result])
         )
     return drawing.confidence_maps(maps, *train), (
         "The likeliest class at each point of the plane (hue) and its probability (depth), under "
@@ -87,9 +86,9 @@ def robustness(evidence: Evidence) -> tuple[Figure, str]:
 
 def _curves(axes: Axes, evidence: Evidence, chosen: pd.DataFrame) -> None:
     for each in chosen.itertuples():
-        if points := stored(evidence, each.result, "curves.parquet"):
+        if points := evidence.output(each.result.run, "curves.parquet"):
             ece = 100 * pd.DataFrame(points).set_index("draws")["val_ece"]
             axes.plot(ece, color=colour(each.method), linewidth=0.9, alpha=0.7)
             axes.plot(each.value, ece[int(each.value)], mec="0.15", zorder=3, **look(each.method))
     if not axes.has_data():
-        write_gap(axes, why_absent(evidence, list(chosen["result"])))
+        write_gap(axes, evidence.why_absent(list(chosen["result"])))

@@ -39,6 +39,9 @@ class FakeEvidence:
     def record(self, run):
         return SimpleNamespace(device="cuda", outputs={}) if run["status"] == "done" else None
 
+    def output(self, run, name):
+        return None
+
     def results(self):
         return [SimpleNamespace(run=row) for row in self.rows]
 

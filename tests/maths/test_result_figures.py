@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from calibrant.gp.regressors import BATGPRegressor, PETGPRegressor
+from calibrant.report.evidence import Evidence
 from calibrant.report.style import theme
 from calibrant.report.thesis.figures import gp_scores, posthoc
 from calibrant.report.thesis.figures.gp_fits import as_published, cells_near
@@ -38,6 +39,11 @@ class FakeEvidence:
 
     def record(self, run):
         return SimpleNamespace(device="cuda", outputs={}) if run["status"] == "done" else None
+
+    why_absent = Evidence.why_absent
+
+    def status(self, result):
+        return result.run["status"]
 
     def output(self, run, name):
         return None

@@ -109,6 +109,7 @@ def write_figures(plan: Plan) -> list[Path]:
     every = views(plan)
     of_kind = {(view.kind, view.task): view for view in reversed(every)}
     for view in of_kind.values() if plan.is_rehearsal else every:
+        logger.info("drawing the figures of %s", view.dataset)
         for figure in figures_of(view):
             with theme():
                 grid = figure.draw(view, plan)

@@ -20,6 +20,7 @@ from calibrant.studies.plan import Plan
 
 OF_TRAINING = ("uncalibrated", "ensemble", "mc_dropout")  # the methods that are not calibrators
 MOST_NETWORKS = 6  # beyond these, they share their panels
+LINES_IN_SIGHT = 25  # a taller figure has its scales at the top too
 ONE_LINE = 200  # characters
 
 
@@ -44,7 +45,8 @@ def training(view: View, plan: Plan) -> sns.FacetGrid | None:
         legend=False,
     )
     for title, axes in grid.axes_dict.items():
-        axes.set(title="", xlabel=title, ylabel="")
+        axes.set(title=title * (lines > LINES_IN_SIGHT), xlabel=title, ylabel="")
+        axes.tick_params(labeltop=lines > LINES_IN_SIGHT)
         axes.grid(axis="y")
         _widen_small_values(axes)
     return grid
@@ -82,11 +84,12 @@ def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
         marker="." if table["Epoch"].max() < 4 else "",
         height=2.9,
         aspect=1.25,
-        facet_kws={"sharex": False},
+        facet_kws={"sharex": False, "sharey": False},
     )
     for axes in grid.axes.flat:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    return grid.set(yscale="log").set_ylabels("").set_titles("{col_name}")
+        _widen_small_values(axes, "y")
+    return grid.set_ylabels("").set_titles("{col_name}")
 
 
 def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
@@ -152,11 +155,11 @@ def _calibrated(view: View) -> pd.DataFrame:
     return scores.assign(network=f"{count} networks", series=series)
 
 
-def _widen_small_values(axes: Axes) -> None:
+def _widen_small_values(axes: Axes, along: str = "x") -> None:
     """On a log scale, one method that fails badly does not squash the others together."""
-    low, high = axes.dataLim.intervalx
+    axis, (low, high) = getattr(axes, f"{along}axis"), getattr(axes.dataLim, f"interval{along}")
     if 0 < 4 * low < high:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set(**{f"{along}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_locator(NullLocator())

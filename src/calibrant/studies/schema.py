@@ -35,6 +35,8 @@ Methods = Annotated[list[Any], Field(min_length=1)]
 
 
 def _check_held_out(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d*\.?\d+", value):
+        value = float(value)
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     if is_number and value >= 0 and (value < 1 or float(value).is_integer()):
         return value if 0 < value < 1 else int(value)

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from calibrant.data.cells import decode
 from calibrant.data.containers import Images
 from calibrant.data.images.archives import names_in, sources
 from calibrant.data.images.pictures import Archived, from_archives
 from calibrant.data.raw_files import RawFile, Unavailable, find, locate, located, require_supplied
+from calibrant.data.tabular import read_bytes
 from calibrant.progress import logger
 from calibrant.registry import register
 from calibrant.settings import Count
@@ -27,7 +29,8 @@ VGG_ARCHIVES = tuple(
 VGG_LISTS = (RawFile("train_list.txt", page=VGG_PAGE), RawFile("test_list.txt", page=VGG_PAGE))
 VGG_LABELS = RawFile("vggface2_labels.csv")
 VGG_IMAGE = re.compile(r"n\d+/[^./][^/]*\.jpg")
-VGG_LABEL = re.compile(r"""\s*"?(n\d+(?:/\S+?\.jpg)?)"?[\s,;]+"?([^\s,;"][^,;"]*?)"?\s*""")
+VGG_LABEL = re.compile(r"""\s*"?(n\d+(?:/\S+?\.jpg)?)"?[\s,;]+"?([^\s,;"][^,;"]*?)"?[\s,;]*""")
+VGG_SUBJECT = re.compile(r"\bn\d{6}")
 
 ADIENCE_PAGE = "https://talhassner.github.io/home/projects/Adience/Adience-data.html"
 ADIENCE_IMAGES = RawFile("aligned.tar.gz", unpacked=("aligned/*/*.jpg",), page=ADIENCE_PAGE)
@@ -102,14 +105,14 @@ def adience(*, data_dir: Path | None = None, size: Count = 64) -> Images:
 
 
 def _vgg_labels(path: Path) -> dict[str, str]:
-    """By subject or by image. The first line may be a header."""
+    """By subject or by image. Lines above the first label are a title or a header."""
     remedy = "On each line give a subject or an image, and one of two labels, as in `n000002,yes`."
     labels: dict[str, str] = {}
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(decode(read_bytes(path)).splitlines(), 1):
         if match := VGG_LABEL.fullmatch(line):
             if labels.setdefault(match[1], match[2]) != match[2]:
                 raise Unavailable(f"{path} gives {match[1]} two labels. Keep one.")
-        elif number > 1 and line.strip():
+        elif (labels or VGG_SUBJECT.search(line)) and line.strip(' \t,;"'):
             raise Unavailable(f"{path} has {line[:60]!r} on line {number}. {remedy}")
     if len(classes := set(labels.values())) != 2:
         raise Unavailable(f"{path} has the labels {sorted(classes)[:5]}. {remedy}")

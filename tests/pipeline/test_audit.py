@@ -65,6 +65,7 @@ def test_explain_leads_from_the_value_to_the_raw_file_and_the_command(finished):
         "value"
     ]
     assert text.startswith(f"{TS} = {score!r}")
+    assert f"test ece of ts = {score!r}" in text
     runs = [
         folder_of(finished, "mnist5k" + name)
         for name in ("-lenet5-mixup-seed1-ts", "-lenet5-mixup-seed1", "")

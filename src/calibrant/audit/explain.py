@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from calibrant.audit.cells import written_cell
 from calibrant.errors import InputError
 from calibrant.pipeline.reuse import States
 from calibrant.report.grid import REHEARSAL
+from calibrant.store.records import Record
+from calibrant.store.scores import read_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
 
@@ -25,17 +28,35 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
     every = {key: run for run_id in run_ids for key, run in plan.runs[run_id].ancestry.items()}
     earlier = [run for run in reversed(every.values()) if run.id not in run_ids]
     lines = [REHEARSAL] * plan.is_rehearsal + list(_summary(cell_id, cell))
-    for heading, runs in {
-        "Its runs": [every[key] for key in run_ids],
-        "They rest on": earlier,
-    }.items():
-        lines += ["", f"{heading}:"] * bool(runs)
-        lines += [line for run in runs for line in _described(run, states)]
-    chosen = shlex.quote(study) if study else plan.study_argument
-    options = [] if folder != Path() and not study and chosen != plan.name else ["--study", chosen]
-    options += ["--dir", shlex.quote(str(folder))] * (folder != Path())
-    command = " ".join(["calibrant rerun", shlex.quote(cell_id), *options])
-    return "\n".join(lines + ["", "To remake it:", f"  {command}"] * bool(run_ids))
+    if run_ids:
+        scores = _test_scores(plan, cell["metric"])
+        lines += ["", "Its runs:"]
+        for run_id in run_ids:
+            lines += _described(every[run_id], states, scores.get(run_id, ""))
+        lines += ["", "They rest on:"] * bool(earlier)
+        lines += [line for run in earlier for line in _described(run, states)]
+        lines += ["", "To remake it:", f"  {_command(plan, cell_id, study, folder)}"]
+    return "\n".join(lines)
+
+
+def _command(plan: Plan, cell_id: str, study: str | None, folder: Path) -> str:
+    words = ["calibrant", "rerun", shlex.quote(cell_id)]
+    if study:
+        words += ["--study", shlex.quote(study)]
+    elif folder == Path() or plan.study_argument == plan.name:  # else that folder's config names it
+        words += ["--study", plan.study_argument]
+    return " ".join(words + ["--dir", shlex.quote(str(folder))] * (folder != Path()))
+
+
+def _test_scores(plan: Plan, metric: str) -> dict[str, str]:
+    """In words, by run, from any score file. A run may have those of several methods."""
+    if not plan.layout.scores.exists():
+        return {}
+    scores = read_scores(plan.layout.scores).query("metric == @metric and status == 'done'")
+    said = defaultdict(list)
+    for row in scores.itertuples():
+        said[row.run_id].append(f"test {metric} of {row.method} = {row.value!r}")
+    return {run_id: "; ".join(each) for run_id, each in said.items()}
 
 
 def _summary(cell_id: str, cell: pd.Series) -> Iterator[str]:
@@ -53,37 +74,29 @@ def _summary(cell_id: str, cell: pd.Series) -> Iterator[str]:
         yield f"  published {float(cell['published']):.6g}{compared}{caveat}"
 
 
-def _described(run: Run, states: States) -> Iterator[str]:
+def _described(run: Run, states: States, score: str = "") -> Iterator[str]:
     why, record = states.why(run), states.record(run)
     yield f"  {run.id}: {states.of(run)}" + (f", since {why}" if why else "")
-    facts: list[tuple[str, str]] = [("settings", _flat(run.settings | {"parent": None}))]
-    if record:
-        where = record.environment
-        commit = (
-            f"{where.get('git_commit') or 'unknown'}{', edited' * bool(where.get('git_dirty'))}"
-        )
-        facts += [
-            ("seed", str(record.seed)),
-            ("fitted", _flat(record.fitted)),
-            *(("warning", message) for message in record.warnings),
-            ("ran", f"{where.get('finished')} on {where.get('host')}"),
-            ("took", f"{record.seconds} s on {record.device}"),
-            ("code", f"{record.code_hash[:16]}, of commit {commit}"),
-            *(
-                (
-                    "kept",
-                    f"on {k['when']}, though made by the code {k['code_hash'][:16]}: {k['note']}",
-                )
-                for k in record.kept
-            ),
-        ]
-        for name, files in {
-            "wrote": record.outputs,
-            "read": record.inputs,
-            "raw file": record.sources,
-        }.items():
-            facts += [(name, f"{path}  sha256 {sha256}") for path, sha256 in files.items()]
-    yield from (f"    {name:9}{text}" for name, text in facts if text)
+    facts = [("score", score), ("settings", _flat(run.settings | {"parent": None}))]
+    for name, text in [*facts, *(_recorded(record) if record else ())]:
+        if text:
+            yield f"    {name:9}{text}"
+
+
+def _recorded(record: Record) -> Iterator[tuple[str, str]]:
+    where = record.environment
+    yield "seed", str(record.seed)
+    yield "fitted", _flat(record.fitted)
+    yield from (("warning", message) for message in record.warnings)
+    yield "ran", f"{where.get('finished')} on {where.get('host')}"
+    yield "took", f"{record.seconds} s on {record.device}"
+    edited = ", with uncommitted edits" if where.get("git_dirty") else ""
+    yield "code", f"{record.code_hash[:16]}, of commit {where.get('git_commit')}{edited}"
+    for kept in record.kept:
+        yield "kept", f"on {kept['when']}, from the code {kept['code_hash'][:16]}: {kept['note']}"
+    files = {"wrote": record.outputs, "read": record.inputs, "raw file": record.sources}
+    for name, checksums in files.items():
+        yield from ((name, f"{path}  sha256 {sha256}") for path, sha256 in checksums.items())
 
 
 def _flat(settings: dict[str, Any]) -> str:

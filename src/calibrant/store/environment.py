@@ -22,7 +22,9 @@ PACKAGES = (
     "scikit-learn",
     "scipy",
     "snakemake",
+    "timm",
     "torch",
+    "torchvision",
 )
 
 

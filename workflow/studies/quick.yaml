@@ -21,8 +21,8 @@ networks:
 
   - datasets: [mnist5k]
     plugins: []
-    backbones: [{name: lenet5, dropout: 0.3}]
-    training: *brief
+    backbones: [{name: convnet8, width: 8, dropout: 0.2}]
+    training: {<<: *brief, epochs: 8}
     validation: 1000
     mc_dropout: [25]
 

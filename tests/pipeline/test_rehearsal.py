@@ -27,7 +27,9 @@ def test_every_table_is_full_and_stamped(name):
     assert cells.index.is_unique
     assert set(cells["source"]) == {"rehearsal"}
     assert cells["difference"].isna().all()
-    assert cells["published"].notna().any() == (name not in ("claims", "ranks", "table-zoo"))
+    # Table 4.3's published figures are by backbone, and a rehearsal has other backbones.
+    is_ours_alone = name in ("claims", "ranks", "table-zoo", "table-4.3")
+    assert cells["published"].notna().any() != is_ours_alone
     assert all("REHEARSAL" in (RESULTS / f"tables/{name}.{s}").read_text() for s in ("md", "tex"))
 
 

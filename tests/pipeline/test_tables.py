@@ -1,9 +1,11 @@
 import json
+import re
 import shutil
 
 import pandas as pd
 import pytest
 
+from calibrant.report.grid import Cell, Measure, Row, Table
 from calibrant.report.markup import csv, latex, markdown
 from calibrant.report.variants import with_variants
 from calibrant.report.views import views
@@ -94,6 +96,16 @@ def test_text_stays_text(awkward):
     assert r"a\|b\_c \& 5% \<i\>" in markdown(awkward)
     assert r"a\textbar{}b\_c \& 5\% \textless{}i" in latex(awkward)
     assert ",=" not in csv([awkward])
+
+
+def test_a_large_latex_table_is_cut_into_pages_and_loses_no_cell():
+    def cell(row, column):
+        return Cell("", Measure("m", "M", decimals=9), row + column / 100, "", ("run",))
+
+    rows = [Row({"name": f"row{r}"}, [cell(r, c) for c in range(20)]) for r in range(60)]
+    text = latex(Table("Wide.", [f"c{c}" for c in range(20)], rows))
+    assert text.count(r"\begin{table}") == 3 * 2
+    assert sorted(re.findall(r"\d+\.\d{9}", text)) == sorted(c.text for r in rows for c in r.cells)
 
 
 def test_latex_compiles_without_packages(awkward, finished):

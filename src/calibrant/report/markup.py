@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,7 @@ LATEX_ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
     | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "β": r"$\beta$", "ε": r"$\epsilon$"}
 )
-ROWS_ON_A_PAGE = 55
+ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
 
 
 def write_table(plan: Plan, name: str, tables: list[Table]) -> list[Path]:
@@ -51,33 +52,59 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """`table` environments that need no package, one for each page."""
+    """`table` environments that need no package, as many as keep each on its page."""
+    pages = [
+        replace(narrow, rows=narrow.rows[start : start + ROWS_ON_A_PAGE])
+        for narrow in _side_by_side(table)
+        for start in range(0, len(table.rows) or 1, ROWS_ON_A_PAGE)
+    ]
+    if len(pages) == 1:
+        return _environment(table, table.caption)
+    # LaTeX can hold back only so many tables.
+    return "".join(
+        _environment(page, f"{table.caption} Part {number} of {len(pages)}.") + "\\clearpage\n"
+        for number, page in enumerate(pages, 1)
+    )
+
+
+def _side_by_side(table: Table) -> list[Table]:
+    """Its columns in groups that are narrow enough, each with the rows' labels."""
+
+    def narrowed(start: int, stop: int) -> Table:
+        rows = [replace(row, cells=row.cells[start:stop]) for row in table.rows]
+        return replace(table, columns=table.columns[start:stop], rows=rows)
+
+    def width(part: Table) -> int:
+        columns = zip(*part.lines(), strict=True)
+        return sum(2 + max(len(place.text) for place in column) for column in columns)
+
+    if width(table) <= CHARACTERS_IN_A_LINE:
+        return [table]
+    starts = [0]
+    for column in range(1, len(table.columns)):
+        if width(narrowed(starts[-1], column + 1)) > CHARACTERS_IN_A_LINE:
+            starts.append(column)
+    return [narrowed(*ends) for ends in pairwise([*starts, len(table.columns)])]
+
+
+def _environment(table: Table, caption: str) -> str:
     places = table.lines()
     headings, *body = (
         " & ".join(place.text.translate(LATEX_ESCAPES) for place in line) + r" \\"
         for line in places
     )
     alignment = "".join("r" if place.is_number else "l" for place in places[0])
-    pages = [
-        body[start : start + ROWS_ON_A_PAGE] for start in range(0, len(body) or 1, ROWS_ON_A_PAGE)
+    lines = [
+        r"\begin{table}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{caption.translate(LATEX_ESCAPES)}}}\smallskip",
+        rf"\makebox[\linewidth]{{\begin{{tabular}}{{{alignment}}}",  # into both margins alike
+        *[r"\hline", headings, r"\hline", *body, r"\hline"],
+        r"\end{tabular}}",
+        *(rf"\par\smallskip {note.translate(LATEX_ESCAPES)}" for note in table.all_notes),
+        r"\end{table}",
     ]
-    environments = []
-    for number, page in enumerate(pages, 1):
-        caption = table.caption + (f" Part {number} of {len(pages)}." if len(pages) > 1 else "")
-        notes = table.all_notes if number == len(pages) else []
-        lines = [
-            r"\begin{table}",
-            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{caption.translate(LATEX_ESCAPES)}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *[r"\hline", headings, r"\hline", *page, r"\hline"],
-            r"\end{tabular}",
-            *(rf"\par\smallskip {note.translate(LATEX_ESCAPES)}" for note in notes),
-            r"\end{table}",
-        ]
-        environments.append("\n".join(lines) + "\n")
-    # LaTeX can hold back only so many tables.
-    return "\\clearpage\n".join(environments) + "\\clearpage\n" * (len(pages) > 1)
+    return "\n".join(lines) + "\n"
 
 
 def csv(tables: list[Table], source: str = "measured") -> str:

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slurm
 FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw"]
 
 
-def on_the_cluster(folder, study, config, status=0, meanwhile="true"):
+def on_the_cluster(folder, study, config, status=0, meanwhile="true", then="true"):
     """Run with `--profile slurm`, and return SLURM's account of the jobs.
 
     The study is both `tiny.yaml` and the profile's default, `thesis`.
@@ -30,6 +30,7 @@ def on_the_cluster(folder, study, config, status=0, meanwhile="true"):
         {meanwhile}
         wait $!
         status=$?
+        {then}
         sleep 6  # accounting lags behind
         sacct --allocations --parsable2 --format {",".join(FIELDS)} > jobs.txt
         exit $status
@@ -39,10 +40,15 @@ def on_the_cluster(folder, study, config, status=0, meanwhile="true"):
     return pd.read_csv(folder / "jobs.txt", sep="|")
 
 
-def test_a_study_gives_the_same_scores_as_it_does_locally(tmp_path, tiny_run):
-    jobs = on_the_cluster(tmp_path, tiny(), "study=tiny.yaml")
+def test_a_study_and_a_rerun_cell_give_the_same_scores_as_they_do_locally(tmp_path, tiny_run):
+    rerun = """
+        "$python" -m calibrant rerun mnist5k/lenet5/mixup/ts/tuned/ece --study tiny.yaml --slurm \
+            -- --slurm-init-seconds-before-status-checks 2 > rerun.txt
+    """
+    jobs = on_the_cluster(tmp_path, tiny(), "study=tiny.yaml", then=rerun)
+    assert "change  +0" in (tmp_path / "rerun.txt").read_text()
     pd.testing.assert_frame_equal(scores_in(tmp_path), scores_in(tiny_run[0]), check_exact=True)
-    assert list(jobs["State"]) == ["COMPLETED"] * (2 + 2 + 3 + 1)
+    assert list(jobs["State"]) == ["COMPLETED"] * (2 + 2 + 3 + 1 + 1)
     assert not jobs["ReqTRES"].str.contains("gpu").any()
     for path in (tmp_path / "results/tiny/runs").glob("*/record.json"):
         record = json.loads(path.read_text())

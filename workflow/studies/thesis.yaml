@@ -23,7 +23,7 @@ networks:
       - &resnet101_dropout {name: resnet101, dropout: 0.5}
       - &wrn28_dropout {name: wrn28_10, dropout: 0.3}
     losses: [baseline, mixup, mmce, mmce_mixup, arc, arc_mixup]
-    search: false  # true chooses the settings of ARC and MMCE afresh, by 154 networks a data set
+    search: false  # true chooses the settings of ARC and MMCE afresh, by 164 networks a data set
   - <<: *chapter3
     datasets: [svhn]
     backbones:

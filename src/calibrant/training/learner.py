@@ -43,7 +43,7 @@ class Learner:
         self.device = next(network.parameters()).device
         dtype = _training_type(schedule.precision, self.device)
         running = network if dtype == torch.float32 else MixedPrecision(network, dtype)
-        self.running: Any = torch.compile(running) if compiled else running
+        self.running: Any = _compile(running) if compiled else running
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
         self.optimiser = self._optimiser(set(pretrained))
         self.clear_momentum()
@@ -87,6 +87,13 @@ class Learner:
             betas = schedule.momentum, 0.999
             return torch.optim.AdamW(groups, betas=betas, weight_decay=decay, fused=fused)
         return torch.optim.SGD(groups, momentum=schedule.momentum, weight_decay=decay, fused=fused)
+
+
+def _compile(network: nn.Module) -> Any:
+    from torch._functorch import config
+
+    config.donated_buffer = False  # or an adversarial loss could not go back through a pass twice
+    return torch.compile(network)
 
 
 def _training_type(precision: str, device: torch.device) -> torch.dtype:

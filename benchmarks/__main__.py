@@ -17,7 +17,7 @@ def compared(row: Row, options: Options) -> list[str]:
     baselines = {name: measured(side, options) for name, side in row.baselines.items()}
     name, theirs = min(baselines.items(), key=lambda each: each[1][0].seconds)
     ratio = theirs[0].seconds / ours[0].seconds
-    return [row.work, *_shown(*ours), name, *_shown(*theirs), f"{ratio:.3g}", f"{row.target:g}"]
+    return [row.work, *_shown(*ours), name, *_shown(*theirs), f"{ratio:.3g}", str(row.target or "")]
 
 
 def _shown(timing: Timing, megabytes: float) -> list[str]:
@@ -38,7 +38,7 @@ def main() -> None:
     print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
     for name in given.rows or ROWS:
         print(f"measuring {name}", file=sys.stderr)
-        line = compared(ROWS[name], Options(given.data_dir, given.in_full))
+        line = compared(ROWS[name], Options(given.data_dir, in_full=given.in_full))
         print("|", " | ".join(line), "|", flush=True)
 
 

@@ -9,10 +9,13 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
+import torch
+
 
 @dataclass(frozen=True)
 class Options:
     data_dir: Path | None = None
+    device: str = "cpu"
     in_full: bool = False  # whether to run the baselines that are otherwise extrapolated
 
 
@@ -33,7 +36,7 @@ class Row:
     work: str
     ours: Side
     baselines: Mapping[str, Side]
-    target: float
+    target: float | None
 
 
 def measured(side: Side, options: Options) -> tuple[Timing, float]:
@@ -48,6 +51,8 @@ def seconds_for(work: Callable[[], object], repeats: int = 1, warm_up: int = 0) 
     for _ in range(warm_up + repeats):
         started = time.perf_counter()
         work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
     return median(times[warm_up:])
 

@@ -28,7 +28,7 @@ def ece_equal_mass(prediction: Categorical, labels: ArrayLike, *, bins: int = BI
 @register("metric", "ece_classwise", family="classification", title="Class-wise", percent=True)
 def ece_classwise(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
     """The mean over classes of the ECE of pₖ as a forecast of y = k (Kull et al. 2019)."""
-    columns = zip(prediction.probs.T, prediction.is_label(labels).T, strict=True)
+    columns = zip(map(np.exp, prediction.log_probs.T), prediction.is_label(labels).T, strict=True)
     errors = [binned(by_width(p, bins), p, is_k).weighted_gaps.sum() for p, is_k in columns]
     return float(np.mean(errors))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.errors import InputError
+from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics.distributions import as_column, refuse_rows
 from calibrant.multinomial import Floats
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # SciPy is slow to import, and scoring a classifier does not 
 
 ATOMS, REACH = 256, 6.0  # a warped CRPS is a sum over so many, out to so many deviations
 NODES = 40  # of the quadrature for a warped mean
+RANGE = 2.0**200  # of a warp's table, up and down from its unit: a spline takes cubes
 
 
 @dataclass(frozen=True)
@@ -88,23 +89,25 @@ class GaussianMixture:
         from scipy.optimize.elementwise import find_root
         from scipy.special import ndtr, ndtri
 
-        own = self.means + self.scales * ndtri(tau)
+        heaviest = np.arange(len(self.means)), self.weights.argmax(axis=1)
+        origin = self.means[heaviest]
+        means = self.means - origin[:, None]  # or a tiny scale would be lost in rounding
+        own = means + self.scales * ndtri(tau)
         if own.shape[1] == 1:
-            return own[:, 0]
+            return origin + own[:, 0]
         # The mixture's lies between those of its components, whose outermost may be very far out.
         # The root is therefore sought in asinh of the distance from the heaviest one's.
-        heaviest = np.arange(len(own)), self.weights.argmax(axis=1)
         centre, unit = own[heaviest], self.scales[heaviest]
         reach = np.arcsinh(np.abs(own - centre[:, None]).max(axis=1) / unit) + 1
 
         def excess(t: Floats, rows: Floats) -> Floats:
             n = rows.astype(np.int64)
-            scores = ((centre[n] + unit[n] * np.sinh(t))[:, None] - self.means[n]) / self.scales[n]
+            scores = ((centre[n] + unit[n] * np.sinh(t))[:, None] - means[n]) / self.scales[n]
             return (self.weights[n] * ndtr(scores)).sum(axis=1) - tau
 
         rows = np.arange(len(own), dtype=np.float64)
         root = find_root(excess, (-reach, reach), args=(rows,), tolerances={"xatol": 1e-12})
-        return centre + unit * np.sinh(root.x)
+        return origin + centre + unit * np.sinh(root.x)
 
 
 @dataclass(frozen=True)
@@ -122,13 +125,18 @@ class Warped:
 
     @classmethod
     def from_table(
-        cls, latent: GaussianMixture, knots: Floats, values: Floats, zero: float
+        cls, latent: GaussianMixture, knots: Floats, values: Floats, zero: float, unit: float = 1.0
     ) -> Self:
-        """Without the knots at which G has overflowed, or no longer rises in floating point."""
-        is_finite = np.abs(values) < 1e60
+        """Without the knots at which G has overflowed, or no longer rises in floating point.
+
+        `unit` is the rough size of the targets.
+        """
+        is_finite = np.abs(values) / RANGE < unit
         knots, values = knots[is_finite], values[is_finite]
         rise = values - np.maximum.accumulate(np.r_[-np.inf, values[:-1]])
-        rises = rise > np.maximum(1e-13 * np.abs(values), 1e-60)
+        rises = rise > np.maximum(1e-13 * np.abs(values), unit / RANGE)
+        if rises.sum() < 3:
+            raise NumericalFailure("the warp of the targets is flat, or has overflowed")
         rises[0] = rises[1]
         return cls(latent, knots[rises], values[rises], zero)
 
@@ -144,7 +152,7 @@ class Warped:
         """(N,): log p(T(yₙ)) + log T′(yₙ), where T = G⁻¹."""
         y, within = self._in_range(targets)
         with np.errstate(divide="ignore"):
-            log_slope = np.log(self._inverse(within, nu=1).clip(0))
+            log_slope = np.log(self._inverse(within, nu=1).clip(0)) - np.log(self._unit)
         density = self.latent.log_density(self._inverse(within)) + log_slope
         return np.where(y == within, density, -np.inf)
 
@@ -170,13 +178,18 @@ class Warped:
         return error - ((below * (1 - below))[1:-1] * np.diff(atoms, axis=0)).sum(axis=0)
 
     def _in_range(self, targets: ArrayLike) -> tuple[Floats, Floats]:
-        """The targets as scored, and the nearest values in the table."""
+        """The targets as scored, and the nearest values in the table, both in `_unit`s."""
         y = as_targets(targets, len(self.latent.means))
         y = np.where(y == 0, self.zero, y)
-        return y, y.clip(self.values[0], self.values[-1])
+        return y / self._unit, y.clip(self.values[0], self.values[-1]) / self._unit
 
     def _warp(self, z: Floats) -> Floats:
         return self._forward(z.clip(self.knots[0], self.knots[-1])).clip(self.values[0])
+
+    @cached_property
+    def _unit(self) -> float:
+        """What brings the table within `RANGE`, whatever the size of the targets."""
+        return max(np.abs(self.values).max() / RANGE, np.finfo(float).tiny)
 
     @cached_property
     def _forward(self) -> "PchipInterpolator":
@@ -184,7 +197,7 @@ class Warped:
 
     @cached_property
     def _inverse(self) -> "PchipInterpolator":
-        return _monotone_spline(self.values, self.knots)
+        return _monotone_spline(self.values / self._unit, self.knots)
 
 
 Continuous = GaussianMixture | Warped

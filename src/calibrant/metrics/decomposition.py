@@ -62,8 +62,8 @@ def _fit(log_probs: Floats, y: Labels) -> Scores:
     is_mask = np.isfinite(nll(Categorical(log_probs), y))
     x = with_floor(log_probs, floor_under(log_probs, is_mask))
     # Where the NLL is huge the softmax is saturated, and has no curvature to steer by.
-    start = x / max(1.0, nll(Categorical.from_logits(x), y))
-    design = Design(start, shared=start[..., None], common=np.ones((len(y), 1)))
+    x /= max(1.0, nll(Categorical.from_logits(x), y))
+    design = Design(x, shared=x[..., None], common=np.ones((len(y), 1)))
     weights, _ = minimise(design, y, precision=design.join(0.0, 0.0))
     best = Categorical.from_logits(design.logits(weights))
     return Scores(nll(best, y), brier(best, y))

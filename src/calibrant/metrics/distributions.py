@@ -10,6 +10,7 @@ from calibrant.errors import InputError
 from calibrant.multinomial import Floats, Labels, log_softmax
 
 MASK_DEPTH = 100  # times the widest gap between logits, so that no likely temperature lifts it
+BLOCK = 2**16  # entries that are worked on at once, so that temporary arrays stay small
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,11 @@ class Categorical:
         """From (N, K) logits or log-probabilities, in which −inf rules a class out."""
         z = as_matrix(logits, "logits")
         refuse_rows(~np.isfinite(z.max(axis=1)), "logits hold NaN, +inf, or nothing but -inf")
-        return cls(log_softmax(z))
+        log_probs = np.empty(z.shape)
+        with np.errstate(over="ignore"):  # a gap beyond float64 rules a class out
+            for rows in _blocks(z):
+                log_probs[rows] = log_softmax(z[rows])
+        return cls(log_probs)
 
     @classmethod
     def from_probs(cls, probs: ArrayLike) -> Self:
@@ -61,8 +66,9 @@ class Categorical:
 
 def on_simplex(p: Floats) -> NDArray[np.bool_]:
     """(N,): whether each row of (N, K) could be probabilities, allowing for rounding."""
-    with np.errstate(invalid="ignore"):
-        decimals = 2 if np.allclose(p, p.round(2), rtol=1e-6, atol=0) else 3
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_coarse = (np.allclose(p[rows], p[rows].round(2), 1e-6, atol=0) for rows in _blocks(p))
+        decimals = 2 if all(is_coarse) else 3
         # Half precision needs the lower bound even for two classes.
         tolerance = np.clip(p.shape[1] / 2 / 10**decimals, 4e-3, 0.1) + 1e-6
         return (p >= 0).all(axis=1) & (np.abs(p.sum(axis=1) - 1) <= tolerance)
@@ -73,8 +79,8 @@ def floor_under(logits: Floats, is_mask: bool) -> float:
 
     For a probability that was rounded to 0 it is half the least odds seen. A mask goes far lower.
     """
-    gaps = logits - logits.max(axis=1, keepdims=True)
-    return float(gaps[np.isfinite(gaps)].min() - np.log(2)) * (MASK_DEPTH if is_mask else 1)
+    gaps = logits.min(axis=1, where=logits > -np.inf, initial=np.inf) - logits.max(axis=1)
+    return float(gaps.min() - np.log(2)) * (MASK_DEPTH if is_mask else 1)
 
 
 def with_floor(logits: Floats, floor: float) -> Floats:
@@ -121,3 +127,8 @@ def as_column(values: NDArray, rows: int, what: str) -> NDArray:
 def refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:
     if bad.any():
         raise InputError(f"{fault} in row {bad.argmax()}. Correct or remove such rows.")
+
+
+def _blocks(matrix: Floats) -> list[slice]:
+    step = max(1, BLOCK // matrix.shape[1])
+    return [slice(start, start + step) for start in range(0, len(matrix), step)]

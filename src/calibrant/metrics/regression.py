@@ -1,5 +1,7 @@
 """Metrics of regression, in the target's units or as fractions."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +16,8 @@ LEVELS = np.arange(1, 20) / 20
 def rmse(prediction: Continuous, targets: ArrayLike) -> float:
     """Root mean squared error of the predictive mean."""
     mean = prediction.mean
-    return float(np.sqrt(((as_targets(targets, len(mean)) - mean) ** 2).mean()))
+    errors = as_targets(targets, len(mean)) - mean
+    return math.hypot(*errors) / math.sqrt(len(errors))  # squares could overflow, or vanish
 
 
 @register("metric", "crps", family="regression", title="CRPS")

@@ -8,6 +8,7 @@ import typer
 import calibrant
 from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.store.files import explaining_storage_faults
 
 app = typer.Typer(
     help=calibrant.__doc__,
@@ -44,7 +45,8 @@ def main() -> None:
     # GPyTorch draws this as it is imported, and a user can do nothing about it.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     try:
-        app(prog_name="calibrant")
+        with explaining_storage_faults():
+            app(prog_name="calibrant")
     except (InputError, NumericalFailure) as error:
         is_usage = isinstance(error, InputError)
         print(f"calibrant: {'' if is_usage else 'the fit broke down: '}{error}", file=sys.stderr)

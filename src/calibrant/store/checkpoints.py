@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from calibrant.progress import logger
-from calibrant.store.files import write_atomically
+from calibrant.store.files import remove_leftovers, write_atomically
 from calibrant.store.formats import DamagedFile
 from calibrant.store.sealed import sealed, unsealed
 
@@ -42,8 +42,7 @@ class CheckpointFile:
             signal.raise_signal(number)
 
     def load(self) -> dict[str, Any] | None:
-        for leftover in self.path.parent.glob(f".{self.path.name}.*.partial"):
-            leftover.unlink()  # of a job that was killed as it saved
+        remove_leftovers(self.path)  # now, since this attempt may end before it saves
         if not self.path.exists():
             return None
         try:

@@ -1,30 +1,78 @@
 """The one way to write a file, and its checksum."""
 
+import errno
+import glob
 import hashlib
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from calibrant.data.folders import files_under
 from calibrant.errors import InputError
+from calibrant.store.locks import lock
+
+AGAIN = "and run the same command again. What was finished is kept."
+REMEDIES = {
+    errno.ENOSPC: f"Free some space, {AGAIN}",
+    errno.EDQUOT: f"Free some space or have your quota raised, {AGAIN}",
+    errno.EFBIG: f"Raise the limit on a file's size (`ulimit -f`), {AGAIN}",
+    **dict.fromkeys(
+        (errno.EACCES, errno.EPERM, errno.EROFS), "Change its permissions, or use another folder."
+    ),
+}
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Readers see the old file or the whole new one, whenever the writer fails or is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    remove_leftovers(path)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("w+b") as file:
+        with _opened_and_locked(partial) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+            partial.replace(path)
+    except OSError as error:
+        if error.errno in REMEDIES and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # which would hide the cause
+            partial.unlink()
+
+
+def remove_leftovers(path: Path) -> None:
+    """Of writers of `path` that were killed. One that lives holds a lock on its own."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
+        with suppress(OSError), partial.open("r+b") as file:
+            if lock(file) == "ours":
+                partial.unlink()
+
+
+def _opened_and_locked(partial: Path) -> BinaryIO:
+    while True:
+        file = partial.open("w+b")
+        lock(file, wait=True)
+        if partial.exists():  # or it was taken for a leftover, just before the lock
+            return file
+        file.close()
+
+
+@contextmanager
+def explaining_storage_faults() -> Iterator[None]:
+    """A full disk or a forbidden folder is no bug, so it gets a message and no traceback."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in REMEDIES:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        raise InputError(f"{place}{error.strerror}. {REMEDIES[error.errno]}") from None
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

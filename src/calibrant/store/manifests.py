@@ -40,20 +40,22 @@ def manifest_holds(layout: Layout, job: str, fingerprint: str) -> bool:
     """Whether the job was done as now planned, from the same raw files, and its files stand."""
     try:
         manifest = read_json(layout.manifest(job), "manifest")
+        written, files = layout.manifest(job).stat().st_mtime_ns, manifest["files"]
         return (
             manifest["fingerprint"] == fingerprint
-            and all(_stands(layout.root / name, was) for name, was in manifest["files"].items())
+            and all(_stands(layout.root / name, was, written) for name, was in files.items())
             and not any(_was_edited(Path(path), was) for path, was in manifest["sources"].items())
         )
-    except (DamagedFile, FileNotFoundError, KeyError):
+    except (DamagedFile, FileNotFoundError, KeyError, TypeError, AttributeError):
         return False
 
 
-def _stands(path: Path, was: Mapping[str, Any]) -> bool:
-    """Asked of every file at every start, so only the small run records are read."""
-    if path.suffix == ".json":
+def _stands(path: Path, was: Mapping[str, Any], since_ns: int) -> bool:
+    """Asked of every file at every start, so only run records and newer files are read."""
+    status = path.stat()
+    if path.suffix == ".json" or status.st_mtime_ns > since_ns:
         return checksum(path) == was["sha256"]
-    return path.stat().st_size == was["bytes"]
+    return status.st_size == was["bytes"]
 
 
 def _was_edited(path: Path, was: Mapping[str, Any]) -> bool:

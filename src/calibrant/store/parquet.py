@@ -17,16 +17,16 @@ def write_parquet(path: Path, name: str, table: pa.Table) -> None:
 def parquet_bytes(name: str, table: pa.Table) -> bytes:
     buffer = pa.BufferOutputStream()
     stamped = table.replace_schema_metadata({METADATA_KEY: json.dumps(header(name))})
-    pq.write_table(stamped, buffer, compression="zstd")
+    pq.write_table(stamped, buffer, compression="zstd", write_page_checksum=True)
     return buffer.getvalue().to_pybytes()
 
 
 def read_parquet(path: Path, *expected: str) -> tuple[str, pa.Table]:
     """The name of the file's format, and its table."""
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             table = file.read()
         found = json.loads((table.schema.metadata or {}).get(METADATA_KEY.encode(), "null"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise DamagedFile(path, error) from None
     return check_header(path, found, *expected), table

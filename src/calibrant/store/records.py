@@ -1,8 +1,10 @@
 """A run's record: what was run, on what, where, and how it ended."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
 
 from calibrant.store.files import checksum
 from calibrant.store.formats import DamagedFile, read_json, write_json
@@ -25,7 +27,7 @@ class Record:
     device: str
     seconds: float
     environment: dict[str, Any]
-    kept: list[dict[str, str]] = field(default_factory=list)  # each time, by `calibrant keep`
+    kept: list[dict[str, str]] = field(default_factory=list)  # by `calibrant keep`; not in format 1
 
     def checked_output(self, folder: Path, name: str) -> Path:
         """The path of an output in the run's folder, which must be as the run left it."""
@@ -35,14 +37,15 @@ class Record:
         return path
 
 
+_CHECKED = TypeAdapter(Record)
+
+
 def write_record(path: Path, record: Record) -> None:
     write_json(path, "record", asdict(record))
 
 
 def read_record(path: Path) -> Record:
-    content = read_json(path, "record")
-    content.setdefault("kept", [])  # version 1 lacks it
     try:
-        return Record(**{each.name: content[each.name] for each in fields(Record)})
-    except KeyError as error:
-        raise DamagedFile(path, f"it lacks {error}") from None
+        return _CHECKED.validate_python(read_json(path, "record"))
+    except ValidationError as error:
+        raise DamagedFile(path, f"its {error.errors()[0]['loc'][0]} is missing or wrong") from None

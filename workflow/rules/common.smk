@@ -6,6 +6,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from calibrant.errors import InputError
 from calibrant.pipeline.wiring import Wiring
+from calibrant.store.files import explaining_storage_faults
 
 DRY_RUN = workflow.output_settings.dryrun
 
@@ -16,9 +17,10 @@ try:
     )
     if workflow.is_main_process:
         print(WIRING.announcement(), file=sys.stderr)
-        WIRING.check_inputs()
-        if not DRY_RUN:
-            WIRING.prepare_folder()
+        with explaining_storage_faults():
+            WIRING.check_inputs()
+            if not DRY_RUN:
+                WIRING.prepare_folder()
 except InputError as error:
     print(f"calibrant: {error}", file=sys.stderr)
     sys.exit(2)

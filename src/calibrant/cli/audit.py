@@ -102,6 +102,7 @@ def rerun(
     from calibrant.audit.cells import present_cell, written_cells
     from calibrant.pipeline.amend import refit, runs_to_refit
     from calibrant.pipeline.execute import summarise
+    from calibrant.pipeline.turns import sole_use
 
     show_progress()
     found = _with_results(opened_plan(study, folder, data_dir, slurm))
@@ -111,15 +112,15 @@ def rerun(
     print("Refitting:", *(run.id for run in runs), sep="\n  ", file=sys.stderr)
     if {"-n", "--dry-run"} & {*(snakemake_options or [])}:
         return
-    written = written_cells(found, cell.partition("/")[0])
-    old = float("nan" if written is None else written["value"].get(cell, "nan"))
-    succeeded = refit(found, runs, slurm, snakemake_options or [])
-    if succeeded:
+    with sole_use(found.layout):
+        written = written_cells(found, cell.partition("/")[0])
+        old = float("nan" if written is None else written["value"].get(cell, "nan"))
+        if not refit(found, runs, slurm, snakemake_options or []):
+            raise typer.Exit(1)
         summarise(found)
         new = present_cell(found, cell)
-        print(f"{cell}\n  old     {old!r}\n  new     {new.value!r}, shown as {new.text}")
-        print(f"  change  {new.value - old:+.3g}")
-    raise typer.Exit(0 if succeeded else 1)
+    print(f"{cell}\n  old     {old!r}\n  new     {new.value!r}, shown as {new.text}")
+    print(f"  change  {new.value - old:+.3g}")
 
 
 def keep(
@@ -133,10 +134,11 @@ def keep(
 ) -> None:
     """Keep results whose code has changed harmlessly. Their records say that you did."""
     from calibrant.pipeline import amend
+    from calibrant.pipeline.turns import sole_use
 
-    kept = Counter(
-        run.stage for run in amend.keep(_plan_of_results(study, folder), names or [], note)
-    )
+    found = _with_results(_plan_of_results(study, folder))
+    with sole_use(found.layout):
+        kept = Counter(run.stage for run in amend.keep(found, names or [], note))
     said = ", ".join(f"{count} of {stage}" for stage, count in kept.items())
     print(f"Kept {kept.total()} runs: {said}." if kept else "None of those runs' code has changed.")
 

@@ -52,6 +52,8 @@ def run(
         raise InputError(
             f"{folder} cannot be made ({error.strerror}). Give another --dir."
         ) from None
+    if not os.access(folder, os.W_OK):  # where Snakemake keeps its own files
+        raise InputError(f"{folder.absolute()} is read-only. Give another --dir.")
     # Become Snakemake, so that Ctrl-C and other signals reach it directly.
     os.execv(command[0], command)
 
@@ -79,10 +81,14 @@ def list_registered(
 
 
 def job(
-    name: str, study: Annotated[Path, typer.Option()], config: Annotated[str, typer.Option()]
+    name: str,
+    study: Annotated[Path, typer.Option()],
+    config: Annotated[str, typer.Option()],
+    strict: Annotated[bool, typer.Option(help="Fail if a run is recorded as failed.")] = False,
 ) -> None:
     """Do one job. This is for the workflow's rules, and is not part of the public interface."""
     from calibrant.pipeline.execute import do_job, summarise
+    from calibrant.pipeline.reuse import States
     from calibrant.progress import show_progress
     from calibrant.studies.config import Config
     from calibrant.studies.plan import Plan
@@ -93,3 +99,5 @@ def job(
         summarise(plan)
     else:
         do_job(plan, name)
+    if strict and "failed" in map(States(plan).of, plan.job(name).runs):
+        raise typer.Exit(1)

@@ -55,9 +55,9 @@ def refit(plan: Plan, runs: Sequence[Run], slurm: bool, options: Sequence[str]) 
         command = snakemake_command(config, Path(), slurm, options)
         return subprocess.run(command, check=False).returncode == 0
     finally:
-        request.unlink()
-        for manifest in layout.root.glob(f"jobs/*/{RERUN}*.json"):
-            manifest.unlink()
+        for folder in ("", "jobs/*/"):  # and with them those of any rerun that was killed
+            for path in layout.root.glob(f"{folder}{RERUN}*.json"):
+                path.unlink()
         _renew_manifests(plan, times)
 
 

@@ -2,10 +2,11 @@
 
 import pkgutil
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from calibrant.pipeline.compute import do_run
 from calibrant.pipeline.reuse import States, reusable_record
+from calibrant.pipeline.turns import turn_at
 from calibrant.progress import logger
 from calibrant.store.files import write_atomically
 from calibrant.store.manifests import write_manifest
@@ -17,9 +18,24 @@ from calibrant.studies.summaries import EXHIBIT, SUMMARIES
 
 
 def do_job(plan: Plan, name: str) -> None:
-    """A run that raises does not stop the others. The job fails once they are done."""
-    job, layout = plan.job(name), plan.layout
+    job = plan.job(name)
     job.fingerprint  # noqa: B018, now, since the source may be edited while the job runs
+    with turn_at(plan.layout, name):
+        if job.runs:
+            records = _do_runs(plan, job)
+            _score_ahead(plan, job)
+            return note_job(plan, job, records)
+        if name in SUMMARIES:
+            files = pkgutil.resolve_name(SUMMARIES[name][0])(plan)
+        else:
+            files = pkgutil.resolve_name(EXHIBIT)(plan, name.partition("/")[2])
+            logger.info("wrote %s", ", ".join(map(str, files)))
+        return write_manifest(plan.layout, name, job.fingerprint, files, {})
+
+
+def _do_runs(plan: Plan, job: Job) -> list[Record]:
+    """A run that raises does not stop the others. The job fails once they are done."""
+    layout = plan.layout
     records: list[Record] = []
     errors: list[Exception] = []
     for number, run in enumerate(job.runs, 1):
@@ -29,22 +45,15 @@ def do_job(plan: Plan, name: str) -> None:
         except Exception as error:
             errors.append(error)
             ending = " ".join(f"{type(error).__name__}: {error}".split())
-            write_atomically(layout.crash(run.id), f"{traceback.format_exc()}\n{ending}\n")
+            with suppress(OSError):  # as on the full disk that ended the run
+                write_atomically(layout.crash(run.id), f"{traceback.format_exc()}\n{ending}\n")
             ending = f"CRASHED: {ending}"
         else:
             records.append(record)
         logger.info("run %d of %d, %s, %s", number, len(job.runs), run.label, ending)
     if errors:
         raise errors[0]
-    if job.runs:
-        _score_ahead(plan, job)
-        return note_job(plan, job, records)
-    if name in SUMMARIES:
-        files = pkgutil.resolve_name(SUMMARIES[name][0])(plan)
-    else:
-        files = pkgutil.resolve_name(EXHIBIT)(plan, name.partition("/")[2])
-        logger.info("wrote %s", ", ".join(map(str, files)))
-    return write_manifest(layout, name, job.fingerprint, files, {})
+    return records
 
 
 def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
@@ -59,6 +68,13 @@ def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
 
 def summarise(plan: Plan) -> None:
     """Make the scores, tables, figures and report from whatever is finished."""
+    with ExitStack() as turns:
+        for name in SUMMARIES:  # so that a running study's own come after these, and are whole
+            turns.enter_context(turn_at(plan.layout, name))
+        _summarise(plan)
+
+
+def _summarise(plan: Plan) -> None:
     states = States(plan)
     is_whole = all(states.of(run) in ("done", "failed") for run in plan.runs.values())
     for outdated in [*plan.layout.figures.glob("*.png"), *plan.layout.figures.glob("*.pdf")]:

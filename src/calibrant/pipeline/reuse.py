@@ -75,14 +75,15 @@ class States:
     def _judge(self, run: Run) -> tuple[State, str]:
         state, why = self._by_its_record(run)
         if state in ("stale", "waiting") and (crash := self.plan.layout.crash(run.id)).exists():
-            return "crashed", crash.read_text().strip().rpartition("\n")[2]
+            return "crashed", crash.read_text(errors="replace").strip().rpartition("\n")[2]
         return state, why
 
     def _by_its_record(self, run: Run) -> tuple[State, str]:
         record = self.record(run)
-        if record is None and run.parent and self.of(run.origin) == "failed":
-            return "failed", f"{run.origin.id} failed: {self.why(run.origin)}"  # it gets no job
         if record is None:
+            for root in run.ancestry.values():  # a run that lacks its data or weights gets no job
+                if root is not run and root.parent is None and self.of(root) == "failed":
+                    return "failed", f"{root.id} failed: {self.why(root)}"
             return "waiting", "it has not run"
         if record.code_hash != self.plan.code_hash(run):
             return "stale", "its code has changed"

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from calibrant.data.raw_files import require_folder
 from calibrant.errors import within
+from calibrant.pipeline.turns import sole_use
 from calibrant.registry.source import PACKAGE
 from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
@@ -40,6 +42,8 @@ class Wiring:
         study, self.why = choose_study(command_line, self.config, under_slurm_profile)
         self.file = study_file(study)
         self.plan = Plan(self.file, self.config)
+        self._under_slurm_profile = under_slurm_profile
+        self._held = ExitStack()  # for as long as Snakemake lives
 
     def announcement(self) -> str:
         lines = [
@@ -68,7 +72,7 @@ class Wiring:
         words = [*python, "-P", "-m", "calibrant", "job", job.name]
         config = self.config.model_dump_json(exclude_defaults=True)
         words += [f"--study={self.file}", f"--config={config}"]
-        return shlex.join(words)
+        return shlex.join(words + ["--strict"] * self._guards_the_queue(job))
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
         """Snakemake's resources. None leaves one to the profile, or else to the cluster."""
@@ -106,9 +110,7 @@ class Wiring:
             return True
         if self.plan.layout.manifest("report").exists():
             print(f"The report is {self.plan.layout.report.absolute()}", file=sys.stderr)
-        if refusals := self.missing_data():
-            print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
-        return not refusals
+        return not self._name_missing_data()
 
     def report_what_is_finished(self) -> None:
         """After a failed job, so that the tables show the gap."""
@@ -117,6 +119,7 @@ class Wiring:
             if subprocess.run(shlex.split(self.command(job, False)), check=False).returncode == 0:
                 where = self.plan.layout.report.absolute()
                 print(f"The report of what did finish is {where}", file=sys.stderr)
+                self._name_missing_data()
 
     def check_inputs(self) -> None:
         """A faulty file or folder is bad input, so it is refused before any job starts."""
@@ -132,10 +135,25 @@ class Wiring:
                     require_suitable(model, table.label, tasks[table.id])
 
     def prepare_folder(self) -> None:
-        """Leave a copy of the study, and discard the manifests that no longer hold."""
+        """Lock it, leave a copy of the study, and discard the manifests that no longer hold."""
+        if self.plan.redo is None:  # `calibrant rerun` holds the lock itself
+            self._held.enter_context(sole_use(self.plan.layout))
         leave_copy(self.plan)
         for job in self.stale_jobs:
             self.plan.layout.manifest(job).unlink(missing_ok=True)
+
+    def _name_missing_data(self) -> list[str]:
+        if refusals := self.missing_data():
+            print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
+        return refusals
+
+    def _guards_the_queue(self, job: Job) -> bool:
+        """Whether it fails if its download does, so that SLURM gets none of the jobs after it.
+
+        Elsewhere Snakemake may stop at the first failure, and those jobs cost only seconds.
+        """
+        fetches = job.name.partition("/")[0] in FETCHING
+        return self._under_slurm_profile and fetches and job.name not in self._stand_ins.values()
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:

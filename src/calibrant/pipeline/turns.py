@@ -1,0 +1,50 @@
+"""Taking turns in a study's folder: one command runs the study, and one process does each job."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from calibrant.errors import InputError
+from calibrant.progress import logger
+from calibrant.store.layout import Layout
+from calibrant.store.locks import locked
+
+FOLDER = ".locks"
+SNAKEMAKE_LOCKS = Path(".snakemake/locks")  # each lists the files of one Snakemake, a line each
+
+
+@contextmanager
+def sole_use(layout: Layout) -> Iterator[None]:
+    """Refuse a study that is in use, and take over one whose Snakemake was killed."""
+
+    def refuse() -> None:
+        raise InputError(
+            f"{layout.root} is locked, since another run is using it. Wait for that to end, or "
+            "stop it. Meanwhile `calibrant status` and `calibrant report` show how far it has come."
+        )
+
+    with locked(layout.root / FOLDER / "study", refuse) as is_alone:
+        if is_alone and (stale := _snakemake_locks(layout)):
+            for path in stale:
+                path.unlink()
+            logger.warning(
+                "The last run of this study was killed. Its stale lock is removed, as by "
+                "`snakemake --unlock`. Any of its jobs that live on are waited for, unless you "
+                "stop them (`scancel` on a cluster)."
+            )
+        yield
+
+
+def turn_at(layout: Layout, job: str) -> AbstractContextManager[bool]:
+    """The other may be a job that outlived its Snakemake, or `calibrant report`."""
+    return locked(
+        layout.root / FOLDER / "jobs" / job,
+        lambda: logger.info("waiting for another process that is doing %s", job),
+    )
+
+
+def _snakemake_locks(layout: Layout) -> list[Path]:
+    """Other studies may be running from the same working folder, and theirs are left out."""
+    own = os.fsencode(f"\n{layout.root}/")
+    return [path for path in SNAKEMAKE_LOCKS.glob("*.lock") if own in b"\n" + path.read_bytes()]

@@ -1,5 +1,6 @@
 """The user's `config.yaml`, and which study it and the command line choose."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from pydantic import field_validator
 
 from calibrant.errors import InputError, nearest, unknown, within
-from calibrant.studies.schema import ImageFolders, LogitsFiles, TableFiles
+from calibrant.studies.schema import ImageFolders, LogitsFiles, TableFiles, UserPath
 from calibrant.studies.validation import Strict, read_yaml, validate
 
 CONFIG_FILE = Path("config.yaml")
@@ -16,12 +17,12 @@ MISSPELLING = 0.6  # the similarity from which a key on the command line is take
 
 class Config(Strict):
     study: str | None = None
-    results: Path = Path("results")
-    data_dir: Path | None = None
+    results: UserPath = Path("results")
+    data_dir: UserPath | None = None
     images: ImageFolders = []
     logits: LogitsFiles = []
     tables: TableFiles = []
-    plugins: list[Path] = []
+    plugins: list[UserPath] = []
     zoo: bool = True
     slurm_account: str | None = None
     slurm_partition: str | None = None
@@ -74,7 +75,7 @@ def study_file(study: str) -> Path:
     shipped = shipped_studies()
     if study in shipped:
         return shipped[study]
-    path = Path(study).expanduser()
+    path = Path(os.path.expanduser(study))  # noqa: PTH111, since Path's raises on an unknown user
     if path.is_file():
         return path
     if path.suffix or len(path.parts) > 1:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 
-from calibrant.errors import InputError
+from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.settings import split_name
 from calibrant.studies.choices import Choice, choose, configure, method_labels
+from calibrant.studies.gp_settings import require_fittable
 from calibrant.studies.published import with_published
 from calibrant.studies.runs import Result, Run
 from calibrant.studies.schema import GPs, OwnTables
@@ -26,6 +27,8 @@ def fits(
             given = with_published(data.label, name, given, recipe)
         model = choose(catalogue, "gp", given | {"name": name}, recipe=recipe, inducing=inducing)
         require_suitable(model.entry, data.label, task)
+        with within(name):
+            require_fittable(model, catalogue)
         fit, predictors = shared_fit(catalogue, model)
         count = model.settings.get("inducing")
         group = f"{data.label}-{fit.name}" + (f"-m{count}" if count else "")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from calibrant.errors import InputError
 from calibrant.settings import Count, Positive, Rate, Recipe, Whole
@@ -12,6 +12,7 @@ from calibrant.studies.validation import Strict
 
 # For a user's own logits, in a study and in `calibrant compare`.
 USUAL_CALIBRATORS = ("ts", "ets", "vs", "svs", "sms", "isotonic", "gpcal")
+MOST_SEEDS = 10_000  # or splits
 
 
 def _expand_ranges(items: list[Any]) -> list[Any]:
@@ -24,6 +25,8 @@ def _expand_ranges(items: list[Any]) -> list[Any]:
             numbers += range(int(span[1]), int(span[2]) + 1)
         else:
             numbers.append(item)
+        if len(numbers) > MOST_SEEDS:
+            raise InputError(f"these are over the limit of {MOST_SEEDS:,}. Give fewer.")
     return numbers
 
 
@@ -32,6 +35,18 @@ Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_expand_range
 Counts = Annotated[list[Count], Field(min_length=1)]
 # Each is a name, or a name with settings. The catalogue checks them.
 Methods = Annotated[list[Any], Field(min_length=1)]
+
+
+def _check_home(path: Path) -> Path:
+    """`~` is expanded only where the path is used, so that run ids are the same for every user."""
+    try:
+        path.expanduser()
+    except RuntimeError:
+        raise InputError(f"{path} names no user's home. For your own, start with ~/.") from None
+    return path
+
+
+UserPath = Annotated[Path, AfterValidator(_check_home)]
 
 
 def _check_held_out(value: Any) -> Any:
@@ -132,7 +147,7 @@ class GPs(Block):
 class LogitsFile(Strict):
     """A user's file of logits or probabilities: its path alone, or with the commands' options."""
 
-    file: Path
+    file: UserPath
     name: str | None = None
     label: str | None = None
     logits: str | None = None
@@ -160,12 +175,12 @@ class OwnLogits(Block):
 class TableFile(Strict):
     """A user's table, with the options of `calibrant gp`."""
 
-    file: Path
+    file: UserPath
     target: str
     name: str | None = None
     task: Literal["regression", "classification"] | None = None
     group: str | None = None
-    test: Path | None = None
+    test: UserPath | None = None
     drop: list[str] = []
     categorical: list[str] = []
     drop_missing: bool = False
@@ -186,7 +201,7 @@ class OwnTables(Block):
 class ImageFolder(Strict):
     """A user's images, in a subfolder for each class."""
 
-    folder: Path
+    folder: UserPath
     name: str | None = None
     size: Annotated[int, Field(ge=16, le=1024)] = 64
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2

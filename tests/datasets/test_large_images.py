@@ -165,8 +165,8 @@ def test_vggface2_keeps_the_same_sample_however_it_is_supplied(tmp_path, monkeyp
     ("labels", "message"),
     [
         ("n000002,a\nn000003,b\nn000001,c", r"has the labels \['a', 'b', 'c'\]"),
-        ("n000002,a\nn000003\n", "'n000003' on line 2"),
-        ("n000002,a\nn000003,\n", "'n000003,' on line 2"),
+        ("n000002,a\nn000003\n", "line 2 has 1 cells"),
+        ("n000002,a\nn000003,\n", "line 2 has 'n000003' and ''"),
         ("n000002,a\nn000002,b", "gives n000002 two labels"),
         ("n000002\t0\nn000003\t1", "labels no image of .*vggface2_test"),
         ("n000002,a\nn000001,a\nn000009,b", "all these images one label"),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="Logits or probabilities: npz, Parquet, CSV, TSV or xlsx.")
+    Path, Argument(metavar="FILE", help="Logits or probabilities, as a table or as arrays.")
 ]
 Train = Annotated[
     Path | None,
@@ -40,7 +40,10 @@ SnakemakeOptions = Annotated[
     list[str] | None, Argument(metavar="OPTION", help="After --, for Snakemake.")
 ]
 
-Label = Annotated[str | None, Option(metavar="COLUMN", help="The true classes, if not `label`.")]
+Label = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The true classes, if not `label`. Beside a .npy, their file."),
+]
 Logits = Annotated[
     str | None, Option(metavar="COLUMNS", help="The logits, if not logit_*: a,b,c or 'z_*'.")
 ]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +49,11 @@ def predicted_file(
         raise InputError("a classifier has no quantiles. Remove --quantiles.")
     with within(path):
         sheet = read_rows(path)
-        encoding = saved.encoding or _plain_encoding(model, sheet)
-        sheet, notes = without_gaps(sheet, encoding.features, drop_missing)
-        inputs = encoding.inputs(sheet)
+        wide = sheet.spread(sheet.columns)
+        encoding = saved.encoding or _plain_encoding(model, wide)
+        wide = replace(wide, columns=wide.columns | sheet.columns)
+        wide, notes = without_gaps(wide, encoding.features, drop_missing)
+        inputs = encoding.inputs(wide)
     for note in notes:
         progress.logger.info(note)
     starts = range(0, len(inputs), CHUNK)
@@ -58,7 +61,8 @@ def predicted_file(
         _predictions(model, inputs[starts[number - 1] :][:CHUNK], levels or LEVELS)
         for number in progress.count(len(starts), "chunk")
     ]
-    table = beside(sheet.columns, {k: np.concatenate([c[k] for c in chunks]) for k in chunks[0]})
+    given = {name: wide.columns[name] for name in sheet.columns}
+    table = beside(given, {k: np.concatenate([c[k] for c in chunks]) for k in chunks[0]})
     return len(table), table_bytes(out, "probabilities" if is_classifier else "quantiles", table)
 
 

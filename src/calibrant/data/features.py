@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import product
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from calibrant.data.labels import positions_by_name, value_of
@@ -25,6 +25,9 @@ GAPS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", 
 AMOUNT = re.compile(r"[-−+(<>]?[$€£¥]?\s?[-−]?\d[\d.,'’\s]*[$€£¥%]?\)?-?")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 ANY_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}([ T]\d\d?:.*)?")
+# With slashes, 01/02/2024 has two meanings. These have one.
+DAY_FORMATS = ("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y")
+TIME_FORMATS = ("", " %H:%M", " %H:%M:%S")
 SECONDS_A_DAY = 86_400
 
 
@@ -47,7 +50,7 @@ def feature_of(sheet: Sheet, name: str) -> Feature:
         raise InputError(f"column {name!r} holds {stored}. Leave it out with --drop.")
     if pa.types.is_dictionary(stored) or pa.types.is_boolean(stored):
         return category_of(sheet, name)
-    if _plain_numbers(sheet, name) is not None:
+    if sheet.plain_numbers(name) is not None:
         return Feature(name, "number")
     counts = Counter(cell for cell in sheet.text(name) if cell.lower() not in GAPS)
 
@@ -73,7 +76,7 @@ def category_of(sheet: Sheet, name: str, gaps: Iterable[str] = GAPS) -> Feature:
 def gaps_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
     """(N,): where a value is missing, or is a number that is not finite."""
     is_number = feature.kind == "number"
-    if is_number and (values := _plain_numbers(sheet, feature.name)) is not None:
+    if is_number and (values := sheet.plain_numbers(feature.name)) is not None:
         return ~np.isfinite(values)
     cells = sheet.text(feature.name)
     gaps = {cell for cell in set(cells) if cell.lower() in GAPS} - set(feature.levels)
@@ -85,7 +88,10 @@ def gaps_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
 def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
     """(N,) for each feature that is a number or a date. One's decimal commas vouch for all."""
     names = [feature.name for feature in features if feature.kind == "number"]
-    remedy = "Write a plain number there, or fit with the column in --categorical or --drop."
+    remedy = (
+        "Write a plain number, without a unit or a mark for thousands, or fit with the column in "
+        "--categorical or --drop."
+    )
     found = dict(zip(names, sheet.numbers(names, remedy).T, strict=True)) if names else {}
     return found | {f.name: _days(sheet, f.name) for f in features if f.kind == "date"}
 
@@ -112,13 +118,6 @@ def one_hot(sheet: Sheet, feature: Feature) -> Floats:
     return (positions[:, None] == np.arange(feature.width)).astype(np.float64)
 
 
-def _plain_numbers(sheet: Sheet, name: str) -> Floats | None:
-    """(N,) with NaN for nulls, if Arrow can read every cell. That is far quicker than Python."""
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pc.cast(sheet.columns[name], pa.float64(), safe=False).to_numpy()
-    return None
-
-
 def _spelled(sheet: Sheet, name: str) -> list[str]:
     """One gap makes pandas write a column's 3 as 3.0, which is still the same level."""
     return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell) for cell in sheet.text(name)]
@@ -128,13 +127,20 @@ def _days(sheet: Sheet, name: str) -> Floats:
     """(N,) since the start of 1970. A time without a zone is in UTC."""
     days = np.empty(len(sheet.lines))
     for row, cell in enumerate(sheet.text(name)):
-        try:
-            moment = datetime.fromisoformat(cell.replace("/", "-"))
-        except ValueError:
+        if (moment := _moment(cell)) is None:
             raise InputError(
                 f"{sheet.place(row, name)}: expected a date written as 2024-12-31 or "
                 f"2024-12-31 23:59, but found {cell[:40]!r}. Write it so, or leave the column "
                 "out with --drop."
-            ) from None
+            )
         days[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / SECONDS_A_DAY
     return days
+
+
+def _moment(cell: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(cell.replace("/", "-"))
+    for day, time in product(DAY_FORMATS, TIME_FORMATS):
+        with suppress(ValueError):
+            return datetime.strptime(cell, day + time)
+    return None

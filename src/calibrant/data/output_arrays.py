@@ -1,32 +1,25 @@
-"""A classifier's outputs from npz: `logits` or `probs`, and `labels`; perhaps for each split."""
+"""A classifier's outputs from arrays: `logits` or `probs`, and `labels`; perhaps for each split."""
 
-import io
 import re
 import warnings
-import zipfile
-import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from calibrant.data.cells import damaged
+from calibrant.data.arrays import Arrays, as_text
 from calibrant.data.labels import SPLIT_OF, as_splits, match_labels
 from calibrant.data.outputs import Columns, Kind, Outputs, as_logits, numbered
 from calibrant.data.tabular import some
 from calibrant.errors import InputError
 
-Arrays = dict[str, NDArray | None]  # None stands for Python objects: a pickle, and never opened
+SPLIT = "|".join(SPLIT_OF)
+USUAL = re.compile(rf"(?:({SPLIT})[_./])?(logits?|probs?|labels?)(?:[_./]({SPLIT}))?")
 
 
-def is_npz(content: bytes) -> bool:
-    """By the name of the zip's first member, which even a truncated file has."""
-    return content.startswith(b"PK\x05\x06") or bool(re.match(rb"(?s)PK.{28,200}?\.npy", content))
-
-
-def outputs_of_npz(content: bytes, columns: Columns, labelled: bool) -> Outputs:
-    arrays = _arrays(content)
+def outputs_of_arrays(arrays: Arrays, columns: Columns, labelled: bool) -> Outputs:
+    arrays = _as_usually_named(arrays, columns)
     names: dict[Kind, str | None] = {"logits": columns.logits, "probs": columns.probs}
     names = {kind: name for kind, name in names.items() if name} or {kind: kind for kind in names}
     prefixes = ["", *(f"{word}_" for word in SPLIT_OF)]
@@ -44,7 +37,9 @@ def outputs_of_npz(content: bytes, columns: Columns, labelled: bool) -> Outputs:
     if others:
         raise InputError(f"it has both {prefixes[0]}{name} and {others[0]}. Keep one layout.")
     parts = {p: Part(arrays, p, name).outputs(kind, columns, labelled) for p in prefixes}
-    return parts[""] if "" in parts else _joined(parts, name)
+    outputs = parts[""] if "" in parts else _joined(parts, name)
+    # Only now, so that there is never more than one copy in double precision.
+    return replace(outputs, logits=np.ascontiguousarray(outputs.logits, np.float64))
 
 
 @dataclass(frozen=True)
@@ -67,10 +62,10 @@ class Part:
         def place(row: int, column: int | None = None) -> str:
             return f"{key}, row {row}" + ("" if column is None else f", column {column}")
 
-        z = as_logits(scores.reshape(len(scores), -1).astype(float), kind, columns.binary, place)
+        z = as_logits(scores.reshape(len(scores), -1), kind, columns.binary, place)
         names = self.arrays.get("classes")
         is_named = names is not None and names.shape == z.shape[1:] == np.unique(names).shape
-        classes = tuple(_text(names)) if names is not None and is_named else numbered(z.shape[1])
+        classes = tuple(as_text(names)) if names is not None and is_named else numbered(z.shape[1])
         outputs = Outputs(kind=kind, classes=classes, logits=z)
         if labelled:
             return self._with_labels(outputs, columns)
@@ -79,11 +74,8 @@ class Part:
     def _with_labels(self, outputs: Outputs, columns: Columns) -> Outputs:
         label, rows = columns.label or "labels", len(outputs)
         values = self._array(label, "--label")
-        if (
-            values.shape == outputs.logits.shape
-            and (np.sort(values) == np.eye(len(values.T))[-1]).all()
-        ):
-            cells = [outputs.classes[k] for k in values.argmax(axis=1)]  # one-hot
+        if values.shape == outputs.logits.shape and _is_one_hot(values):
+            cells = [outputs.classes[k] for k in values.argmax(axis=1)]
         else:
             cells = self._cells(label, "--label", rows)
         labels, by_position = match_labels(
@@ -113,7 +105,8 @@ class Part:
                     stacklevel=1,
                 )
             else:
-                cells = values.ravel() if values.dtype.kind in "biuf" else _text(values)
+                native = values.ravel().astype(values.dtype.newbyteorder("="))
+                cells = native if values.dtype.kind in "biuf" else as_text(values)
                 carried["label" if name == "labels" else name] = pa.array(cells)
         return carried
 
@@ -125,7 +118,7 @@ class Part:
                 f"{self.prefix}{self.scores} has {rows} rows but {self.prefix}{name} has {found}. "
                 "Give one for each row."
             )
-        return _text(values)
+        return as_text(values)
 
     def _array(self, name: str, option: str) -> NDArray:
         key = self.prefix + name
@@ -136,26 +129,21 @@ class Part:
         return values
 
 
-def _arrays(content: bytes) -> Arrays:
-    arrays: Arrays = {}
-    try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as file:
-            for name in file.files:
-                try:
-                    arrays[name] = np.asarray(file[name])
-                except ValueError as error:
-                    if "pickle" not in str(error):
-                        raise
-                    arrays[name] = None
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise damaged("npz", error) from None
-    return arrays
+def _as_usually_named(arrays: Arrays, columns: Columns) -> Arrays:
+    """`Logits_val` is `val_logits` and `label` is `labels`, unless an option or an array is so."""
+    asked = {columns.label, columns.logits, columns.probs, columns.split, columns.group}
+    renamed: Arrays = {}
+    for name, values in arrays.items():
+        usual = name
+        if (match := USUAL.fullmatch(name.strip().lower())) and not {name, match[2]} & asked:
+            split, word = match[1] or match[3], match[2].removesuffix("s")
+            usual = f"{split}_{word}s" if split else f"{word}s"
+        renamed[name if usual in arrays or usual in renamed else usual] = values
+    return renamed
 
 
-def _text(values: NDArray) -> list[str]:
-    if values.dtype.kind == "S":
-        return [cell.decode(errors="replace") for cell in values.ravel()]
-    return list(map(str, values.ravel()))
+def _is_one_hot(values: NDArray) -> bool:
+    return bool(((values == 1).sum(axis=1) == 1).all() and ((values == 1) | (values == 0)).all())
 
 
 def _joined(parts: dict[str, Outputs], name: str) -> Outputs:

@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from calibrant.data.labels import positions_by_name
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
 from calibrant.metrics.distributions import on_simplex
@@ -43,6 +45,7 @@ class Outputs:
     groups: NDArray[np.str_] | None = None  # (N,): rows of one group stay on one side of any split
     taken: Labels | None = None  # (N,): which of the file's rows these are, if not all of them
     others: dict[str, pa.Array] = field(default_factory=dict)  # all but the scores, as found
+    companions: tuple[Path, ...] = ()  # other files that were read, such as one of labels
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -76,7 +79,7 @@ class Outputs:
             splits=None if self.splits is None else self.splits[rows],
             groups=None if self.groups is None else self.groups[rows],
             taken=self.rows[rows],
-            others={name: column.take(rows) for name, column in self.others.items()},
+            others={},  # only `apply` needs them, and it keeps every row
         )
 
     def require_positive(self, negatives: tuple[str, ...]) -> None:
@@ -96,13 +99,16 @@ class Outputs:
         self.require_positive(classes[:1])
         if self.single:
             return replace(self, classes=classes)
-        if set(classes) == set(self.classes):
-            if self.by_position and classes != self.classes:
+        found = positions_by_name(classes, self.classes)
+        if set(found.values()) == set(range(len(classes))):
+            order = np.array([found[name] for name in classes])
+            if (np.diff(order) > 0).all():
+                return replace(self, classes=classes)
+            if self.by_position:
                 raise InputError(
                     f"its columns are in another order than those of {owner}, so labels that are "
                     "numbers are ambiguous. Use the classes' names as labels, or one order."
                 )
-            order = np.array([self.classes.index(name) for name in classes])
             labels = None if self.labels is None else order.argsort()[self.labels]
             return replace(self, classes=classes, logits=self.logits[:, order], labels=labels)
         if numbered(len(classes)) not in (classes, self.classes):
@@ -115,9 +121,14 @@ def numbered(classes: int) -> tuple[str, ...]:
     return tuple(map(str, range(classes)))
 
 
-def as_logits(scores: Floats, kind: Kind, binary: bool, place: Place) -> Floats:
-    """(N, K) logits from declared scores, which are refused by place if they cannot be such."""
-    for row, column in np.argwhere(np.isnan(scores) | np.isposinf(scores))[:1]:
+def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Place) -> NDArray:
+    """(N, K) logits from declared scores, which are refused by place if they cannot be such.
+
+    Logits come back uncopied, in the precision that they have.
+    """
+    largest = scores.max(axis=1).astype(np.float64)  # (N,), and NaN if any in the row is
+    for row in np.flatnonzero(~(largest < np.inf))[:1]:
+        column = np.argmin(scores[row] < np.inf)
         raise InputError(
             f"{place(row, column)} is {scores[row, column]}. "
             "Give a finite number, or remove the row."
@@ -128,17 +139,20 @@ def as_logits(scores: Floats, kind: Kind, binary: bool, place: Place) -> Floats:
                 "it has one score for each row. Give one for each class or, if this is the score "
                 "of class 1 of two, say so with --binary."
             )
+        scores = scores.astype(np.float64)
         scores = np.c_[1 - scores if kind == "probs" else np.zeros_like(scores), scores]
+        largest = scores.max(axis=1)
     if kind == "probs":
+        scores = scores.astype(np.float64, copy=False)
         for row in np.flatnonzero(~on_simplex(scores))[:1]:
             raise InputError(
                 f"{place(row)}: the probabilities sum to {scores[row].sum():.6g}, and the least is "
                 f"{scores[row].min():.6g}. Correct them or, if they are logits, name them so."
             )
         return Categorical.from_probs(scores).log_probs
-    for row in np.flatnonzero(np.isneginf(scores).all(axis=1))[:1]:
+    for row in np.flatnonzero(np.isneginf(largest))[:1]:
         raise InputError(f"{place(row)}: every logit is -inf. Remove the row.")
-    if on_simplex(scores).all():
+    if all(on_simplex(rows.astype(np.float64)).all() for rows in (scores[:1], scores)):
         warnings.warn(
             "These logits are all non-negative and sum to one. They are read as logits, as named: "
             "if they are probabilities, name them so (probs, prob_*, or --probs).",

@@ -15,6 +15,7 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile
 
 from calibrant.data.downloads import download
+from calibrant.data.limits import require_bytes
 from calibrant.errors import InputError
 
 # What a download, an archive or a parser raises when the bytes are not the expected ones.
@@ -191,7 +192,7 @@ def _verify_download(raw: RawFile, file: IO[bytes]) -> None:
     if raw.members:
         try:
             with ZipFile(file) as archive:
-                for name, _, checksum in _members(raw, archive.namelist()):
+                for name, _, checksum in _zip_members(raw, archive):
                     with archive.open(name) as member:
                         verify(member, checksum)
         except FAULTS as error:
@@ -206,11 +207,18 @@ def _read(raw: RawFile, path: Path) -> Content:
         return Content(files, tuple(paths))
     if path.suffix == ".zip":
         with ZipFile(path) as archive:
-            members = _members(raw, archive.namelist())
+            members = _zip_members(raw, archive)
             files = {key: _verified(archive.read(name), sum_) for name, key, sum_ in members}
             return Content(files, (path,))
+    require_bytes(path.stat().st_size)
     checksum = next(iter(raw.members.values()), "")
     return Content({path.name: _verified(path.read_bytes(), checksum)}, (path,))
+
+
+def _zip_members(raw: RawFile, archive: ZipFile) -> Iterator[tuple[str, str, str]]:
+    members = list(_members(raw, archive.namelist()))
+    require_bytes(sum(archive.getinfo(name).file_size for name, *_ in members), "unpacked, it")
+    yield from members
 
 
 def _members(raw: RawFile, names: list[str]) -> Iterator[tuple[str, str, str]]:

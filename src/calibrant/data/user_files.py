@@ -1,17 +1,23 @@
 """Reading the files that users bring. Every refusal starts with the file's name."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from calibrant.data.output_arrays import is_npz, outputs_of_npz
+from calibrant.data.arrays import ALONE, Arrays, read_array, read_arrays
+from calibrant.data.output_arrays import outputs_of_arrays
 from calibrant.data.output_tables import outputs_of_sheet
 from calibrant.data.outputs import Columns, Outputs
+from calibrant.data.packing import read_bytes
 from calibrant.data.partition import Partition, partition
-from calibrant.data.tabular import parse_number, read_bytes, read_sheet, some
+from calibrant.data.sheets import read_sheet
+from calibrant.data.tabular import Sheet, parse_number, some
 from calibrant.errors import InputError, within
 from calibrant.multinomial import Floats
+
+KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
 
 
 def read_outputs(path: Path, columns: Columns, labelled: bool = True) -> Outputs:
@@ -19,10 +25,12 @@ def read_outputs(path: Path, columns: Columns, labelled: bool = True) -> Outputs
     if columns.logits and columns.probs:
         raise InputError("give --logits or --probs, not both.")
     with within(path):
-        content = read_bytes(path)
-        if is_npz(content):
-            return outputs_of_npz(content, columns, labelled)
-        return outputs_of_sheet(read_sheet(content), columns, labelled)
+        found = _arrays_or_sheet(read_bytes(path))
+        if isinstance(found, Sheet):
+            return outputs_of_sheet(found, columns, labelled)
+        if ALONE in found:
+            return _outputs_of_lone_array(found, path, columns, labelled)
+        return outputs_of_arrays(found, columns, labelled)
 
 
 def read_calibration_rows(
@@ -80,9 +88,43 @@ def read_costs(path: Path, classes: tuple[str, ...]) -> Floats:
         return costs
 
 
+def _arrays_or_sheet(content: bytes) -> Arrays | Sheet:
+    arrays = read_arrays(content)
+    return read_sheet(content) if arrays is None else arrays
+
+
+def _outputs_of_lone_array(arrays: Arrays, path: Path, columns: Columns, labelled: bool) -> Outputs:
+    """The file's name stands for the array's, and the options that name arrays name files."""
+    words = list(KIND_IN_NAME.finditer(path.name))
+    kinds = {"logits" if word["logits"] else "probs" for word in words}
+    if columns.logits or columns.probs:
+        kinds = {"logits" if columns.logits else "probs"}
+    if len(kinds) != 1:
+        raise InputError(
+            "it is one array, whose name does not say what it holds. Give --logits '*' or "
+            "--probs '*', or put `logits` or `probs` in the file's name."
+        )
+    label = columns.label
+    if labelled and not label:
+        label = str(path.with_name(KIND_IN_NAME.sub("labels", path.name)))
+        if not (words and Path(label).exists()):
+            raise InputError("it is one array, without labels. Name their file with --label.")
+    files = {
+        name: Path(name).expanduser() for name in (label, columns.split, columns.group) if name
+    }
+    arrays = {kinds.pop(): arrays[ALONE]} | {name: read_array(file) for name, file in files.items()}
+    columns = replace(columns, label=label, logits=None, probs=None)
+    return replace(outputs_of_arrays(arrays, columns, labelled), companions=tuple(files.values()))
+
+
 def _read_split(path: Path, split: str, columns: Columns, like: Outputs, other: Path) -> Outputs:
     outputs = read_outputs(path, columns)
     with within(path):
+        for shared in set(outputs.companions) & set(like.companions) if path != other else ():
+            raise InputError(
+                f"{shared} cannot describe both its rows and those of {other}. Name each pair "
+                "alike, as val_logits.npy and val_labels.npy, and leave out --label."
+            )
         if outputs.kind != like.kind:
             raise InputError(f"it holds {outputs.kind} but {other} has {like.kind}. Give one kind.")
         rows = outputs.of(split) if outputs.split_names else outputs

@@ -10,18 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
+from calibrant.data.arrays import read_array
 from calibrant.data.containers import Table
 from calibrant.data.encoding import Encoding, without_gaps
 from calibrant.data.features import Feature, category_of, feature_of, numbers_of
 from calibrant.data.labels import loosely
-from calibrant.data.tabular import Sheet, read_bytes, read_sheet, some
+from calibrant.data.packing import read_bytes
+from calibrant.data.sheets import array_columns, read_sheet
+from calibrant.data.tabular import INDEX, Sheet, some
 from calibrant.errors import InputError, nearest, unknown, within
 
 TASKS = ("regression", "classification")
 FEW_LEVELS, MANY_LEVELS = 10, 100
 MOST_LEVELS = 1000  # even on request: each is an input with a length scale, or a GP of its own
-INDEX = re.compile(r"index(_\d+)?|Unnamed: \d+|__index_level_\d+__")
-ID = re.compile(r"(?i:(.*[_ .-])?id)|.*[a-z]I[Dd]")
+ID = re.compile(r"(?i:(.*[_ .-])?(uu)?id)|.*[a-z]I[Dd]")
 NEVER_LEVELS = ("", "nan")
 
 
@@ -43,10 +45,10 @@ def read_table(
     categorical: Sequence[str] = (),
     drop_missing: bool = False,
 ) -> UserTable:
-    """Read a CSV, TSV, Parquet or xlsx file. Every column without another role is an input.
+    """Read a table, or a file of arrays. Every column without another role is an input.
 
     Args:
-        target: The column to predict.
+        target: The column to predict, or a `.npy` file that holds it.
         task: One of `TASKS`. By default text, booleans and any two values are classes.
         group: The column whose groups stay on one side of any split.
         test: A second file, whose rows are the fixed test set.
@@ -57,8 +59,11 @@ def read_table(
     if task not in (None, *TASKS):
         raise unknown("task", task, TASKS)
     with within(path):
-        sheet = read_rows(Path(path))
+        sheet, companions = _with_target(read_rows(Path(path)), target)
+        if companions and test is not None:
+            raise InputError("--test needs its own targets. Save each pair as one npz.")
         notes = [] if sheet.has_header else ["It has no header, so its columns count from 1."]
+        sheet = sheet.spread(_roles(sheet, target, group, drop, categorical).inputs)
         roles = _roles(sheet, target, group, drop, categorical)
         ids = [name for name in roles.inputs if _is_id(sheet, name, roles)]
         roles = replace(roles, inputs=[name for name in roles.inputs if name not in ids])
@@ -75,14 +80,14 @@ def read_table(
         classes=encoding.target.levels,
         groups=np.unique(groups, return_inverse=True)[1] if groups else None,
         unscaled=encoding.indicators,
-        sources=(Path(path),),
+        sources=(Path(path), *companions),
     )
     notes += [*dropped, _describe_task(table, roles.target, task), *_describe(encoding, roles, ids)]
     if test is not None:
         with within(test):
-            sheet, dropped = without_gaps(
-                read_rows(Path(test)), [*encoding.features, encoding.target], drop_missing
-            )
+            sheet = read_rows(Path(test)).gathered(roles.target)
+            needed = [*encoding.features, encoding.target]
+            sheet, dropped = without_gaps(sheet.spread(sheet.columns), needed, drop_missing)
             table = _with_test_rows(table, *encoding.examples(sheet), Path(test))
         notes += [f"Test file: {note}" for note in dropped]
         shared = sheet.find(roles.group) if roles.group else None
@@ -93,6 +98,18 @@ def read_table(
 
 def read_rows(path: Path) -> Sheet:
     return read_sheet(read_bytes(path), has_header=None)
+
+
+def _with_target(sheet: Sheet, target: str | None) -> tuple[Sheet, list[Path]]:
+    """The target as one column, and the file that it came from if it has its own."""
+    if target is None:
+        return sheet, []
+    target, files = target.strip(), []
+    if target.endswith(".npy") and not sheet.find(target):
+        files = [Path(target).expanduser()]
+        own = array_columns(target, read_array(files[0]), len(sheet.lines))
+        sheet = replace(sheet, columns=sheet.columns | own)
+    return sheet.gathered(target), files
 
 
 @dataclass(frozen=True)
@@ -145,10 +162,10 @@ def _is_id(sheet: Sheet, name: str, roles: _Roles) -> bool:
         return False
     cells = set(sheet.text(name))
     is_whole = all(re.fullmatch(r"\d+([.,]0+)?", cell) for cell in cells)
-    if ID.fullmatch(name):
-        return is_whole and len(cells) == len(sheet.lines)
-    # The index of frames that were joined end to end repeats itself.
     is_label = is_whole or feature_of(sheet, name).kind == "category"
+    if ID.fullmatch(name):
+        return is_label and len(cells) == len(sheet.lines)
+    # The index of frames that were joined end to end repeats itself.
     return is_label and len(cells) > len(sheet.lines) / 4
 
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
+from calibrant.data import limits
 from calibrant.data.folders import files_under
 
 
@@ -25,6 +26,7 @@ def contents(archive: Path, names: Collection[str]) -> Iterator[tuple[str, bytes
         for name in names:
             if (archive / name).is_file():
                 missing.remove(name)
+                limits.require_bytes((archive / name).stat().st_size, name)
                 yield name, (archive / name).read_bytes()
     else:
         for name, file in _files_of_tar(archive):
@@ -47,11 +49,14 @@ def sources(archive: Path, names: Collection[str] = ()) -> tuple[Path, ...]:
 
 
 def _files_of_tar(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Nothing is written anywhere, and links are passed over, so no name can lead outside."""
     with tarfile.open(path) as tar:
-        while member := tar.next():
+        for count, member in enumerate(iter(tar.next, None), 1):
             tar.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
+            limits.require_bytes(member.size, member.name)
+            limits.require_archive(count, member.offset_data + member.size)
             if member.isfile():
                 name = member.name.removeprefix("./").partition("/")[2]
                 yield name, cast(IO[bytes], tar.extractfile(member))
         while tar.fileobj.read(2**20):  # gzip checks its CRC only at the very end
-            pass
+            limits.require_archive(0, tar.fileobj.tell())

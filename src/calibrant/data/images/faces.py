@@ -11,12 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrant.data.cells import decode
 from calibrant.data.containers import Images
 from calibrant.data.images.archives import names_in, sources
 from calibrant.data.images.pictures import Archived, from_archives
+from calibrant.data.packing import read_bytes
 from calibrant.data.raw_files import RawFile, Unavailable, find, locate, located, require_supplied
-from calibrant.data.tabular import read_bytes
+from calibrant.data.sheets import read_sheet
+from calibrant.data.tabular import some
+from calibrant.errors import InputError
 from calibrant.progress import logger
 from calibrant.registry import register
 from calibrant.settings import Count
@@ -29,8 +31,7 @@ VGG_ARCHIVES = tuple(
 VGG_LISTS = (RawFile("train_list.txt", page=VGG_PAGE), RawFile("test_list.txt", page=VGG_PAGE))
 VGG_LABELS = RawFile("vggface2_labels.csv")
 VGG_IMAGE = re.compile(r"n\d+/[^./][^/]*\.jpg")
-VGG_LABEL = re.compile(r"""\s*"?(n\d+(?:/\S+?\.jpg)?)"?[\s,;]+"?([^\s,;"][^,;"]*?)"?[\s,;]*""")
-VGG_SUBJECT = re.compile(r"\bn\d{6}")
+VGG_NAME = re.compile(r"n\d+(/\S+\.jpg)?")  # of a subject or an image
 
 ADIENCE_PAGE = "https://talhassner.github.io/home/projects/Adience/Adience-data.html"
 ADIENCE_IMAGES = RawFile("aligned.tar.gz", unpacked=("aligned/*/*.jpg",), page=ADIENCE_PAGE)
@@ -47,7 +48,10 @@ def vggface2(*, data_dir: Path | None = None, size: Count = 64, per_subject: Cou
     """
     require_supplied([*VGG_ARCHIVES, VGG_LABELS], data_dir)
     labels_file = locate(VGG_LABELS, data_dir)
-    given, watched = _vgg_labels(labels_file), [labels_file]
+    try:
+        given, watched = _vgg_labels(labels_file), [labels_file]
+    except InputError as error:
+        raise Unavailable(f"{labels_file}: {error}") from None
     archives: list[Archived] = []
     for raw, listing in zip(VGG_ARCHIVES, VGG_LISTS, strict=True):
         path = locate(raw, data_dir)
@@ -105,18 +109,38 @@ def adience(*, data_dir: Path | None = None, size: Count = 64) -> Images:
 
 
 def _vgg_labels(path: Path) -> dict[str, str]:
-    """By subject or by image. Lines above the first label are a title or a header."""
+    """By subject or by image. Columns are known by what they hold, so a header is optional."""
     remedy = "On each line give a subject or an image, and one of two labels, as in `n000002,yes`."
+    sheet = read_sheet(read_bytes(path), has_header=False)
+    cells = {column: sheet.text(column) for column in sheet.columns}
+    first = 0 if any(VGG_NAME.fullmatch(column[0]) for column in cells.values()) else 1
+    columns = {(c[0] if first and c[0] else name): c[first:] for name, c in cells.items()}
+    keys = [name for name, column in columns.items() if any(map(VGG_NAME.fullmatch, column))]
+    if not keys or len(keys) == len(columns):
+        raise InputError(f"it has no column of subjects, or none of labels. {remedy}")
+    names = [max(row, key=len) for row in zip(*map(columns.__getitem__, keys), strict=True)]
+    given = _label_column({name: c for name, c in columns.items() if name not in keys})
     labels: dict[str, str] = {}
-    for number, line in enumerate(decode(read_bytes(path)).splitlines(), 1):
-        if match := VGG_LABEL.fullmatch(line):
-            if labels.setdefault(match[1], match[2]) != match[2]:
-                raise Unavailable(f"{path} gives {match[1]} two labels. Keep one.")
-        elif (labels or VGG_SUBJECT.search(line)) and line.strip(' \t,;"'):
-            raise Unavailable(f"{path} has {line[:60]!r} on line {number}. {remedy}")
+    for row, (name, label) in enumerate(zip(names, given, strict=True), first):
+        if not (VGG_NAME.fullmatch(name) and label):
+            raise InputError(f"{sheet.place(row)} has {name[:60]!r} and {label[:60]!r}. {remedy}")
+        if labels.setdefault(name, label) != label:
+            raise InputError(f"it gives {name} two labels. Keep one.")
     if len(classes := set(labels.values())) != 2:
-        raise Unavailable(f"{path} has the labels {sorted(classes)[:5]}. {remedy}")
+        raise InputError(f"it has the labels {sorted(classes)[:5]}. {remedy}")
     return labels
+
+
+def _label_column(columns: dict[str, list[str]]) -> list[str]:
+    """The one called `label`, or else the only one, or else the only one with two values."""
+    called = [name for name in columns if name.lower() == "label"]
+    binary = [name for name, cells in columns.items() if len(set(cells) - {""}) == 2]
+    for candidates in (called, list(columns), binary):
+        if len(candidates) == 1:
+            return columns[candidates[0]]
+    raise InputError(
+        f"any of {some(binary or list(columns))} could hold the labels. Call that column `label`."
+    )
 
 
 def _vgg_names(index: Path) -> Iterator[str]:

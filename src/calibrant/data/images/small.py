@@ -1,6 +1,5 @@
 """SVHN and Fashion-MNIST, whose publishers give whole arrays."""
 
-import gzip
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.containers import Images
 from calibrant.data.images.matlab import read_mat
+from calibrant.data.packing import read_bytes
 from calibrant.data.raw_files import RawFile, located, verify
 from calibrant.registry import register
 
@@ -72,10 +72,9 @@ def fashion_mnist(*, data_dir: Path | None = None) -> Images:
 
 def _idx(raw: RawFile, path: Path) -> NDArray[np.uint8]:
     """The fourth byte counts the axes, whose big-endian lengths come before the values."""
-    stored = path.read_bytes()
-    content = gzip.decompress(stored) if path.suffix == ".gz" else stored
+    content = read_bytes(path)
     try:
-        verify(stored, raw.checksum)
+        verify(path.read_bytes(), raw.checksum)
     except ValueError:
         verify(content, FASHION_CONTENT[raw.name], "its content's")
     shape = np.frombuffer(content, ">u4", count=content[3], offset=4)

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 
 from calibrant.data.predictions import Logits
 from calibrant.metrics import Categorical
@@ -53,11 +54,12 @@ def metric_panels(
     scores = scores[scores["metric"].isin(metrics)]
     scores = scores.assign(
         panel=scores["metric"].map({name: heading(entry) for name, entry in entries.items()}),
-        shown=scores["value"].replace(np.inf, np.nan)
+        shown=scores["value"]
         * scores["metric"].map({name: 100 if e.percent else 1 for name, e in entries.items()}),
     )
+    point = {layout.get(role, "series") for role in ("x", "y", "row", "col", "hue")} - {"shown"}
     return sns.catplot(
-        scores,
+        _without_infinite_means(scores, list(point)),
         kind="point",
         errorbar="se",
         markersize=5,
@@ -65,6 +67,15 @@ def metric_panels(
         **series_style(scores),
         **layout,
     )
+
+
+def _without_infinite_means(scores: pd.DataFrame, point: list[str]) -> pd.DataFrame:
+    """Seaborn would draw the mean of a point's finite scores, as if they were all."""
+    is_finite = scores.assign(finite=np.isfinite(scores["shown"])).groupby(point)["finite"]
+    is_drawn = is_finite.transform("all")
+    has_gaps = scores["panel"].isin(scores["panel"][~is_drawn])
+    panel = scores["panel"].mask(has_gaps, scores["panel"] + ", where finite")
+    return scores.assign(shown=scores["shown"].where(is_drawn), panel=panel)
 
 
 def stored_logits(files: Iterable[Path]) -> list[Logits]:
@@ -98,6 +109,11 @@ def reliability_panels(
         **layout,
     )
     for axes in grid.axes.flat:
-        axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=1)
-        axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        draw_diagonal(axes, ticks=[0, 0.5, 1])
     return grid.set_titles(row_template="{row_name}", col_template="{col_name}")
+
+
+def draw_diagonal(axes: Axes, ticks: list[float]) -> None:
+    """The unit square, and the line that a calibrated model follows."""
+    axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1, zorder=1)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xticks=ticks, yticks=ticks)

@@ -41,7 +41,7 @@ def table_of(tmp_path):
         ([1.0, None, 3.0], "2.000 ± 1.000 (1 of 3 failed)"),
         ([None, None], "failed"),
         ([1.0, float("inf")], "inf"),
-        ([1.0, float("nan")], "nan"),
+        ([1.0, float("nan")], "undefined"),
     ],
 )
 def test_a_cell_hides_nothing(table_of, values, text):

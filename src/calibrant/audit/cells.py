@@ -15,7 +15,7 @@ def written_cells(plan: Plan, table: str) -> pd.DataFrame | None:
     """The lines of a table's CSV by cell, as text, or None if it cannot be read."""
     try:
         path = plan.layout.tables / f"{table}.csv"
-        return pd.read_csv(path, index_col="cell", dtype=str)
+        return pd.read_csv(path, index_col="cell", dtype=str, keep_default_na=False, na_values="")
     except (OSError, ValueError):
         return None
 

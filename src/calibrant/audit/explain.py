@@ -17,6 +17,7 @@ from calibrant.store.records import Record
 from calibrant.store.scores import read_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
+from calibrant.text import printable
 
 
 def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path = Path()) -> str:
@@ -36,7 +37,7 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
         lines += ["", "They rest on:"] * bool(earlier)
         lines += [line for run in earlier for line in _described(run, states)]
         lines += ["", "To remake it:", f"  {_command(plan, cell_id, study, folder)}"]
-    return "\n".join(lines)
+    return printable("\n".join(lines))
 
 
 def _command(plan: Plan, cell_id: str, study: str | None, folder: Path) -> str:

@@ -17,8 +17,8 @@ from calibrant.registry.code_hash import is_registration
 from calibrant.registry.installed import installed_modules
 from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
 
-# Names go into file paths, run ids and cell ids.
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+# Names go into file paths, run ids and cell ids. A file's name holds 255 bytes, and joins several.
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,149}")
 FAMILIES = {
     "metric": ("classification", "binary", "regression", "any"),
     "dataset": ("images", "regression", "classification"),
@@ -79,6 +79,7 @@ class Catalogue:
                         f"{module.path}: the {entry.kind} {entry.name!r} is already registered in "
                         f"{earlier.symbol.module.path}. Give it another name."
                     )
+        self._refuse_alike_datasets()
 
     def entries(self, kind: str) -> list[Entry]:
         return list(self._entries[kind].values())
@@ -97,6 +98,16 @@ class Catalogue:
         if kind == "backbone":
             return self._find_in_timm(name)
         raise unknown(kind, name, self._entries[kind])
+
+    def _refuse_alike_datasets(self) -> None:
+        """Their tables are named after them, and some file systems ignore case."""
+        first: dict[str, str] = {}
+        for name, entry in self._entries["dataset"].items():
+            if (other := first.setdefault(name.lower(), name)) != name:
+                raise InputError(
+                    f"{entry.symbol.module.path}: the dataset {name!r} differs from {other!r} only "
+                    "in case, so they could share their files. Give it another name."
+                )
 
     def _find_in_timm(self, name: str) -> Entry:
         """`name` is a model of timm's, with or without the tag of some of its weights."""
@@ -152,7 +163,9 @@ def _entry(symbol: Symbol, call: ast.Call) -> Entry:
     if entry.kind not in KINDS:
         raise unknown("kind", entry.kind, KINDS)
     if not NAME.fullmatch(str(entry.name)):
-        raise InputError(f"{entry.name!r} cannot be a name. Use letters, digits, '_', '.' and '-'.")
+        raise InputError(
+            f"{entry.name!r} cannot be a name. Use at most 150 letters, digits, '_', '.' and '-'."
+        )
     if entry.kind in FAMILIES and entry.family not in FAMILIES[entry.kind]:
         raise unknown(f"{entry.kind} family", entry.family, FAMILIES[entry.kind])
     return entry

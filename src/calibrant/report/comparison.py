@@ -16,6 +16,7 @@ from calibrant.report.style import images, theme
 from calibrant.report.terminal import interval, number
 from calibrant.store.models import serialised
 from calibrant.store.scores import COMPARISON_SCHEMA
+from calibrant.text import printable
 
 MODEL = "calibrator.safetensors"
 
@@ -45,7 +46,7 @@ def write_comparison(
     """Nothing is written until everything is made. Returns the files that a user wants first."""
     with theme():
         drawn = {name: images(f) for name, (draw, _) in FIGURES.items() if (f := draw(evaluation))}
-    records = [{"dataset": evaluation.name} | record for record in evaluation.records()]
+    records = [{"dataset": printable(evaluation.name)} | record for record in evaluation.records()]
     scores = pa.Table.from_pylist(records, COMPARISON_SCHEMA)
     files = score_files("comparison", scores) | _recommended_model(evaluation)
     files[REPORT] = render(

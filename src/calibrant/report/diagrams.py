@@ -75,7 +75,9 @@ def _intervals(axes: Axes, estimates: Mapping[str, Estimate], scale: float) -> N
         if abs(value) <= limit:
             axes.plot([low, high], [row, row], color=colour(method))
             axes.plot(value, row, "o", color=colour(method), markersize=5)
-        elif not math.isnan(value):
+        elif math.isnan(value):
+            axes.text(0, row, " both are infinite", va="center", size="small")
+        else:
             text, side = (f"{value:+.3g} →", "right") if value > 0 else (f"← {value:+.3g}", "left")
             axes.text(math.copysign(limit, value), row, text, ha=side, va="center", size="small")
     axes.axvline(0, color=colour(BASELINE), linewidth=1)

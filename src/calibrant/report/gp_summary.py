@@ -9,10 +9,12 @@ from calibrant.report.headings import heading
 from calibrant.report.terminal import WIDTH, aligned
 from calibrant.report.views import View
 from calibrant.store.scores import SCHEMA, as_frame
+from calibrant.text import printable
 
 
 def score_table(evaluation: GPEvaluation) -> pa.Table:
-    return pa.Table.from_pylist(evaluation.rows(), SCHEMA)
+    name = {"dataset": printable(evaluation.problem.name)}
+    return pa.Table.from_pylist([row | name for row in evaluation.rows()], SCHEMA)
 
 
 def view_of(evaluation: GPEvaluation) -> View:
@@ -39,4 +41,6 @@ def describe_gps(evaluation: GPEvaluation) -> str:
         cells = {cell.measure.name: cell.text for cell in row.cells if cell}
         lines.append([*map(str, row.labels.values()), *(cells[name] for name in shown)])
     notes = [textwrap.fill(f"Note: {note}", WIDTH) for note in problem.notes]
-    return "\n\n".join([f"{problem.summary}\n{caption(evaluation)}", aligned(lines), *notes])
+    return "\n\n".join(
+        [f"{printable(problem.summary)}\n{caption(evaluation)}", aligned(lines), *notes]
+    )

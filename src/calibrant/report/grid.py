@@ -9,6 +9,7 @@ import pandas as pd
 
 from calibrant.registry.catalogue import Entry
 from calibrant.report.headings import heading
+from calibrant.report.numerals import numeral
 
 REHEARSAL = "REHEARSAL on stand-in data: its numbers mean nothing."
 
@@ -28,7 +29,7 @@ class Measure:
         return cls(metric.name, heading(metric), *shown)
 
     def text(self, value: float, sign: str = "") -> str:
-        return f"{self.scale * value:{sign}z.{self.decimals}f}"
+        return numeral(self.scale * value, self.decimals, sign)
 
 
 class Score(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from calibrant.studies.summaries import TEMPLATES
+from calibrant.text import printable
 
 
 def render(template: str, **content: Any) -> str:
@@ -19,4 +20,4 @@ def render(template: str, **content: Any) -> str:
     )
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
     environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
-    return environment.get_template(template).render(content)
+    return printable(environment.get_template(template).render(content))

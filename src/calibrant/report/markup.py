@@ -8,15 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from calibrant.report.grid import REHEARSAL, Table
+from calibrant.report.latex_text import as_latex
+from calibrant.store.exports import inert
 from calibrant.store.files import write_atomically
 from calibrant.studies.plan import Plan
+from calibrant.text import one_line
 
-LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "β": r"$\beta$", "ε": r"$\epsilon$"}
-)
 ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
 
 
@@ -41,7 +38,7 @@ def table_files(plan: Plan, name: str, tables: list[Table]) -> dict[Path, str]:
 
 def markdown(table: Table) -> str:
     def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", one_line(text))
 
     places = table.lines()
     headings, *body = ([escape(place.text) for place in line] for line in places)
@@ -90,18 +87,17 @@ def _side_by_side(table: Table) -> list[Table]:
 def _environment(table: Table, caption: str) -> str:
     places = table.lines()
     headings, *body = (
-        " & ".join(place.text.translate(LATEX_ESCAPES) for place in line) + r" \\"
-        for line in places
+        " & ".join(as_latex(place.text) for place in line) + r" \\" for line in places
     )
     alignment = "".join("r" if place.is_number else "l" for place in places[0])
     lines = [
         r"\begin{table}",
         r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{caption.translate(LATEX_ESCAPES)}}}\smallskip",
+        rf"\caption{{{as_latex(caption)}}}\smallskip",
         rf"\makebox[\linewidth]{{\begin{{tabular}}{{{alignment}}}",  # into both margins alike
         *[r"\hline", headings, r"\hline", *body, r"\hline"],
         r"\end{tabular}}",
-        *(rf"\par\smallskip {note.translate(LATEX_ESCAPES)}" for note in table.all_notes),
+        *(rf"\par\smallskip {as_latex(note)}" for note in table.all_notes),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
@@ -121,4 +117,4 @@ def csv(tables: list[Table], source: str = "measured") -> str:
         for row, cell in table.cells
     ]
     frame = pd.DataFrame(lines, columns=None if lines else ["cell", "value"])
-    return frame.to_csv(index=False, lineterminator="\n")
+    return frame.map(inert).to_csv(index=False, lineterminator="\n")

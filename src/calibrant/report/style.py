@@ -11,6 +11,9 @@ import matplotlib
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+
+from calibrant.text import printable, spelt_out
 
 GREY = "#6b6b6b"
 # From the palettes of Okabe and Ito, and of Tol. Calibrators, losses and GPs never share a figure.
@@ -90,12 +93,20 @@ def colour(method: str) -> str:
     return COLOURS.get(method) or SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
 
 
+def legible(label: str) -> str:
+    """With the characters that the font lacks spelt out, since their boxes would all look alike."""
+    if label.isascii():
+        return label
+    font = get_font(findfont(FontProperties()))
+    return "".join(c if font.get_char_index(ord(c)) else spelt_out(c) for c in printable(label))
+
+
 def with_labels(scores: pd.DataFrame, kind: str, width: int) -> pd.DataFrame:
     """Adds `network` and `series`, which name all that tells one from another."""
 
     def joined(*columns: pd.Series) -> list[str]:
         names = zip(*(column.fillna("") for column in columns), strict=True)
-        return [textwrap.fill(", ".join(filter(None, parts)), width) for parts in names]
+        return [textwrap.fill(legible(", ".join(filter(None, parts))), width) for parts in names]
 
     has_two_recipes = scores.groupby("method")["recipe"].transform("nunique") > 1
     series = [scores["method"], scores["recipe"].where(has_two_recipes), scores["variant"]]

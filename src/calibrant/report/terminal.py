@@ -9,14 +9,15 @@ from calibrant.comparison.trials import BASELINE, UNTOUCHED, Trial
 from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
 from calibrant.report.headings import heading
+from calibrant.report.numerals import numeral
 
 WIDTH = 100
 
 
 def number(value: float | None, metric: Entry, sign: str = "") -> str:
-    if value is None or math.isnan(value):
+    if value is None:
         return ""
-    return f"{100 * value:{sign}z.2f}" if metric.percent else f"{value:{sign}z.4f}"
+    return numeral(100 * value, 2, sign) if metric.percent else numeral(value, 4, sign)
 
 
 def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:

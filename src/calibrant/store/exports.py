@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,10 @@ from calibrant.errors import InputError
 from calibrant.multinomial import Floats
 from calibrant.store.parquet import parquet_bytes
 
-# Text that a spreadsheet would run. Ids such as "-a1" and "@name" are left as they are.
-FORMULA = re.compile(r"(?s)\s*(=|[-+@].*[(|!])")
+# Text that a spreadsheet would take for a formula, which a sign alone or a number is not.
+FORMULA = re.compile(r"\s*(?![-+][\d.,]*(e[-+]?\d+)?%?\Z)[-+=@]", re.IGNORECASE)
+# Such as "-a1" and "@name", which can call nothing. A row's id must still match its other files.
+PLAIN_ID = re.compile(r"[-+@][\w -]*")
 SCORE = re.compile(r"(?i)(logit|prob)s?[_ -]")
 XLSX_ROWS, XLSX_COLUMNS = 2**20 - 1, 2**14
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
@@ -38,7 +40,7 @@ def table_bytes(path: Path, name: str, table: pa.Table) -> bytes:
         case ".xlsx":
             return _xlsx(table)
         case suffix:
-            return delimited(table, "\t" if suffix == ".tsv" else ",")
+            return delimited(table, "\t" if suffix == ".tsv" else ",", keeps_ids=True)
 
 
 def calibrated_bytes(path: Path, outputs: Outputs, probs: Floats) -> bytes:
@@ -62,21 +64,29 @@ def beside(others: Mapping[str, Any], new: Mapping[str, Any]) -> pa.Table:
     return pa.table({renamed(name): column for name, column in others.items()} | dict(new))
 
 
-def delimited(table: pa.Table, separator: str) -> bytes:
-    def inert(cell: Any) -> Any:
-        if not (isinstance(cell, str) and FORMULA.match(cell)):
-            return cell
-        warnings.warn(
-            "Text that a spreadsheet would run as a formula was written with ' before it. "
-            "Parquet and xlsx keep it as it is.",
-            stacklevel=1,
-        )
-        return "'" + cell
+def delimited(table: pa.Table, separator: str, keeps_ids: bool = False) -> bytes:
+    def line(row: Iterable[Any], keeps_ids: bool) -> str:
+        text = io.StringIO()
+        # The writer quotes only those line breaks that are in its own ending, CRLF.
+        csv.writer(text, delimiter=separator).writerow(inert(cell, keeps_ids) for cell in row)
+        return text.getvalue().removesuffix("\r\n") + "\n"
 
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-    writer.writerows(map(inert, row) for row in _rows(table))
-    return text.getvalue().encode()
+    header, *rows = _rows(table)
+    return "".join([line(header, False), *(line(row, keeps_ids) for row in rows)]).encode()
+
+
+def inert(cell: Any, keeps_ids: bool = False) -> Any:
+    """A cell of a CSV file, which a spreadsheet will show and not run."""
+    if not (isinstance(cell, str) and FORMULA.match(cell)):
+        return cell
+    if keeps_ids and PLAIN_ID.fullmatch(cell):
+        return cell
+    warnings.warn(
+        "Text that a spreadsheet would run as a formula was written with ' before it. "
+        "Parquet and xlsx keep it as it is.",
+        stacklevel=1,
+    )
+    return "'" + cell
 
 
 def _rows(table: pa.Table) -> list[Any]:

@@ -38,10 +38,13 @@ function show(title, places, ...introduction) {
   dialog.showModal();
 }
 
+// As one word of a shell.
+const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
+
 function showCell(button) {
   const id = button.dataset.cell;
   const [how, places] = cells[id];
-  const commands = ["explain", "rerun"].map((verb) => `calibrant ${verb} ${id} --study ${study}`);
+  const commands = ["explain", "rerun"].map((verb) => `calibrant ${verb} ${quoted(id)} --study ${study}`);
   const value = element("p", element("b", button.textContent), `: ${how}.`);
   show(id, places, value, element("pre", commands.join("\n")));
 }

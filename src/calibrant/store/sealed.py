@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +41,16 @@ def unsealed(path: Path, *expected: str) -> tuple[str, dict[str, Any]]:
         raise DamagedFile(path, error.reason, REMEDY) from None
     except (OSError, json.JSONDecodeError, SafetensorError) as error:
         raise DamagedFile(path, error, REMEDY) from None
-    if _digest(stamp.get("model"), arrays) != stamp.get("sha256"):
-        raise DamagedFile(path, "it has changed since it was written", REMEDY)
-    return name, _unpack(stamp["model"], arrays)
+    if _digest(stamp.get("model"), arrays) == stamp.get("sha256"):
+        with suppress(KeyError):  # the checksum does not cover the tensors' names
+            return name, _unpack(stamp["model"], arrays)
+    raise DamagedFile(path, "it has changed since it was written", REMEDY)
 
 
 def _pack(value: Any, name: str, arrays: Arrays) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        while name in arrays:  # as when a key has a slash
+            name += "'"
         arrays[name] = np.array(value, order="C")
         return {ARRAY: name}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):

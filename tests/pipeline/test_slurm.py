@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 
 from tests.helpers import CHECKOUT, calibrant, copy_checkout, execute, scores_in, tiny, write_study
+from tests.pipeline.cheap import fits_in, write_cheap_study
 
 pytestmark = pytest.mark.slurm
 
 FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw"]
+ROWS = {"files": "rows.csv", "calibrators": "ts"}
 
 
 def on_the_cluster(folder, study, config, status=0, meanwhile="true", then="true"):
@@ -25,78 +27,122 @@ def on_the_cluster(folder, study, config, status=0, meanwhile="true", then="true
     script = f"""
         export PYTHONPATH=$PWD/src
         python={shlex.quote(sys.executable)}
-        "$python" -m snakemake --profile slurm all --config {config} \
-            --slurm-init-seconds-before-status-checks 2 &
+        await() {{ timeout 300 bash -c "until $1; do sleep 0.2; done" &> /dev/null; }}
+        job_of() {{ squeue --noheader --format '%i %k' | grep "rule_$1" | cut -d ' ' -f 1; }}
+        start() {{
+            "$python" -m snakemake --profile slurm all --config {config} \
+                --slurm-init-seconds-before-status-checks 2 &
+            snakemake=$!
+        }}
+        start
         {meanwhile}
-        wait $!
+        wait $snakemake
         status=$?
         {then}
         sleep 6  # accounting lags behind
         sacct --allocations --parsable2 --format {",".join(FIELDS)} > jobs.txt
         exit $status
     """
-    cluster = [CHECKOUT / "tools/local-slurm", "run", "--cpus", "2", "--"]
+    cluster = [CHECKOUT / "tools/local-slurm", "run", "--cpus", "5", "--"]
     execute(*cluster, "bash", "-c", script, cwd=folder, status=status)
     return pd.read_csv(folder / "jobs.txt", sep="|")
 
 
 def test_a_study_and_a_rerun_cell_give_the_same_scores_as_they_do_locally(tmp_path, tiny_run):
+    folder = tmp_path / "my résults"
     rerun = """
         "$python" -m calibrant rerun mnist5k/lenet5/mixup/ts/tuned/ece --study tiny.yaml --slurm \
             -- --slurm-init-seconds-before-status-checks 2 > rerun.txt
     """
-    jobs = on_the_cluster(tmp_path, tiny(), "study=tiny.yaml", then=rerun)
-    assert "change  +0" in (tmp_path / "rerun.txt").read_text()
-    pd.testing.assert_frame_equal(scores_in(tmp_path), scores_in(tiny_run[0]), check_exact=True)
+    jobs = on_the_cluster(folder, tiny(), "study=tiny.yaml", then=rerun)
+    assert "change  +0" in (folder / "rerun.txt").read_text()
+    pd.testing.assert_frame_equal(scores_in(folder), scores_in(tiny_run[0]), check_exact=True)
     assert list(jobs["State"]) == ["COMPLETED"] * (2 + 2 + 3 + 1 + 1)
     assert not jobs["ReqTRES"].str.contains("gpu").any()
-    for path in (tmp_path / "results/tiny/runs").glob("*/record.json"):
+    for path in (folder / "results/tiny/runs").glob("*/record.json"):
         record = json.loads(path.read_text())
         assert (record["environment"]["slurm_job_id"] is None) == (record["stage"] == "data")
+        assert record["environment"]["threads"] == "1"
 
 
-def test_a_gpu_job_asks_for_one_and_retries_with_more_while_the_rest_finish(tmp_path):
-    study = tiny("gps") | {
-        "resources": {"tgp": {"device": "cuda", "memory_mb": 1000, "minutes": 2}}
-    }
+def test_a_cancelled_job_a_time_limit_and_a_failing_job_let_the_rest_finish(tmp_path):
+    block = {"datasets": "mnist5k", "backbones": {"name": "convnet4", "dropout": 0.1}}
+    block |= {"losses": "mixup", "training": {"epochs": 12, "augmentation": "crop"}, "plugins": []}
+    study = tiny("gps") | {"networks": [block], "logits": ROWS}
     del study["gps"][0]["models"][2:]
-    config = "slurm_account=local slurm_partition=cpu slurm_gpu_partition=gpu"
-    jobs = on_the_cluster(tmp_path, study, config, status=1)
+    study["resources"] = {
+        "train": {"checkpoint_minutes": 0.02},
+        "calibrate": {"checkpoint_minutes": 60},
+        "tgp": {"device": "cuda", "memory_mb": 1000, "minutes": 2},
+    }
+    write_cheap_study(tmp_path)
+    (tmp_path / "config.yaml").write_text("plugins: patient.py\nslurm_account: local")
+    (tmp_path / "hold").touch()
+    # The limit is lowered once the fit is under way, so that the warning cannot come before it.
+    meddle = """
+        (
+            await 'test -s fits'
+            job=$(job_of calibrate_wildcards_rows)
+            scontrol update "jobid=$job" timelimit=2
+            await 'grep -h SIGURG results/thesis/logs/calibrate/rows-1.log > warned.txt'
+            scontrol update "jobid=$job" timelimit=1
+            await "! squeue --noheader --jobs $job --states running,completing | grep -q ."
+            rm hold
+        ) &
+        await 'ls results/thesis/runs/mnist5k-*/checkpoint.*'
+        scancel "$(job_of train)"
+        "$python" -m calibrant doctor --slurm --study local/tiny.yaml > doctor.txt
+    """
+    local = tmp_path / "local"
+    write_study(local, {"networks": [block]})
+    config = "slurm_partition=cpu slurm_gpu_partition=gpu"
+    jobs = on_the_cluster(tmp_path, study, config, status=1, meanwhile=meddle)
+    results = tmp_path / "results/thesis"
 
-    # The GPUs are fake, so the job must fail, and not fall back to the CPU.
-    assert (
-        "finds none here" in (tmp_path / "results/thesis/logs/gp/boston-tgp-m5-1.log").read_text()
-    )
-    failed, finished = (jobs[jobs["Partition"] == partition] for partition in ("gpu", "cpu"))
+    failed, others = (jobs[jobs["Partition"] == partition] for partition in ("gpu", "cpu"))
+    states = others["State"].str.split().str[0]
+    assert sorted(states[states != "COMPLETED"]) == ["CANCELLED", "TIMEOUT"]
+    assert not others["ReqTRES"].str.contains("gpu").any()
+    assert set(jobs["Account"]) == {"local"}
+    assert "ok      cluster: on a compute node" in (tmp_path / "doctor.txt").read_text()
+    scores = pd.read_parquet(results / "scores.parquet")
+    assert set(scores.query("status != 'done'")["method"]) == {"tgp"}
+
+    # The GPUs are fake, so that job must fail, and not fall back to the CPU.
+    assert "finds none here" in (results / "logs/gp/boston-tgp-m5-1.log").read_text()
     assert list(failed["State"]) == ["FAILED"] * 3
     assert failed["ReqTRES"].str.contains("gres/gpu=1,").all()
     assert list(failed["ReqTRES"].str.extract(r"mem=(\d+)M")[0]) == ["1000", "1500", "2250"]
     assert list(failed["TimelimitRaw"]) == [4, 8, 16]
-    assert list(finished["State"]) == ["COMPLETED"]
-    assert not finished["ReqTRES"].str.contains("gpu").any()
-    assert set(jobs["Account"]) == {"local"}
 
+    assert "saved a checkpoint on SIGURG" in (tmp_path / "warned.txt").read_text()
+    assert [steps for _, steps in fits_in(tmp_path)] == [0, 2]
+    assert "rows-ts, is up to date" in (results / "logs/calibrate/rows-1.log").read_text()
 
-def test_a_cancelled_training_resumes_and_gives_the_logits_of_an_unbroken_run(tmp_path):
-    block = {"datasets": "mnist5k", "backbones": {"name": "convnet4", "dropout": 0.1}}
-    block |= {"losses": "mixup", "training": {"epochs": 12, "augmentation": "crop"}}
-    study = {"networks": [block], "resources": {"train": {"checkpoint_minutes": 0.02}}}
-    cancel = """
-        timeout 300 bash -c 'until ls results/tiny/runs/*/checkpoint.*; do sleep 0.1; done' 2>&-
-        job=$(squeue --noheader --format %i)
-        sacct --jobs "$job" --allocations --parsable2 --format SubmitLine > submitted.txt
-        scancel "$job"
-        "$python" -m calibrant doctor --slurm --study tiny.yaml > doctor.txt
-    """
-    jobs = on_the_cluster(tmp_path, study, "study=tiny.yaml", meanwhile=cancel)
-    assert jobs["State"][0].startswith("CANCELLED")
-    assert set(jobs["State"][1:]) == {"COMPLETED"}
-    assert "--signal=URG@120" in (tmp_path / "submitted.txt").read_text()
-    assert "ok      cluster: on a compute node" in (tmp_path / "doctor.txt").read_text()
-    (log,) = tmp_path.glob("results/tiny/logs/train/*.log")
+    (log,) = results.glob("logs/train/*.log")
     assert "resuming in epoch" in log.read_text()
-
-    local = tmp_path / "local"
-    calibrant("run", "--study", write_study(local, study), "--dir", local)
-    (resumed,), (unbroken,) = (f.glob("results/*/runs/*/logits.parquet") for f in (tmp_path, local))
+    calibrant("run", "--study", "tiny.yaml", "--", "--until", "train", cwd=local)
+    network = "results/*/runs/mnist5k-*-seed1-??????????/logits.parquet"
+    (resumed,), (unbroken,) = (folder.glob(network) for folder in (tmp_path, local))
     assert resumed.read_bytes() == unbroken.read_bytes()
+
+
+def test_a_killed_snakemake_resumes_and_a_missing_data_set_queues_no_job(tmp_path):
+    write_cheap_study(tmp_path)
+    (tmp_path / "hold").touch()
+    (tmp_path / "london_marylebone_hourly.csv.gz").write_text("<html>")
+    study = {"logits": ROWS, "gps": {"datasets": "marylebone", "models": "svgp", "inducing": 4}}
+    restart = """
+        await 'test -s fits'
+        kill -KILL $snakemake
+        wait $snakemake
+        start
+        await 'grep "waiting for another process" results/tiny/logs/calibrate/rows-1.log'
+        rm hold
+    """
+    jobs = on_the_cluster(tmp_path, study, "data_dir=.", status=1, meanwhile=restart)
+    assert list(jobs["State"]) == ["COMPLETED"] * 2  # the job that lived on, and its double
+    assert len(fits_in(tmp_path)) == 1
+    statuses = scores_in(tmp_path).groupby("dataset")["status"].agg(set)
+    assert statuses.to_dict() == {"rows": {"done"}, "marylebone": {"failed"}}
+    assert "is not the expected file" in (tmp_path / "results/tiny/report.html").read_text()

@@ -102,10 +102,10 @@ class Delimited:
     def columns(self, skipped: int, width: int) -> list[pa.ChunkedArray] | None:
         """The cells below some lines, if each line has `width` of them and no padding to skip."""
         start = sum(len(line.encode()) for line in islice(self._lines(), skipped))
-        padding = (f"{self.separator} ".encode(), b"\n ")
-        if self.separator == " " or any(self.utf8.find(p, max(start - 1, 0)) >= 0 for p in padding):
+        padding = re.compile(rb" (?<=[%b\n] )" % self.separator.encode())
+        if self.separator == " " or padding.search(self.utf8, start):
             return None
-        if self.utf8.count(b"\r") != self.utf8.count(b"\r\n"):  # `line_count` would be wrong
+        if re.search(rb"\r(?!\n)", self.utf8):  # `line_count` would be wrong
             return None
         names = list(map(str, range(width)))
         with suppress(pa.ArrowInvalid):

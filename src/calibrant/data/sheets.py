@@ -65,7 +65,7 @@ def _parquet(content: bytes) -> Sheet:
     import pyarrow.parquet as pq
 
     with parsing("Parquet"):
-        file = pq.ParquetFile(pa.BufferReader(content))
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         require_size(file.metadata.num_rows, file.metadata.num_columns)
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
         require_bytes(sum(group.total_byte_size for group in groups), "unpacked, it")

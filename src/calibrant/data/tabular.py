@@ -18,6 +18,7 @@ from calibrant.errors import InputError
 
 DECIMAL_COMMA = r"(^|\D)0?,|,(\d{0,2}|\d{4,})(\D|$)|\d{4},|[eE]"  # cannot mark thousands
 INDEX = re.compile(r"index(_\d+)?|Unnamed: \d+|__index_level_\d+__")  # of a data frame
+PROBE = 100  # the cells in which to look for decimal commas
 TEXT = (pa.string(), pa.large_string())
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
@@ -71,10 +72,12 @@ class Sheet:
     def plain_numbers(self, column: str) -> NDArray[np.float64] | None:
         """(N,) with NaN for nulls, if Arrow can read every cell. It is far quicker than Python."""
         cells = self.columns[column]
-        if self._first(",", [column]):
+        if cells.type in TEXT and pc.any(pc.match_substring(cells[:PROBE], ",")).as_py():
             cells = pc.replace_substring(cells, ",", ".")
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return pc.cast(cells, pa.float64(), safe=False).to_numpy()
+            values = pc.cast(cells, pa.float64(), safe=False).combine_chunks()
+            # `to_numpy` imports pandas, which takes longer than reading most files.
+            return values.to_numpy(False) if values.null_count else np.from_dlpack(values)
         return None
 
     def matrix(self, column: str) -> NDArray | None:

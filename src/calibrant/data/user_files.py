@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from calibrant.data.arrays import ALONE, Arrays, read_array, read_arrays
 from calibrant.data.output_arrays import outputs_of_arrays
@@ -27,7 +28,10 @@ def read_outputs(path: Path, columns: Columns, labelled: bool = True) -> Outputs
     with within(path):
         found = _arrays_or_sheet(read_bytes(path))
         if isinstance(found, Sheet):
-            return outputs_of_sheet(found, columns, labelled)
+            outputs = outputs_of_sheet(found, columns, labelled)
+            del found
+            pa.default_memory_pool().release_unused()  # or the fits could not have that memory
+            return outputs
         if ALONE in found:
             return _outputs_of_lone_array(found, path, columns, labelled)
         return outputs_of_arrays(found, columns, labelled)

@@ -37,6 +37,8 @@ class Ascent:
 
 def _batches(x: Tensor, y: Tensor, protocol: Protocol) -> Iterator[tuple[Tensor, Tensor]]:
     size = protocol.batch
+    while len(y) <= size:
+        yield x, y
     if protocol.searches:  # all alike, since a small last one would count as much as the others
         size = math.ceil(len(y) / math.ceil(len(y) / size))
     while True:
@@ -57,4 +59,5 @@ def _adam(model: Model, protocol: Protocol) -> torch.optim.Adam:
         {"params": scalars, "lr": protocol.flow_rate},
         {"params": weights, "lr": protocol.network_rate, "weight_decay": decay},
     ]
+    groups = [group for group in groups if group["params"]]
     return torch.optim.Adam(groups, protocol.rate, (0.9, protocol.gradient_memory), fused=True)

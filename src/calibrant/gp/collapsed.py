@@ -1,17 +1,18 @@
 """The bound of Titsias (2009): with a Gaussian likelihood the best q(u) has a closed form."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from calibrant.gp.kernels import covariance, variances
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.lbfgs import minimise
 from calibrant.gp.likelihoods import Gaussian
+from calibrant.gp.products import statistics
 from calibrant.tensors import shuffled_batches
 
-CHUNK = 10_000  # rows
+CHUNK = 2500  # rows, whose K_zx stays in the processor's cache
 MOST_ROWS = 50_000  # that choose the kernel, z and σ². All the rows then give q(u).
 TOLERANCE = 1e-4  # nats a row
 
@@ -23,15 +24,16 @@ def collapsed_bound(
 
     B = I + A Aᵀ / σ² and m = B⁻¹ A T(y) / σ², where A = L⁻¹ K_zx.
     """
-    noise = likelihood.noise
-    B, b, bound = torch.eye(len(latent.z)).to(x), x.new_zeros(len(latent.z)), x.new_zeros(())
-    for inputs, targets in zip(x.split(CHUNK), y.split(CHUNK), strict=True):
-        A, k_xx = latent.projection(inputs)
-        z, log_slope = likelihood.unwarped(targets)
-        gram = _Gram.apply(A)
-        B, b = B + gram / noise, b + A @ z / noise
-        unexplained = k_xx.expand(len(z)).sum() - gram.trace()
-        bound = bound + log_slope.sum() - (z @ z + unexplained) / (2 * noise)
+    noise, L = likelihood.noise, latent.root(covariance(latent.kernel, latent.z, latent.z))
+    t, log_slope = likelihood.unwarped(y)
+    parts = [
+        statistics(L, covariance(latent.kernel, latent.z, inputs), targets)
+        for inputs, targets in zip(x.split(CHUNK), t.split(CHUNK), strict=True)
+    ]
+    gram, b = (torch.stack(terms).sum(0) for terms in zip(*parts, strict=True))
+    B, b = torch.eye(len(b)).to(x) + gram / noise, b / noise
+    unexplained = variances(latent.kernel, x).expand(len(t)).sum() - gram.trace()
+    bound = log_slope.sum() - (t @ t + unexplained) / (2 * noise)
     root = torch.linalg.cholesky(B)
     m = torch.cholesky_solve(b[:, None], root)[:, 0]
     normaliser = len(y) * torch.log(2 * math.pi * noise) / 2 + root.diagonal().log().sum()
@@ -61,16 +63,3 @@ def set_best_q(latent: LatentGP, likelihood: Gaussian, x: Tensor, y: Tensor) -> 
     latent.q_u[0].copy_(m)
     latent.q_u[1].copy_(torch.linalg.qr(inverse).R.T)  # B⁻¹ = R Rᵀ, without squaring its condition
     return bound.item() / len(y)
-
-
-class _Gram(torch.autograd.Function):
-    """A Aᵀ, whose gradient takes one product where autograd would take two."""
-
-    @staticmethod
-    def forward(context: Any, A: Tensor) -> Tensor:
-        context.save_for_backward(A)
-        return A @ A.T
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> Tensor:
-        return (gradients[0] + gradients[0].T) @ context.saved_tensors[0]

@@ -9,6 +9,7 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from calibrant.errors import InputError, unknown
+from calibrant.gp.products import FEW_POINTS
 
 START_VARIANCE = 2.0
 SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
@@ -20,12 +21,13 @@ class ScaledRBF(gpytorch.kernels.ScaleKernel):
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **options: Any) -> Tensor:
         if diag or x1.ndim > 2:
             return super().forward(x1, x2, diag=diag, **options)
-        length_scale, centre = self.base_kernel.lengthscale, x1.detach().mean(0)
-        a, b = (x1 - centre) / length_scale, (x2 - centre) / length_scale  # or |a|² could swamp
-        half_a, half_b = (v.square().sum(1, keepdim=True) / 2 for v in (a, b))
-        left = torch.cat([a, self.outputscale.log() - half_a, torch.ones_like(half_a)], 1)
-        right = torch.cat([b, torch.ones_like(half_b), -half_b], 1)
-        return (left @ right.T).exp()
+        # The exponent is linear in b and b², so that the many rows x2 meet no parameter till then.
+        centre, precision = x1.detach().mean(0), self.base_kernel.lengthscale**-2
+        a, b = x1 - centre, x2 - centre  # or a² and b² could swamp their difference
+        slopes = a * precision
+        offsets = self.outputscale.log().sub((slopes * a).sum(1, keepdim=True), alpha=0.5)
+        weights = torch.cat([slopes, (-0.5 * precision).expand_as(a), offsets], 1)
+        return (weights @ torch.cat([b.T, b.T.square(), b.new_ones(1, len(b))])).exp_()
 
 
 def make_kernel(kernel: object, features: int, length_scale: float) -> Kernel:
@@ -45,8 +47,20 @@ def make_kernel(kernel: object, features: int, length_scale: float) -> Kernel:
     return made
 
 
-def covariances(kernel: Kernel, z: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """K_zz (M, M), K_zx (M, N), and the diagonal of K_xx, which broadcasts to (N,)."""
+def covariance(kernel: Kernel, z: Tensor, x: Tensor) -> Tensor:
+    """K_zx (M, N)."""
     if isinstance(kernel, ScaledRBF):  # past GPyTorch's lazy tensors, which cost a small fit dear
-        return kernel.forward(z, z), kernel.forward(z, x), kernel.outputscale
-    return kernel(z).to_dense(), kernel(z, x).to_dense(), kernel(x, diag=True)
+        return kernel.forward(z, x)
+    return kernel(z, x).to_dense()
+
+
+def covariances(kernel: Kernel, z: Tensor, x: Tensor) -> tuple[Tensor, ...]:
+    """K_zz (M, M) and K_zx (M, N)."""
+    if isinstance(kernel, ScaledRBF) and len(z) <= FEW_POINTS:
+        return kernel.forward(z, torch.cat([z, x])).split([len(z), len(x)], 1)
+    return covariance(kernel, z, z), covariance(kernel, z, x)
+
+
+def variances(kernel: Kernel, x: Tensor) -> Tensor:
+    """The diagonal of K_xx, which broadcasts to (N,)."""
+    return kernel.outputscale if isinstance(kernel, ScaledRBF) else kernel(x, diag=True)

@@ -37,8 +37,9 @@ class Deep(SparseGP):
         likelihood, hidden = self._likelihood(protocol).to(z), []
         width = min(x.shape[1], WIDEST_LAYER) if isinstance(self.kernel, str) else x.shape[1]
         for _ in range(self.layers - 1):
-            projection = linear_mean(x, width)
-            hidden.append(HiddenLayer(self._latent(z, width, protocol), projection).to(z))
+            latent, projection = self._latent(z, width, protocol), linear_mean(x, width)
+            latent.working_dtype = protocol.working_dtype
+            hidden.append(HiddenLayer(latent, projection).to(z))
             x, z = x @ projection, z @ projection
         return Model(DeepGP(hidden, self._latent(z, likelihood.outputs, protocol)), likelihood)
 
@@ -140,5 +141,6 @@ class InputDependent(Transformed):
         kind = Networks if self.weights == "dropout" else MeanFieldNetworks
         widths = [z.shape[1], *self.hidden]
         networks = kind(len(flow.input_dependent), widths, self.activation, self.dropout)
-        flow.networks = networks.to(z.device, protocol.network_dtype)
+        networks.recycles_masks = protocol.recycles_masks
+        flow.networks = networks.to(z.device, protocol.working_dtype)
         return flow

@@ -1,6 +1,7 @@
 """The sparse variational GP f₀ that every model here is built on."""
 
 import warnings
+from contextlib import suppress
 
 import gpytorch
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from calibrant.errors import NumericalFailure
-from calibrant.gp.kernels import covariances
+from calibrant.gp.kernels import covariances, variances
+from calibrant.gp.products import quadratic_forms, whitened
 
 START_VARIANCE_OF_U = 1e-5
 JITTERS = (0.0, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4)
@@ -23,6 +25,8 @@ class LatentGP(gpytorch.models.ApproximateGP):
     Each has a whitened q(u) = N(m, R Rᵀ). Calling the module gives GPyTorch's joint q(f₀).
     Fitting needs only its marginals, which are computed here directly.
     """
+
+    working_dtype = torch.float64  # of the variances' products, in training
 
     def __init__(
         self, z: Tensor, kernel: gpytorch.kernels.Kernel, outputs: int = 1, jitter: float = 0.0
@@ -49,42 +53,36 @@ class LatentGP(gpytorch.models.ApproximateGP):
     def forward(self, x: Tensor) -> MultivariateNormal:
         return MultivariateNormal(x.new_zeros(x.shape[:-1]), self.kernel(x))
 
-    def projection(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """A = L⁻¹ K_zx (M, N), where L Lᵀ = K_zz, and the diagonal of K_xx."""
-        k_zz, k_zx, k_xx = covariances(self.kernel, self.z, x)
-        # Transposed, the solver leaves its result laid out as K_zx is, and nothing is copied.
-        upper = self._cholesky(k_zz).T
-        return torch.linalg.solve_triangular(upper, k_zx.T, upper=True, left=False).T, k_xx
-
     def marginals(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Means and variances (K, N) of q(f₀) at x (N, D).
 
         This is eq. 5.8, whitened, with K_zz − S where the thesis misprints K_zz + S.
         """
-        A, k_xx = self.projection(x)
-        m, R = self.q_u[0], self.q_u[1].tril()
-        excess = R @ R.mT - torch.eye(len(A), device=x.device)
-        spread = (excess.flatten(0, 1) @ A).view(len(m), *A.shape)
-        return m @ A, (k_xx + (spread * A).sum(1)).clamp_min(LEAST_VARIANCE)
+        k_zz, k_zx = covariances(self.kernel, self.z, x)
+        A = whitened(self.root(k_zz), k_zx)
+        m, R = self.q_u[0], self.q_u[1].tril().to(self.working_dtype if self.training else x.dtype)
+        excess = R @ R.mT - torch.eye(len(A), dtype=R.dtype, device=x.device)
+        variance = variances(self.kernel, x) + quadratic_forms(excess, A.to(R.dtype)).to(x)
+        return m @ A, variance.clamp_min(LEAST_VARIANCE)
 
     def kl(self) -> Tensor:
         """KL[q(u) ‖ N(0, I)], summed over the outputs, less `log_prior`."""
         m, R = self.q_u[0], self.q_u[1].tril()
-        log_determinant = R.diagonal(dim1=1, dim2=2).square().log().sum()
-        kl = (R.square().sum() + m.square().sum() - m.numel() - log_determinant) / 2
-        return kl - self.log_prior()
+        squares = R.square()
+        log_determinant = squares.diagonal(dim1=1, dim2=2).log().sum()
+        return (squares.sum() + (m * m).sum() - m.numel() - log_determinant) / 2 - self.log_prior()
 
     def log_prior(self) -> Tensor | float:
         """Of the kernel's parameters. Only a kernel of the user's own can have priors."""
         priors = self.kernel.named_priors()
         return sum(prior.log_prob(value_of(part)).sum() for _, part, prior, value_of, _ in priors)
 
-    def _cholesky(self, k_zz: Tensor) -> Tensor:
-        """With the least of `JITTERS` that will do."""
+    def root(self, k_zz: Tensor) -> Tensor:
+        """L (M, M), where L Lᵀ is K_zz plus the least of `JITTERS` that will do."""
         identity = torch.eye(len(k_zz), dtype=k_zz.dtype, device=k_zz.device)
         for jitter in (jitter for jitter in JITTERS if jitter >= self.least_jitter):
-            root, failed = torch.linalg.cholesky_ex(k_zz + jitter * identity)
-            if not failed:
+            with suppress(torch.linalg.LinAlgError):
+                root = torch.linalg.cholesky(k_zz + jitter * identity if jitter else k_zz)
                 self.most_jitter = max(self.most_jitter, jitter)
                 return root
         raise NumericalFailure(f"K_zz could not be factorised with a jitter of {JITTERS[-1]:g}")

@@ -16,8 +16,8 @@ class Likelihood(nn.Module):
 
     def nodes(self, mean: Tensor, variance: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """f (K, Q, N) and w (Q,), with E[h(f)] ≈ Σₖ wₖ h(fₖ) under N(mean, variance) (K, N)."""
-        points, weights = (mean.new_tensor(array) for array in _gauss_hermite(count))
-        return mean[:, None] + variance.sqrt()[:, None] * points[:, None], weights
+        points, weights = _gauss_hermite(count, mean.device)
+        return mean[:, None].addcmul(variance.sqrt()[:, None], points[:, None]), weights
 
     def log_density(self, y: Tensor, g: Tensor) -> Tensor:
         """(Q, N), for y (N,)."""
@@ -41,9 +41,15 @@ class Gaussian(Likelihood):
         return self.warp.invert(y) if self.warp else (y, torch.zeros_like(y))
 
     def log_density(self, y: Tensor, g: Tensor) -> Tensor:
-        z, log_slope = self.unwarped(y)
-        normaliser = log_slope - torch.log(2 * math.pi * self.noise) / 2
-        return normaliser - (z - g[0]).square() / (2 * self.noise)
+        (z, log_slope), noise = self.unwarped(y), self.noise
+        normaliser = log_slope - torch.log(2 * math.pi * noise) / 2
+        return normaliser + (z - g[0]).square() * (-0.5 / noise)
+
+    def mean_expected_log_density(self, y: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+        """Over the rows, of E[log p(y | g)] under g ~ N(mean, variance). Each is (N,)."""
+        (z, log_slope), noise = self.unwarped(y), self.noise
+        squared_error = ((z - mean).square() + variance).mean()
+        return log_slope.mean() - (torch.log(2 * math.pi * noise) + squared_error / noise) / 2
 
 
 class Discrete(Likelihood):
@@ -85,6 +91,6 @@ class Softmax(Discrete):
 
 
 @cache
-def _gauss_hermite(count: int) -> tuple[np.ndarray, np.ndarray]:
+def _gauss_hermite(count: int, device: torch.device) -> tuple[Tensor, Tensor]:
     points, weights = np.polynomial.hermite_e.hermegauss(count)
-    return points, weights / weights.sum()
+    return torch.tensor(points, device=device), torch.tensor(weights / weights.sum(), device=device)

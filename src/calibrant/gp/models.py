@@ -29,11 +29,6 @@ class Model(nn.Module):
         self.latent, self.likelihood, self.flows = latent, likelihood, nn.ModuleList(flows)
         self.guards = guards  # against the faults of quadrature in prediction
 
-    @property
-    def is_conjugate(self) -> bool:
-        """Whether the likelihood is Gaussian in f₀."""
-        return isinstance(self.likelihood, Gaussian) and not self.flows
-
     def parts(self, kind: type[Part]) -> list[Part]:
         return [module for module in self.modules() if isinstance(module, kind)]
 
@@ -45,11 +40,14 @@ class Model(nn.Module):
 
     def elbo(self, x: Tensor, y: Tensor, rows: int, nodes: int) -> Tensor:
         """Σₙ E_q[log p(yₙ | G(f₀))] − KL (eqs. 5.9, 5.29, 5.31), from a batch out of `rows`."""
-        count = 2 if self.is_conjugate else nodes  # two integrate a quadratic exactly
-        f, weights = self.likelihood.nodes(*self.latent.marginals(x), count)
-        expected = weights @ self.likelihood.log_density(y, self.transform(f, x))
+        mean, variance = self.latent.marginals(x)
+        if isinstance(self.likelihood, Gaussian) and not self.flows:
+            expected = self.likelihood.mean_expected_log_density(y, mean[0], variance[0])
+        else:
+            f, weights = self.likelihood.nodes(mean, variance, nodes)
+            expected = (weights @ self.likelihood.log_density(y, self.transform(f, x))).mean()
         kl_of_weights = sum(G.networks.kl() for G in self.flows if isinstance(G.networks, Networks))
-        return rows * expected.mean() - self.latent.kl() - kl_of_weights
+        return rows * expected - self.latent.kl() - kl_of_weights
 
     def draws(self, x: Tensor, count: int) -> Iterator[tuple[Tensor, Tensor]]:
         """The marginals (K, N) of f₀ under each of S draws of the hidden layers and of W.

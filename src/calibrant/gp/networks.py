@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from calibrant.calibrators.mean_field import Gaussian, MeanFieldLinear, Noise, total_kl
 
-ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
+ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
+PLACES = 2**18  # at which a recycled mask can start
 ROWS_FOR_LIMITS = 20_000
 START_LOG_VARIANCE = -10.0  # of a mean-field weight
 
@@ -22,11 +23,13 @@ class Networks(nn.Module):
     """From inputs x (N, D) to θ (P, N), with dropout after each hidden layer."""
 
     is_sampled = False  # in prediction; if not, W is at its point estimate
+    recycles_masks = False  # in training
     limits: Tensor  # (2, P, 1): of θ in prediction
 
     def __init__(self, count: int, widths: Sequence[int], activation: str, dropout: float) -> None:
         super().__init__()
         self.activation, self.dropout = ACTIVATIONS[activation], dropout
+        self.long_mask = torch.empty(0)
         self.register_buffer(
             "limits", torch.tensor([-torch.inf, torch.inf])[:, None, None].repeat(1, count, 1)
         )
@@ -37,11 +40,12 @@ class Networks(nn.Module):
             self.biases.append(torch.empty(count, 1, outputs).uniform_(-bound, bound))
 
     def forward(self, x: Tensor) -> Tensor:
-        h = x.to(self.weights[0].dtype).expand(len(self.weights[0]), -1, -1)
+        # (P, width, N): with the rows last, the narrow first and last products are quicker.
+        h = x.T.to(self.weights[0].dtype).expand(len(self.weights[0]), -1, -1)
         *hidden, last = range(len(self.weights))
         for layer in hidden:
             h = self.perturb(self.activation(self.linear(layer, h)))
-        theta = self.linear(last, h).squeeze(-1)
+        theta = self.linear(last, h).squeeze(1)
         return (theta if self.training else theta.clamp(*self.limits)).to(x.dtype)
 
     @torch.no_grad()
@@ -49,20 +53,28 @@ class Networks(nn.Module):
         """Keep θ within its range on these inputs. It is an exponent, so must not run away."""
         rows = torch.randint(len(x), (ROWS_FOR_LIMITS,), device=x.device)
         self.limits.copy_(torch.stack(self.train()(x[rows]).aminmax(dim=1, keepdim=True)))
+        self.long_mask = torch.empty(0)  # the fit is over
 
     def linear(self, layer: int, h: Tensor) -> Tensor:
-        return torch.baddbmm(self.biases[layer], h, self.weights[layer])
+        return torch.baddbmm(self.biases[layer].mT, self.weights[layer].mT, h)
 
     def perturb(self, h: Tensor) -> Tensor:
         if self.training:
-            return h * _dropout_mask(h, self.dropout)
+            return h * (self._recycled(h) if self.recycles_masks else _mask(h, self.dropout))
         if self.is_sampled:  # drawn on the CPU, so that a saved fit repeats on any device
-            return h * _dropout_mask(h[:, :1].cpu(), self.dropout).to(h)
+            return h * _mask(h[..., :1].cpu(), self.dropout).to(h)
         return h
 
     def kl(self) -> Tensor | float:
         """KL[q(W) ‖ p(W)]. With dropout, the optimiser's weight decay stands for it."""
         return 0.0
+
+    def _recycled(self, h: Tensor) -> Tensor:
+        """A mask from a random place in a longer one, since drawing it costs as much as a layer."""
+        if len(self.long_mask) < h.numel() + PLACES:
+            self.long_mask = _mask(h.new_empty(h.numel() + PLACES), self.dropout)
+        start = int(torch.randint(PLACES, ()))
+        return self.long_mask[start : start + h.numel()].view(h.shape)
 
 
 class MeanFieldNetworks(Networks):
@@ -77,8 +89,8 @@ class MeanFieldNetworks(Networks):
 
     def linear(self, layer: int, h: Tensor) -> Tensor:
         if self.training:
-            return self.layers[layer](h, Noise(len(h), local=True))
-        return self.layers[layer](h, None) if self.is_sampled else super().linear(layer, h)
+            return self.layers[layer](h.mT, Noise(len(h), local=True)).mT
+        return self.layers[layer](h.mT, None).mT if self.is_sampled else super().linear(layer, h)
 
     def perturb(self, h: Tensor) -> Tensor:
         return h
@@ -93,7 +105,7 @@ def _around(mean: nn.Parameter) -> Gaussian:
     return q
 
 
-def _dropout_mask(like: Tensor, rate: float) -> Tensor:
+def _mask(like: Tensor, rate: float) -> Tensor:
     """0 with probability `rate`, else 1 / (1 − rate).
 
     Random numbers are most of the cost of torch's dropout. Here one of 64 bits serves four units.

@@ -25,7 +25,8 @@ class Protocol:
     identity_points: int  # the grid on which a flow is fitted to the identity
     identity_steps: int  # of Adam; 0 uses L-BFGS
     network_epochs: int  # fitting each network to a constant; 0 sets the constant directly
-    network_dtype: torch.dtype
+    working_dtype: torch.dtype  # of networks, and of the variances of a deep GP's hidden layers
+    recycles_masks: bool  # of dropout, in training
     guards: bool  # against ties under a warp, and against quadrature that is coarse or overflows
 
     def variational_rate(self, inducing: int) -> float:
@@ -50,7 +51,8 @@ THESIS = Protocol(
     identity_points=5000,
     identity_steps=2000,
     network_epochs=2000,
-    network_dtype=torch.float64,
+    working_dtype=torch.float64,
+    recycles_masks=False,
     guards=False,
 )
 TUNED = Protocol(
@@ -70,7 +72,8 @@ TUNED = Protocol(
     identity_points=200,
     identity_steps=0,
     network_epochs=0,
-    network_dtype=torch.float32,
+    working_dtype=torch.float32,
+    recycles_masks=True,
     guards=True,
 )
 

@@ -27,8 +27,11 @@ class TanhSteps(Flow):
         return f + self.steps(f)
 
     def steps(self, f: Tensor) -> Tensor:
-        shapes = self.shape((f - self.c[:, None, None]) / softplus(self.d)[:, None, None])
-        return self.a.sum() + torch.tensordot(softplus(self.b), shapes, dims=1)  # over (J, Q, N)
+        # As matrix products, whose gradients need no pass of their own to sum over f.
+        widths, points = softplus(self.d), f.flatten()
+        lines = torch.stack([1 / widths, -self.c / widths], 1)  # (J, 2)
+        shapes = self.shape(lines @ torch.stack([points, torch.ones_like(points)]))  # (J, Q N)
+        return self.a.sum() + (softplus(self.b) @ shapes).view_as(f)
 
     def shape(self, t: Tensor) -> Tensor:
         return torch.tanh(t)

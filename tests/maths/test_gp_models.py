@@ -12,7 +12,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from calibrant.errors import NumericalFailure
 from calibrant.gp import collapsed, predictive
 from calibrant.gp.deep import DeepGP, HiddenLayer, linear_mean
-from calibrant.gp.kernels import covariances, make_kernel
+from calibrant.gp.kernels import covariances, make_kernel, variances
 from calibrant.gp.likelihoods import Gaussian, Probit, Softmax
 from calibrant.gp.models import Model
 from calibrant.gp.networks import MeanFieldNetworks, Networks
@@ -69,7 +69,10 @@ def test_inducing_points_at_the_data_give_scikit_learns_exact_gp():
     ],
     ids=["rbf", "matern32", "own"],
 )
-def test_marginals_kl_and_their_gradients_are_gpytorchs(kernel):
+@pytest.mark.parametrize("few_points", [0, 6], ids=["fused", "direct"])
+def test_marginals_kl_and_their_gradients_are_gpytorchs(kernel, few_points, monkeypatch):
+    for module in ("products", "kernels"):
+        monkeypatch.setattr(f"calibrant.gp.{module}.FEW_POINTS", few_points)
     (z, _), (x, _) = problem(6), problem(9, seed=1)
     latent, x = shaken(latent_gp(z, outputs=3, kernel=kernel)), torch.tensor(x)
     joint = latent(x)
@@ -89,8 +92,8 @@ def test_the_fused_kernel_is_gpytorchs():
     ours = shaken(make_kernel("rbf", 2, 2.0))
     plain = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel(ard_num_dims=2)).double()
     plain.load_state_dict(ours.state_dict())
-    for fused, expected in zip(covariances(ours, z, x), covariances(plain, z, x), strict=True):
-        torch.testing.assert_close(fused.expand_as(expected), expected)
+    torch.testing.assert_close(covariances(ours, z, x), covariances(plain, z, x))
+    torch.testing.assert_close(variances(ours, x).expand(9), variances(plain, x))
 
 
 @pytest.mark.parametrize("warp", [None, SAL])

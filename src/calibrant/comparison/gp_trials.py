@@ -17,7 +17,7 @@ from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.errors import NumericalFailure, within
 from calibrant.metrics import quantile_calibration
 from calibrant.multinomial import Floats
-from calibrant.pipeline.stages.gp import fit_gp
+from calibrant.pipeline.stages.gp import Together, fit_gp
 from calibrant.progress import logger
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.studies.choices import Choice
@@ -76,11 +76,12 @@ def evaluate(
     metrics = {name: entries[name] for name in FIRST if name in entries} | entries
     trials: list[GPTrial] = []
     messages: Counter[tuple[str, str]] = Counter()
-    for number, (split, fit) in enumerate(product(splits, fits), 1):
+    batches = [(fit, Together(splits)) for fit in fits]
+    for number, (split, (fit, together)) in enumerate(product(splits, batches), 1):
         started = time.perf_counter()
         logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
         with warnings.catch_warnings(record=True, action="always") as caught, within(fit.label):
-            found = _try(fit, table, split, metrics)
+            found = _try(fit, table, split, together, metrics)
         failures = [f"It failed: {trial.reason}." for trial in found if trial.reason]
         texts = dict.fromkeys([*failures, *(str(warning.message) for warning in caught)])
         messages.update((fit.label, text) for text in texts)
@@ -94,11 +95,17 @@ def evaluate(
     return GPEvaluation(problem, trials, metrics, seed, said)
 
 
-def _try(fit: Fit, table: Table, split: int, metrics: dict[str, Entry]) -> list[GPTrial]:
+def _try(
+    fit: Fit, table: Table, split: int, together: Together, metrics: dict[str, Entry]
+) -> list[GPTrial]:
     predictors = {model.name: fit.maker(model) for model in fit.models}
     try:
         files = fit_gp(
-            table, method=fit.maker(fit.fitted), predictors=predictors, split=split
+            table,
+            method=fit.maker(fit.fitted),
+            predictors=predictors,
+            split=split,
+            together=together,
         ).files
     except NumericalFailure as failure:
         return [GPTrial(model, split, reason=str(failure)) for model in fit.models]

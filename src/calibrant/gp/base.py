@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from calibrant import progress
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.gp.fitting import Held, fit_fixed, fit_searching
+from calibrant.gp.fitting import Fitted, Held, fit_fixed, fit_searching
 from calibrant.gp.kernels import make_kernel
 from calibrant.gp.latent import LatentGP, inducing_points
 from calibrant.gp.likelihoods import Likelihood
@@ -23,10 +23,21 @@ from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import Protocol, protocol_for
 from calibrant.gp.validation import held_out
+from calibrant.memory import require_memory
 from calibrant.settings import Count, Positive, Recipe, Whole, check_settings
 from calibrant.tensors import seeded
 
 HIGH_JITTER = 1e-6
+
+
+class Start(NamedTuple):
+    """An unfitted model, with its data in the model's units."""
+
+    model: Model
+    x: Tensor  # (N, D)
+    y: Tensor  # (N,)
+    protocol: Protocol
+    is_held_out: Tensor  # (N,)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -59,6 +70,15 @@ class SparseGP(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit to inputs X (N, D) and targets y (N,). Validation rows keep `groups` (N,) whole."""
+        model, x, t, protocol, is_held_out = self._begin(X, y, groups)
+        with seeded(self.seed, self.device):
+            if protocol.searches:
+                fitted = fit_searching(model, x, t, protocol, is_held_out)
+            else:
+                fitted = fit_fixed(model, x, t, protocol, self._held(model, protocol))
+        return self._finish(model, fitted)
+
+    def _begin(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Start:
         check_settings(self)
         if self.device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError("torch finds no GPU here. Run where there is one, or set device=cpu.")
@@ -70,17 +90,17 @@ class SparseGP(BaseEstimator):
         protocol = protocol_for(self.recipe, len(inputs), self.epochs, self.start_steps)
         with seeded(self.seed, self.device):
             x, t = self._standardised(inputs), self._learn_targets(targets, protocol)
-            z = inducing_points(x, self.inducing, protocol.k_means_runs)
+            self._require_memory(x, protocol)
+            z = inducing_points(x, self.inducing, protocol.k_means_runs, protocol.k_means_rows)
             model = self._build(z, x, protocol)
             self._start(model, x, t, protocol)
-            if protocol.searches:
-                fitted = fit_searching(model, x, t, protocol, self._tensor(is_held_out))
-            else:
-                fitted = fit_fixed(model, x, t, protocol, self._held(model, protocol))
+        return Start(model, x, t, protocol, self._tensor(is_held_out))
+
+    def _finish(self, model: Model, fitted: Fitted) -> Self:
         self.elbo_, self.steps_ = fitted
         self.jitter_ = max(latent.most_jitter for latent in model.parts(LatentGP))
         if self.jitter_ > HIGH_JITTER:
-            warnings.warn(f"K_zz needed a jitter of {self.jitter_:g}.", stacklevel=2)
+            warnings.warn(f"K_zz needed a jitter of {self.jitter_:g}.", stacklevel=3)
         self.model_ = model
         return self
 
@@ -150,6 +170,17 @@ class SparseGP(BaseEstimator):
 
     def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
         """Give any flows their starting values."""
+
+    def _latent_count(self, features: int, protocol: Protocol) -> int:
+        return self._likelihood(protocol).outputs
+
+    def _require_memory(self, x: Tensor, protocol: Protocol) -> None:
+        """Each latent GP has M × M numbers four times over, and M × batch at least twice."""
+        points, batch = min(self.inducing, len(x)), min(protocol.batch, len(x))
+        numbers = self._latent_count(x.shape[1], protocol) * points * (4 * points + 2 * batch)
+        if not x.is_cuda:
+            what = f"a fit with {points:,} inducing points"
+            require_memory(8 * numbers, what, "Give fewer: a few hundred are usually enough.")
 
     def _latent(self, z: Tensor, outputs: int, protocol: Protocol) -> LatentGP:
         kernel = make_kernel(self.kernel, z.shape[1], self.length_scale)

@@ -34,14 +34,19 @@ class Deep(SparseGP):
     _draws: ClassVar[int] = DRAWS
 
     def _build(self, z: Tensor, x: Tensor, protocol: Protocol) -> Model:
-        likelihood, hidden = self._likelihood(protocol).to(z), []
-        width = min(x.shape[1], WIDEST_LAYER) if isinstance(self.kernel, str) else x.shape[1]
+        likelihood, width, hidden = self._likelihood(protocol).to(z), self._width(x.shape[1]), []
         for _ in range(self.layers - 1):
             latent, projection = self._latent(z, width, protocol), linear_mean(x, width)
             latent.working_dtype = protocol.working_dtype
             hidden.append(HiddenLayer(latent, projection).to(z))
             x, z = x @ projection, z @ projection
         return Model(DeepGP(hidden, self._latent(z, likelihood.outputs, protocol)), likelihood)
+
+    def _latent_count(self, features: int, protocol: Protocol) -> int:
+        return (self.layers - 1) * self._width(features) + super()._latent_count(features, protocol)
+
+    def _width(self, features: int) -> int:
+        return min(features, WIDEST_LAYER) if isinstance(self.kernel, str) else features
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

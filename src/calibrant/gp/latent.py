@@ -88,9 +88,12 @@ class LatentGP(gpytorch.models.ApproximateGP):
         raise NumericalFailure(f"K_zz could not be factorised with a jitter of {JITTERS[-1]:g}")
 
 
-def inducing_points(x: Tensor, count: int, runs: int) -> Tensor:
+def inducing_points(x: Tensor, count: int, runs: int, most_rows: int | None = None) -> Tensor:
     """(M, D) k-means centres of x (N, D), or its distinct rows if there are no more than M."""
     rows = x.cpu().numpy()
+    if most_rows and len(rows) > most_rows:
+        sample = rows[torch.randperm(len(rows))[:most_rows].numpy()]
+        rows = sample if len(np.unique(sample, axis=0)) > count else rows
     centres = np.unique(rows, axis=0)
     if len(centres) > count:
         centres = KMeans(count, n_init=runs, random_state=0).fit(rows).cluster_centers_

@@ -22,6 +22,7 @@ class Protocol:
     noise_floor: float  # added to σ², in standardised units
     jitter: float  # the least
     k_means_runs: int
+    k_means_rows: int | None  # the most that it sees
     identity_points: int  # the grid on which a flow is fitted to the identity
     identity_steps: int  # of Adam; 0 uses L-BFGS
     network_epochs: int  # fitting each network to a constant; 0 sets the constant directly
@@ -48,6 +49,7 @@ THESIS = Protocol(
     noise_floor=0.0,
     jitter=0.0,
     k_means_runs=10,
+    k_means_rows=None,
     identity_points=5000,
     identity_steps=2000,
     network_epochs=2000,
@@ -69,6 +71,7 @@ TUNED = Protocol(
     noise_floor=1e-6,
     jitter=1e-6,
     k_means_runs=1,
+    k_means_rows=50_000,
     identity_points=200,
     identity_steps=0,
     network_epochs=0,

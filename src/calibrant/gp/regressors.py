@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
+
+from numpy.typing import NDArray
 
 from calibrant.gp.classifiers import (
     BATGPClassifier,
@@ -15,6 +17,7 @@ from calibrant.gp.classifiers import (
 )
 from calibrant.gp.kinds import Deep, InputDependent, Transformed
 from calibrant.gp.regression import Regression, WarpedRegression
+from calibrant.gp.stacks import fit_together
 from calibrant.gp.transform import chain
 from calibrant.registry import register
 from calibrant.settings import NamedFlow
@@ -25,6 +28,10 @@ class SVGPRegressor(Regression):
     """The sparse variational GP of Hensman et al. (2013), eq. 5.9."""
 
     _classifier = SVGPClassifier
+
+    def _fit_together(self, X: NDArray, y: NDArray, splits: Sequence[NDArray]) -> list[Self]:
+        """Not for a subclass, whose own `fit` would be passed over."""
+        return fit_together(self, X, y, splits) if type(self) is SVGPRegressor else []
 
 
 @register("gp", "dgp2", family="deep")

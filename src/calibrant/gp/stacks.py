@@ -1,15 +1,64 @@
 """Several small fits as one. Their steps are all overhead, so ten cost little more than one."""
 
 import copy
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeVar
 
 import torch
+from numpy.typing import NDArray
+from sklearn.base import clone
 from torch import Tensor
 from torch.func import functional_call
 
-from calibrant.errors import NumericalFailure
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.gp.fitting import Fitted, fit_fixed
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import Model
+from calibrant.gp.products import FEW_POINTS
+from calibrant.gp.recipes import THESIS
+from calibrant.gp.regression import Regression
+
+FEWEST_FITS = 3  # that pay for the stack's own overhead
+MOST_NUMBERS = 50_000  # N (M + D), past which a step is arithmetic, and no longer overhead
+
+Estimator = TypeVar("Estimator", bound=Regression)
+
+
+def fit_together(
+    svgp: Estimator, X: NDArray, y: NDArray, splits: Sequence[NDArray]
+) -> list[Estimator]:
+    """A copy of `svgp` fitted to each split's rows, or nothing if they had better go one by one.
+
+    That is also so if any of them warns or breaks down, which is then told of that one alone.
+    """
+    rows, *other_sizes = {len(split) for split in splits}
+    if (
+        svgp.recipe == "thesis"  # the tuned one takes no steps of Adam
+        and svgp.kernel == "rbf"
+        and svgp.inducing <= FEW_POINTS
+        and len(splits) >= FEWEST_FITS
+        and not other_sizes
+        and rows <= THESIS.batch
+        and rows * (svgp.inducing + X.shape[1]) <= MOST_NUMBERS
+    ):
+        strictly = warnings.catch_warnings(action="error", category=UserWarning)
+        with suppress(UserWarning, InputError, NumericalFailure), strictly:
+            return _stacked(svgp, [(X[split], y[split]) for split in splits])
+    return []
+
+
+def _stacked(svgp: Estimator, samples: Sequence[tuple[NDArray, NDArray]]) -> list[Estimator]:
+    fits = [clone(svgp) for _ in samples]
+    starts = [fit._begin(X, y) for fit, (X, y) in zip(fits, samples, strict=True)]
+    models, xs, ys, (protocol, *_), _ = zip(*starts, strict=True)
+    stack, x, y = Stack(models), torch.stack(xs).transpose(0, 1), torch.stack(ys).T
+    steps = fit_fixed(stack, x, y, protocol, svgp._held(stack, protocol)).steps
+    return [
+        fit._finish(model, Fitted(bound / len(y), steps))
+        for fit, model, bound in zip(fits, models, stack.bounds.tolist(), strict=True)
+    ]
 
 
 class Stack(Model):

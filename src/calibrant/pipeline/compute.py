@@ -23,12 +23,15 @@ from calibrant.studies.plan import Plan
 from calibrant.studies.runs import STAGES, Run, digest
 
 
-def do_run(plan: Plan, run: Run) -> Record:
+def do_run(plan: Plan, run: Run, **from_job: Any) -> Record:
     layout, device = plan.layout, plan.resources(run).device
     key = digest([run.id, plan.code_hash(run), inputs_of(layout, run)])
     interval = 60 * plan.resources(run).checkpoint_minutes
     checkpoints = CheckpointFile(layout.checkpoint(run.id), key, interval)
-    compute, folder = _computation(plan, run, checkpoints), layout.run(run.id)
+    compute, folder = (
+        _computation(plan, run, checkpoints=checkpoints, **from_job),
+        layout.run(run.id),
+    )
     started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -72,7 +75,7 @@ def do_run(plan: Plan, run: Run) -> Record:
     return record
 
 
-def _computation(plan: Plan, run: Run, checkpoints: CheckpointFile) -> Callable[[], Outcome]:
+def _computation(plan: Plan, run: Run, **extras: Any) -> Callable[[], Outcome]:
     """The stage with its arguments. Imports and reading happen here, outside the run's time."""
     layout, resources = plan.layout, plan.resources(run)
     device = resources.device
@@ -98,7 +101,7 @@ def _computation(plan: Plan, run: Run, checkpoints: CheckpointFile) -> Callable[
         **supplied,
         "predictors": {choice.name: choice.bind(**supplied) for choice in run.predictors},
         "compiled": resources.compile,
-        "checkpoints": checkpoints,
+        **extras,
     }
     stage = pkgutil.resolve_name(STAGES[run.stage])
     taken = inspect.signature(stage).parameters

@@ -2,10 +2,12 @@
 
 import pkgutil
 import traceback
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 
 from calibrant.pipeline.compute import do_run
 from calibrant.pipeline.reuse import States, reusable_record
+from calibrant.pipeline.stages.gp import Together
 from calibrant.pipeline.turns import turn_at
 from calibrant.progress import logger
 from calibrant.store.files import write_atomically
@@ -13,7 +15,7 @@ from calibrant.store.manifests import write_manifest
 from calibrant.store.records import Record
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import Run
+from calibrant.studies.runs import Run, digest
 from calibrant.studies.summaries import EXHIBIT, SUMMARIES
 
 
@@ -35,13 +37,13 @@ def do_job(plan: Plan, name: str) -> None:
 
 def _do_runs(plan: Plan, job: Job) -> list[Record]:
     """A run that raises does not stop the others. The job fails once they are done."""
-    layout = plan.layout
+    layout, batches = plan.layout, _batches_of_splits(job)
     records: list[Record] = []
     errors: list[Exception] = []
     for number, run in enumerate(job.runs, 1):
         layout.crash(run.id).unlink(missing_ok=True)
         try:
-            record, ending = _reused_or_done(plan, run)
+            record, ending = _reused_or_done(plan, run, batches.get(run.id))
         except Exception as error:
             errors.append(error)
             ending = " ".join(f"{type(error).__name__}: {error}".split())
@@ -54,6 +56,15 @@ def _do_runs(plan: Plan, job: Job) -> list[Record]:
     if errors:
         raise errors[0]
     return records
+
+
+def _batches_of_splits(job: Job) -> dict[str, Together]:
+    """By run id. Finished runs count too, so that a job which resumes rounds as it did before."""
+    alike = defaultdict(list)
+    for run in (run for run in job.runs if run.stage == "gp"):
+        alike[digest(run.settings | {"split": None})].append(run)
+    batches = [(runs, Together([run.options["split"] for run in runs])) for runs in alike.values()]
+    return {run.id: together for runs, together in batches for run in runs}
 
 
 def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
@@ -98,12 +109,12 @@ def _score_ahead(plan: Plan, job: Job) -> None:
             Scorer(plan).rows(results)
 
 
-def _reused_or_done(plan: Plan, run: Run) -> tuple[Record, str]:
+def _reused_or_done(plan: Plan, run: Run, together: Together | None) -> tuple[Record, str]:
     """Its record, and how it ended."""
     path, replaced = plan.layout.record(run.id), (plan.redo or {}).get(run.id)
     is_to_replace = path.exists() and path.stat().st_mtime_ns == replaced
     record, ending = None if is_to_replace else reusable_record(plan, run), "is up to date"
     if record is None:
-        record = do_run(plan, run)
+        record = do_run(plan, run, together=together)
         ending = f"took {record.seconds:.1f} s"
     return record, f"FAILED: {record.reason}" if record.status == "failed" else ending

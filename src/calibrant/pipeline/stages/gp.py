@@ -1,6 +1,6 @@
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -14,6 +14,24 @@ from calibrant.errors import InputError
 from calibrant.pipeline.stages import Outcome, learned_numbers
 
 
+class Together:
+    """One model's fits to several splits. If it can, it makes them all when asked for the first."""
+
+    def __init__(self, splits: Sequence[int]) -> None:
+        self.splits = splits
+        self.fits: dict[int, Any] | None = None
+        self.seconds_each = 0.0
+
+    def fitted(self, model: Any, table: Table, split: int) -> Any:
+        """`model` fitted to that split, or None if it is to be fitted alone."""
+        if self.fits is None and hasattr(suited(model, table), "_fit_together"):
+            started, trains = perf_counter(), [table_split(table, s)[0] for s in self.splits]
+            fits = model._fit_together(table.inputs, table.targets, trains)
+            self.fits = dict(zip(self.splits, fits, strict=False))
+            self.seconds_each = (perf_counter() - started) / len(self.splits)
+        return self.fits[split].set_params(seed=model.seed) if self.fits else None
+
+
 def fit_gp(
     table: Table,
     *,
@@ -21,17 +39,21 @@ def fit_gp(
     predictors: dict[str, Callable[[], Any]],
     split: int,
     checkpoints: Checkpoints | None = None,
+    together: Together | None = None,
 ) -> Outcome:
     """Fit once on the split's training rows, and let each predictor predict the test rows."""
     if table.is_test is not None and split != 1:
         message = "Every split has the same test set. Register the data set with fixed_test=True."
         warnings.warn(message, stacklevel=1)
     train, test = table_split(table, split)
-    started = perf_counter()
-    with offering(checkpoints):
-        model = fitted_to(method(), table, train)
-    earlier = checkpoints.earlier_seconds if checkpoints else 0
-    found = learned_numbers(model) | {"fit_seconds": perf_counter() - started + earlier}
+    if together and (model := together.fitted(method(), table, split)):
+        seconds = together.seconds_each
+    else:
+        started = perf_counter()
+        with offering(checkpoints):
+            model = fitted_to(method(), table, train)
+        seconds = perf_counter() - started + (checkpoints.earlier_seconds if checkpoints else 0)
+    found = learned_numbers(model) | {"fit_seconds": seconds}
     # For the figures that look inside a fit. A plug-in's may not be one that can be saved.
     is_ours = type(model).__module__.startswith("calibrant.gp.")
     files = {"model.safetensors": model} if is_ours else {}

@@ -1,22 +1,33 @@
 """Calibrators, on synthetic logits that are too confident and biased towards some classes."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, linear
 
 from benchmarks.harness import Options, Row, Timing, seconds_for
-from calibrant.calibrators.mean_field import Noise, objective, published_network, total_kl
+from calibrant.calibrators import MFVILR
+from calibrant.calibrators.bayesian import SCORING_DRAWS
+from calibrant.calibrators.mean_field import Noise, objective, published_network
 from calibrant.metrics import Categorical, nll
 from calibrant.registry import create
 from calibrant.tensors import descend
 
-TEST_ROWS, REPEATS = 5000, 3
-DRAWS = 30
+TEST_ROWS, REPEATS = 5000, 5
+WIDTHS, DRAWS, BETA = [10, 64, 64, 10], 30, 0.1
+# Neither side goes on to choose its winner's number of draws.
+SEARCHED = {"recipe": "thesis", "hidden": WIDTHS[1:-1], "samples": 1, "draws": 1}
+CANDIDATES = [
+    {"beta": beta, "stages": [(10, rate), (10, rate / 10)]}
+    for beta, rate in product([1e-4, 1e-3, 0.01, 0.1], [0.003, 0.01, 0.03, 0.1])
+]
 Rows = tuple[np.ndarray, np.ndarray]
 
 
@@ -36,7 +47,7 @@ def logits(rows: int, classes: int) -> tuple[Rows, Rows]:
 def ours(method: str, rows: int, classes: int, _: Options) -> Timing:
     (z, y), (z_test, y_test) = logits(rows, classes)
     fit = create("calibrator", method)
-    seconds = seconds_for(lambda: fit.fit(z, y), REPEATS)
+    seconds = seconds_for(lambda: fit.fit(z, y), REPEATS, warm_up=1)
     return Timing(seconds, nll(Categorical(fit.predict_log_proba(z_test)), y_test))
 
 
@@ -46,7 +57,7 @@ def probmetrics(method: str, rows: int, classes: int, _: Options) -> Timing:
 
     (z, y), (z_test, y_test) = (map(torch.from_numpy, pair) for pair in logits(rows, classes))
     fit = get_calibrator(method)
-    seconds = seconds_for(lambda: fit.fit_torch(CategoricalLogits(z), y), REPEATS)
+    seconds = seconds_for(lambda: fit.fit_torch(CategoricalLogits(z), y), REPEATS, warm_up=1)
     predicted = fit.predict_proba_torch(CategoricalLogits(z_test)).get_logits()
     return Timing(seconds, cross_entropy(predicted, y_test).item())
 
@@ -68,22 +79,77 @@ class Given(ClassifierMixin, BaseEstimator):
 def scikit_learn(rows: int, classes: int, _: Options) -> Timing:
     (z, y), (z_test, y_test) = logits(rows, classes)
     fit = CalibratedClassifierCV(FrozenEstimator(Given().fit(z, y)), method="temperature")
-    seconds = seconds_for(lambda: fit.fit(z, y), REPEATS)
+    seconds = seconds_for(lambda: fit.fit(z, y), REPEATS, warm_up=1)
     return Timing(seconds, nll(Categorical.from_probs(fit.predict_proba(z_test)), y_test))
 
 
-def bayesian_step(is_looped: bool, _: Options) -> Timing:
-    """One step of MFVILR on a batch of 100, with its draws as one tensor or one by one."""
-    z, y = map(torch.from_numpy, logits(100, 10)[0])
-    network = published_network([10, 64, 64, 10])
+def draws_as_one(options: Options) -> Timing:
+    """One step of MFVILR on a batch of 100."""
+    z, y = _batch(options.device)
+    network = published_network(WIDTHS).to(options.device)
+    return _step(network, lambda: objective(network, z, y, Noise(DRAWS, local=True), BETA))
+
+
+class LocalLinear(nn.Module):
+    """The local reparameterisation as it is usually written."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.W, self.W_log_variance = (nn.Parameter(torch.randn(outputs, inputs)) for _ in range(2))
+        self.b, self.b_log_variance = (nn.Parameter(torch.zeros(outputs)) for _ in range(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        variance = linear(x**2, self.W_log_variance.exp(), self.b_log_variance.exp())
+        return linear(x, self.W, self.b) + variance.sqrt() * torch.randn_like(variance)
+
+    def kl(self) -> Tensor:
+        pairs = (self.W, self.W_log_variance), (self.b, self.b_log_variance)
+        return sum((v.exp() + mean**2 - 1 - v).sum() / 2 for mean, v in pairs)
+
+
+def draws_in_a_loop(options: Options) -> Timing:
+    z, y = _batch(options.device)
+    first, second, last = layers = [LocalLinear(*sizes) for sizes in pairwise(WIDTHS)]
+    network = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last).to(options.device)
+
+    def loss() -> Tensor:
+        fit = sum(cross_entropy(network(z), y) for _ in range(DRAWS)) / DRAWS
+        return fit + BETA * sum(layer.kl() for layer in layers)
+
+    return _step(network, loss)
+
+
+def _batch(device: str) -> list[Tensor]:
+    return [torch.tensor(array, device=device) for array in logits(100, WIDTHS[0])[0]]
+
+
+def _step(network: nn.Module, loss: Callable[[], Tensor]) -> Timing:
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
-
-    def looped() -> torch.Tensor:
-        fits = [cross_entropy(network(z, Noise(1, local=True))[0], y) for _ in range(DRAWS)]
-        return sum(fits) / DRAWS + 0.1 * total_kl(network)
-
-    loss = looped if is_looped else partial(objective, network, z, y, Noise(DRAWS, True), 0.1)
     return Timing(seconds_for(lambda: descend(optimiser, loss()), 100, warm_up=10))
+
+
+def search(choose: Callable[[Rows, Rows, str], MFVILR], options: Options) -> Timing:
+    """Fit each candidate to 10 000 rows, and choose by its NLL on 2 000 others."""
+    (z, y), test = logits(12_000, WIDTHS[0])
+    train, held_out = (z[:10_000], y[:10_000]), (z[10_000:], y[10_000:])
+    MFVILR(**SEARCHED, stages=[(1, 0.01)], device=options.device).fit(*held_out)  # warms up
+    chosen = []
+    seconds = seconds_for(lambda: chosen.append(choose(train, held_out, options.device)))
+    return Timing(seconds, _nll_of(chosen[0], test))
+
+
+def as_a_stack(train: Rows, held_out: Rows, device: str) -> MFVILR:
+    return MFVILR(**SEARCHED, candidates=CANDIDATES, device=device).fit(*held_out, train=train)
+
+
+def one_after_another(train: Rows, held_out: Rows, device: str) -> MFVILR:
+    fits = (MFVILR(**SEARCHED, **c, device=device).fit(*held_out, train=train) for c in CANDIDATES)
+    return min(fits, key=lambda fit: _nll_of(fit, held_out))
+
+
+def _nll_of(fit: MFVILR, rows: Rows) -> float:
+    fit.draws_ = SCORING_DRAWS
+    return nll(Categorical(fit.predict_log_proba(rows[0])), rows[1])
 
 
 def _temperature(rows: int, classes: int) -> Row:
@@ -97,9 +163,15 @@ def _temperature(rows: int, classes: int) -> Row:
 ROWS = {
     "mfvilr": Row(
         f"mfvilr 64-64, S = {DRAWS}, one step",
-        partial(bayesian_step, False),
-        {"a loop over draws": partial(bayesian_step, True)},
+        draws_as_one,
+        {"a loop over draws": draws_in_a_loop},
         target=4,
+    ),
+    "search": Row(
+        f"mfvilr 64-64, S = 1, a search over {len(CANDIDATES)} settings",
+        partial(search, as_a_stack),
+        {"one after another": partial(search, one_after_another)},
+        target=5,
     ),
     "ts": _temperature(5000, 100),
     "ts-large": _temperature(25_000, 1000),

@@ -25,6 +25,7 @@ SHARED = {
     "checkpointing",
     "resuming",
     "errors",
+    "memory",
     "multinomial",
     "progress",
     "registry",

@@ -6,15 +6,24 @@ from abc import abstractmethod
 import numpy as np
 
 from calibrant.calibrators.base import Calibrator, Rows
-from calibrant.calibrators.temperature import LEAST_LOG_PROB, TemperatureScaling
-from calibrant.multinomial import Design, Floats, log_softmax, minimise
+from calibrant.calibrators.temperature import LEAST_LOG_PROB, scaled_to
+from calibrant.memory import require_memory
+from calibrant.multinomial import Design, Floats, in_parts, log_softmax, minimise
 from calibrant.registry import register
+
+SOLVER_VECTORS = 12  # each with a number for every weight
 
 
 def smoothed_log_probs(logits: Floats, rows: int) -> Floats:
     """log((1 − ε) softmax(z) + ε / K) with ε = 1 / (N + 1): N rows cannot vouch for less."""
     epsilon = 1 / (rows + 1)
-    return np.logaddexp(np.log1p(-epsilon) + log_softmax(logits), np.log(epsilon / logits.shape[1]))
+
+    def smoothed(z: Floats) -> Floats:
+        odds = np.exp(z - z.max(axis=1, keepdims=True))
+        odds *= (1 - epsilon) / odds.sum(axis=1, keepdims=True)
+        return np.log(odds + epsilon / z.shape[1])
+
+    return in_parts(smoothed, logits)
 
 
 def vector_design(x: Floats) -> Design:
@@ -24,16 +33,22 @@ def vector_design(x: Floats) -> Design:
 
 def matrix_design(x: Floats) -> Design:
     """x + b + Mx. Class k's weights are bₖ, then row k of M."""
+    K = x.shape[1]
+    require_memory(SOLVER_VECTORS * 8 * K**2, f"matrix scaling of {K:,} classes", "Use svs or ts.")
     return Design(x, common=np.c_[np.ones(len(x)), x])
 
 
 def _ran_away(design: Design, weights: Floats) -> bool:
     """Whether the rows separate some classes, so that the likelihood has no maximum."""
-    before, after = log_softmax(design.offset), log_softmax(design.logits(weights))
-    doubt = (np.exp(after) * -np.expm1(after)).sum(axis=0)
-    plausible = before > LEAST_LOG_PROB  # unlike a masked class, of which nothing is in doubt
-    is_certain = (doubt < 1e-3) & plausible.any(axis=0)
-    return bool(is_certain.any() or after[plausible].min() < 5 * LEAST_LOG_PROB)
+    doubt, is_plausible = np.zeros(design.classes), np.zeros(design.classes, bool)
+    for _, part in design.parts:
+        before, after = log_softmax(part.offset), log_softmax(part.logits(weights))
+        plausible = before > LEAST_LOG_PROB  # unlike a masked class, of which nothing is in doubt
+        if after[plausible].min() < 5 * LEAST_LOG_PROB:
+            return True
+        doubt += (np.exp(after) * -np.expm1(after)).sum(axis=0)
+        is_plausible |= plausible.any(axis=0)
+    return bool((doubt[is_plausible] < 1e-3).any())
 
 
 class Affine(Calibrator):
@@ -49,7 +64,7 @@ class Affine(Calibrator):
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         z, y = held_out
-        self.rows_, self.temperature_ = len(y), TemperatureScaling().fit(z, y).temperature_
+        self.rows_, self.temperature_ = len(y), scaled_to(held_out).temperature_
         design = self.design(z / self.temperature_)
         penalty = self.penalty(design)
         self.weights_, self.converged_ = minimise(design, y, precision=2 * penalty)

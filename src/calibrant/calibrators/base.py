@@ -18,15 +18,19 @@ from calibrant.metrics.distributions import (
     floor_under,
     with_floor,
 )
+from calibrant.multinomial import in_parts
 from calibrant.registry import register
 from calibrant.settings import Recipe, Whole, check_settings
+
+PREDICTED_AT_ONCE = 2**21  # logits
+LARGEST_LOGIT = 1e100  # in size, so that squares stay finite. One that is lower counts as −inf.
 
 
 class Rows(NamedTuple):
     logits: Floats  # (N, K)
     labels: Labels  # (N,)
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> "Rows":
         return Rows(self.logits[rows], self.labels[rows])
 
 
@@ -90,10 +94,10 @@ class Calibrator(ABC):
                 "for a class that is ruled out.",
                 stacklevel=2,
             )
-        self.learn(
-            Rows(with_floor(z, self.floor_), y),
-            own and Rows(with_floor(own.logits, self.floor_), own.labels),
-        )
+        z = self._finite(z, logits)
+        if own and train:
+            own = Rows(self._finite(own.logits, train[0]), own.labels)
+        self.learn(Rows(z, y), own)
         self.n_classes_ = z.shape[1]
         return self
 
@@ -101,7 +105,13 @@ class Calibrator(ABC):
         """(N, K) log-probabilities, which stay finite where probabilities would round to 0."""
         if not hasattr(self, "n_classes_"):
             raise InputError(f"this {type(self).__name__} is not fitted. Call fit first.")
-        z = _logits(logits, self.n_classes_)
+        return in_parts(self._log_proba, _logits(logits, self.n_classes_), PREDICTED_AT_ONCE)
+
+    def predict_proba(self, logits: ArrayLike) -> Floats:
+        """(N, K) probabilities."""
+        return np.exp(self.predict_log_proba(logits))
+
+    def _log_proba(self, z: Floats) -> Floats:
         scores = self.recalibrate(with_floor(z, self.floor_))
         if self.masks_:
             scores = np.where(np.isneginf(z), -np.inf, scores)
@@ -109,9 +119,10 @@ class Calibrator(ABC):
             raise NumericalFailure("the calibrated logits are not finite")
         return Categorical.from_logits(scores).log_probs
 
-    def predict_proba(self, logits: ArrayLike) -> Floats:
-        """(N, K) probabilities."""
-        return np.exp(self.predict_log_proba(logits))
+    def _finite(self, z: Floats, given: ArrayLike) -> Floats:
+        """A copy without −inf. Converting what was `given` to `z` may have made one already."""
+        is_copy = isinstance(given, np.ndarray) and given.dtype != z.dtype
+        return z if is_copy and z.min() > -np.inf else with_floor(z, self.floor_)
 
 
 @register("calibrator", "uncalibrated", family="reference")
@@ -137,10 +148,10 @@ def _logits(logits: ArrayLike, classes: int | None) -> Floats:
             f"these logits have {z.shape[1]} classes but the calibration rows have {classes}. "
             "Give logits of one network."
         )
-    for row in np.flatnonzero(~np.isfinite(z.max(axis=1)))[:1]:
+    for row in np.flatnonzero(~(np.abs(z.max(axis=1)) <= LARGEST_LOGIT))[:1]:
         column = z[row].argmax()
         raise InputError(
-            f"the logit in row {row}, column {column} is {z[row, column]}. Give finite logits, "
-            "or -inf for some of a row's classes."
+            f"the logit in row {row}, column {column} is {z[row, column]}. Give logits within "
+            f"±{LARGEST_LOGIT:g}, or -inf for some of a row's classes."
         )
-    return z
+    return z if z.min() >= -LARGEST_LOGIT else np.where(z < -LARGEST_LOGIT, -np.inf, z)

@@ -1,14 +1,15 @@
 """The decoupled Bayesian networks of thesis chapter 4."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from calibrant import progress
 from calibrant.calibrators.base import Rows
@@ -19,29 +20,20 @@ from calibrant.calibrators.mean_field import (
     posteriors,
     published_network,
 )
-from calibrant.calibrators.neural import (
-    TUNED_BATCH_SIZE,
-    Neural,
-    Protocol,
-    epochs_for,
-)
-from calibrant.errors import InputError, NumericalFailure
-from calibrant.metrics import Categorical, ece
+from calibrant.calibrators.neural import TUNED_BATCH_SIZE, Neural, epochs_for, split_rows
+from calibrant.calibrators.stacking import StackedAdam, member_of, stacked
+from calibrant.calibrators.variational import Variational, stacks_of, together
+from calibrant.errors import NumericalFailure, unknown
+from calibrant.metrics import Categorical, ece, nll
 from calibrant.metrics.distributions import with_floor
 from calibrant.multinomial import Floats
 from calibrant.registry import register
-from calibrant.settings import Count, NonNegative
+from calibrant.settings import Candidate, Count, NonNegative, check_settings
 from calibrant.tensors import seeded
 
 TUNED_STEPS = 300
-
-
-@dataclass(frozen=True, kw_only=True)
-class Variational(Protocol):
-    samples: int
-    beta: float
-    batch_size: int = 100
-    draws: int = 3000
+SEARCHABLE = ("hidden", "batch_size", "stages", "samples", "beta", "checkpoint")
+SCORING_DRAWS = 30  # of each candidate, on the held-out rows
 
 
 @dataclass(kw_only=True)
@@ -60,6 +52,8 @@ class BayesianNetwork(Neural):
         draws: Draws per prediction; for `thesis`, the most that it may choose.
         checkpoint: The epoch at which to stop, counted across the stages of the whole schedule.
         learn_prior: Whether each weight's prior has a mean and a variance that are learned.
+        candidates: Settings to try in place of these. The least held-out NLL wins. Those that
+            differ only in β and in their rates are fitted together, as one stack.
     """
 
     samples: Count | None = None
@@ -67,22 +61,29 @@ class BayesianNetwork(Neural):
     draws: Count | None = None
     checkpoint: Count | None = None
     learn_prior: bool = False
+    candidates: Sequence[Candidate] = ()
 
     LOCAL: ClassVar[bool]
     PUBLISHED: ClassVar[Variational]
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
+        chosen = self._search(held_out, train) if self.candidates else {}
         with seeded(self.seed, self.device):
-            if self.recipe == "thesis":
-                self._learn_as_published(held_out, train)
-            else:
-                protocol = self._override(self._tuned(len(held_out.labels)))
+            if self.recipe == "tuned":
+                protocol = self._protocol(held_out, chosen)
                 self._train(held_out, protocol)
                 self.draws_ = protocol.draws
+                return
+            self.split_calibration_rows_ = train is None
+            train, held_out = self._parted(held_out, train)
+            protocol = self._protocol(train, chosen)
+            if not self.candidates:  # or the search has left its winner, fitted to these rows
+                self._train(train, protocol)
+            self.held_out_ece_ = self.ece_by_draws(*held_out, protocol.draws)
+            self.draws_ = int(self.held_out_ece_.argmin()) + 1
 
     def recalibrate(self, logits: Floats) -> Floats:
-        with seeded(self.seed, self.device):
-            return next(islice(self._running_sums(logits), self.draws_ - 1, None))
+        return self._sum_of(self.draws_, logits)
 
     def ece_by_draws(self, logits: Floats, labels: np.ndarray, draws: int) -> Floats:
         """(draws,): the ECE of the mean of the first 1, 2, … of the draws that predictions use."""
@@ -101,14 +102,19 @@ class BayesianNetwork(Neural):
             draws=100,
         )
 
-    def _learn_as_published(self, held_out: Rows, train: Rows | None) -> None:
-        protocol = self._override(self.PUBLISHED)
-        self.split_calibration_rows_ = train is None
-        if train is None:
-            train, held_out = _halves(held_out, self._groups)
-        self._train(train, protocol)
-        self.held_out_ece_ = self.ece_by_draws(*held_out, protocol.draws)
-        self.draws_ = int(self.held_out_ece_.argmin()) + 1
+    def _protocol(self, rows: Rows, settings: Candidate) -> Variational:
+        """For a fit to `rows`, with `settings` in place of our own."""
+        for name in settings.keys() - set(SEARCHABLE):
+            raise unknown("setting of a candidate", name, SEARCHABLE)
+        check_settings(trial := replace(self, **settings))
+        is_tuned = self.recipe == "tuned"
+        return trial._override(self._tuned(len(rows.labels)) if is_tuned else self.PUBLISHED)
+
+    def _parted(self, held_out: Rows, train: Rows | None) -> tuple[Rows, Rows]:
+        """Rows to fit, and rows to choose by."""
+        if self.recipe == "tuned":
+            return split_rows(held_out, self._groups, share=0.8)
+        return (train, held_out) if train else split_rows(held_out, self._groups, share=0.5)
 
     def _untrained(self) -> nn.Module:
         network: nn.Module
@@ -122,22 +128,58 @@ class BayesianNetwork(Neural):
         return network
 
     def _train(self, rows: Rows, protocol: Variational) -> None:
-        if (self.checkpoint or 0) > (total := sum(epochs for epochs, _ in protocol.stages)):
-            raise InputError(
-                f"checkpoint={self.checkpoint} is past the {total} epochs of `stages`. Lower it."
-            )
         z, y = self._start(rows, protocol)
-        self.parameters_ = sum(tensor.numel() for tensor in self.network_.parameters())
+        self._descend(z, y, protocol, torch.optim.Adam)
+        self._finish()
+
+    def _descend(
+        self, z: Tensor, y: Tensor, protocol: Variational, adam: Callable[..., torch.optim.Adam]
+    ) -> None:
         noise = Noise(protocol.samples, self.LOCAL)
-        for epoch in self._epochs(
-            lambda batch: objective(self.network_, z[batch], y[batch], noise, protocol.beta),
-            len(y),
-            protocol,
-            restarts=self.recipe == "thesis",
-        ):
-            if epoch == self.checkpoint:
+
+        def loss_of(batch: Tensor) -> Tensor:
+            loss = objective(self.network_, z[batch], y[batch], noise, protocol.beta)
+            return loss.nan_to_num(0, 0).sum() if loss.ndim else loss  # a stack outlives a failure
+
+        for epoch in self._epochs(loss_of, len(y), protocol, self.recipe == "thesis", adam):
+            if epoch == protocol.checkpoint:
                 break
+
+    def _finish(self) -> None:
+        self.parameters_ = sum(tensor.numel() for tensor in self.network_.parameters())
         self._freeze()
+
+    def _search(self, held_out: Rows, train: Rows | None) -> Candidate:
+        """The best candidate, whose network it leaves in place."""
+        with seeded(self.seed, self.device):
+            fitted, scored = self._parted(held_out, train)
+        protocols = [self._protocol(fitted, settings) for settings in self.candidates]
+        self.validation_nlls_ = np.full(len(protocols), np.inf)
+        for stack in stacks_of(protocols, classes=fitted.logits.shape[1]):
+            with seeded(self.seed, self.device):
+                self._parted(held_out, train)  # so that a candidate draws what it would alone
+                networks = self._train_together(fitted, [protocols[index] for index in stack])
+            for index, self.network_ in zip(stack, networks, strict=True):
+                self._finish()
+                with suppress(NumericalFailure):
+                    sums = self._sum_of(SCORING_DRAWS, scored.logits)
+                    self.validation_nlls_[index] = nll(Categorical.from_logits(sums), scored.labels)
+                if index == self.validation_nlls_.argmin():
+                    best = index, self.network_, self.widths_, self.parameters_
+        if np.isinf(self.validation_nlls_).all():
+            raise NumericalFailure("every candidate diverged")
+        self.candidate_, self.network_, self.widths_, self.parameters_ = best
+        return self.candidates[self.candidate_]
+
+    def _train_together(self, rows: Rows, protocols: list[Variational]) -> list[nn.Module]:
+        z, y = self._start(rows, protocols[0])
+        start, self.network_ = self.network_, stacked(self.network_, len(protocols))
+        self._descend(z, y, together(protocols, self.device), StackedAdam)
+        return [member_of(self.network_, index, like=start) for index in range(len(protocols))]
+
+    def _sum_of(self, draws: int, logits: Floats) -> Floats:
+        with seeded(self.seed, self.device):
+            return next(islice(self._running_sums(logits), draws - 1, None))
 
     def _running_sums(self, logits: Floats) -> Iterator[Floats]:
         """log Σₖ softmax(network(z; θₖ)), of shape (N, K), after each further draw θₖ."""
@@ -177,13 +219,3 @@ class BayesianLinear(BayesianNetwork):
 
     def _tuned(self, rows: int) -> Variational:
         return replace(super()._tuned(rows), hidden=())
-
-
-def _halves(rows: Rows, groups: np.ndarray) -> tuple[Rows, Rows]:
-    names, member = np.unique(groups, return_inverse=True)
-    if len(names) < 2:
-        raise InputError(
-            "one row, or one group, cannot be split in two. Give more, or give `train`."
-        )
-    is_first = torch.randperm(len(names)).numpy()[member] < len(names) / 2
-    return rows.take(is_first), rows.take(~is_first)

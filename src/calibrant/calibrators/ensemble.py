@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -60,7 +61,7 @@ class NetworkEnsemble(Neural):
 
     `thesis` fits plain networks to the network's training rows, if given. `tuned` fits corrections
     to temperature scaling on the held-out rows. Each member leaves out a different share of them,
-    and all stop at the epoch with the least NLL there.
+    in whole groups, and all stop at the epoch with the least NLL there.
 
     Args:
         members: M.
@@ -86,6 +87,9 @@ class NetworkEnsemble(Neural):
     def _untrained(self) -> nn.Module:
         return Members(self.members, self.widths_, self.spread_ if self.recipe == "tuned" else None)
 
+    def _weights(self) -> int:
+        return self.members * super()._weights()
+
     def _train(self, rows: Rows, protocol: Protocol) -> None:
         z, y = self._start(rows, protocol)
         network = self.network_
@@ -108,11 +112,21 @@ class NetworkEnsemble(Neural):
 
     def _shares(self, rows: int) -> tuple[Tensor, Tensor]:
         """The rows that each member leaves out, and those that it keeps in its own order."""
-        size = rows // max(self.members, 5) if self.recipe == "tuned" else 0
-        order = torch.randperm(rows, device=self.device)
-        turned = torch.stack([order.roll(-member * size) for member in range(self.members)])
-        shuffles = torch.rand(self.members, rows - size, device=self.device).argsort()
-        return turned[:, :size], turned[:, size:].gather(1, shuffles)
+        names, group = np.unique(self._groups, return_inverse=True)
+        folds = min(max(self.members, 5), len(names))
+        if self.recipe == "tuned" and folds > 1:
+            fold = torch.randperm(len(names))[torch.tensor(group)] % folds
+            is_left_out = fold == torch.arange(self.members)[:, None] % folds
+        else:
+            is_left_out = torch.zeros(self.members, rows, dtype=torch.bool)
+        return _shuffled(is_left_out).to(self.device), _shuffled(~is_left_out).to(self.device)
+
+
+def _shuffled(is_taken: Tensor) -> Tensor:
+    """Each member's rows of (M, N), in random order. Some repeat, to give all members as many."""
+    counts = is_taken.sum(1, keepdim=True)
+    order = (torch.rand(is_taken.shape) - is_taken.float()).argsort()
+    return order.gather(1, torch.arange(int(counts.max())) % counts.clamp(min=1))
 
 
 def adversarial_loss(network: nn.Module, z: Tensor, y: Tensor, radius: Tensor) -> Tensor:

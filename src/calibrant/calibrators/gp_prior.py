@@ -6,13 +6,13 @@ Saved fits are weights on these features: changing one, or a constant here, need
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import logsumexp
 
-from calibrant.multinomial import Design, Floats, Labels
+from calibrant.multinomial import Design, Floats, Labels, row_parts
 
 LOG_ODDS_GRID = np.linspace(-16, 16, 65)
 LOG_ODDS_LENGTH = 6.0
@@ -20,6 +20,7 @@ CURVE_RANK, MODULATED_RANK = 10, 6
 SLOPE_IN_CURVE = 0.3
 INDUCING = 128
 RIDGES = (0.1, 1.0, 10.0)  # in units of the mean variance of a logit
+AT_ONCE = 2**18  # logits whose features are made together
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,18 @@ class Prior:
 
     def design(self, log_p: Floats, offset: Floats) -> tuple[Design, Labels]:
         """The features of rows (N, K), and for each weight the position of its term in TERMS."""
+        widths = [1 + CURVE_RANK, 2 * MODULATED_RANK, len(RIDGES) + 2, 1, self.root.shape[1], 1]
+        shared, own = np.empty((*log_p.shape, sum(widths[:3]))), np.empty((*log_p.shape, 1))
+        common = np.ones((len(log_p), sum(widths[3:5])))
+        for rows in row_parts(log_p, AT_ONCE):
+            of_all_classes, common[rows, 1:], own[rows] = self._features(log_p[rows])
+            np.concatenate(of_all_classes, axis=2, out=shared[rows])
+        design = Design(offset, shared=shared, common=common, own=own)
+        terms = np.repeat(range(len(self.TERMS)), widths)
+        return design, design.join(*np.split(terms, shared.shape[2:]))
+
+    def _features(self, log_p: Floats) -> tuple[list[Floats], Floats, Floats]:
+        """Of the three shared terms (N, K, ·), the neighbourhood (N, ·) and the slope (N, K, 1)."""
         logits = _centred(log_p)
         x = (logits - self.mean) / np.sqrt(self.variances.sum())  # of mean squared length 1
         slope = logits[..., None] / np.sqrt((self.variances + self.mean**2).mean())
@@ -81,10 +94,11 @@ class Prior:
         summaries = 3 * np.tanh((_summaries(log_p) - centre) / spread / 3)  # tame outliers
         modulation = curve[..., :MODULATED_RANK, None] * summaries[:, None, None]
         shared = [curve, modulation.reshape(*log_p.shape, -1), self._typicality(x)]
-        common = [np.ones((len(x), 1)), matern(distances(x, self.inducing)) @ self.root]
-        design = Design(offset, shared=np.dstack(shared), common=np.hstack(common), own=slope)
-        terms = np.repeat(range(len(self.TERMS)), [f.shape[-1] for f in [*shared, *common, slope]])
-        return design, design.join(*np.split(terms, design.shared.shape[2:]))
+        return shared, matern(distances(x, self.inducing)) @ self.root, slope
+
+    @cached_property
+    def _whitened_centroids(self) -> Floats:
+        return self.centroids @ self.whitener
 
     def _typicality(self, x: Floats) -> Floats:
         """(N, K, 5): three surprises, and two distances from the class's centroid."""
@@ -92,8 +106,10 @@ class Prior:
         # What is left of each logit once the others have predicted it, by ridge regression.
         surprises = [(rotated * ridge / (relative + ridge)) @ self.axes.T for ridge in RIDGES]
         plain = np.log(distances(x, self.centroids) + 1e-3)
-        whitened = distances(x @ self.whitener, self.centroids @ self.whitener)
-        return _centred(np.dstack([*surprises, plain, whitened])) / self.typicality_scales
+        whitened = distances(x @ self.whitener, self._whitened_centroids)
+        return (
+            np.dstack(list(map(_centred, [*surprises, plain, whitened]))) / self.typicality_scales
+        )
 
 
 def log_odds(log_p: Floats) -> Floats:

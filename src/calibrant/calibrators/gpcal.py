@@ -1,6 +1,7 @@
 """A Gaussian process as the calibration stage, which the thesis leaves as future work."""
 
 import warnings
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,24 @@ from calibrant import progress
 from calibrant.calibrators.affine import smoothed_log_probs
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.gp_prior import Prior
-from calibrant.calibrators.temperature import TemperatureScaling, tempered_log_probs
+from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
+from calibrant.memory import require_memory
 from calibrant.metrics import Categorical
-from calibrant.multinomial import Design, Floats, Labels, Step, log_softmax, newton_step
+from calibrant.multinomial import (
+    Design,
+    Floats,
+    Labels,
+    in_parts,
+    log_softmax,
+    newton_step,
+    step_to,
+)
 from calibrant.registry import register
 
 TYPICAL_SCALE = 0.3  # of each term, in logits. It counts as one observed weight of that size.
 LOG_ODDS_FOR_TS = 2.0  # a priori, since the choice of the scales flatters the marginal likelihood
 ROUNDS = 10
+PRIOR_MATRICES = 8  # of K × K, held at once while the prior is made
 MOST_LOGITS = 5_000_000  # fitted or predicted at once: their features take about 1 GB
 
 
@@ -37,7 +48,9 @@ class GPCalibrator(Calibrator):
     """
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
-        self.temperature_ = TemperatureScaling().fit(*held_out).temperature_
+        K = held_out.logits.shape[1]
+        require_memory(PRIOR_MATRICES * 8 * K**2, f"gpcal with {K:,} classes", "Use svs or ts.")
+        self.temperature_ = scaled_to(held_out).temperature_
         order = np.random.RandomState(self.seed).permutation(len(held_out.labels))
         z, y = held_out.take(order[: _rows_at_once(held_out.logits)])
         if len(y) < len(order):
@@ -48,7 +61,7 @@ class GPCalibrator(Calibrator):
             )
         log_p = tempered_log_probs(z, self.temperature_)
         prior = Prior.around(log_p)
-        self.rows_, self.prior_ = len(y), vars(prior)
+        self.rows_, self.prior_ = len(y), asdict(prior)
         design, terms = prior.design(log_p, smoothed_log_probs(log_p, self.rows_))
         self.weights_, variances, log_evidence = laplace(design, y, terms)
         self.scales_ = dict(zip(Prior.TERMS, np.sqrt(variances).tolist(), strict=True))
@@ -56,9 +69,7 @@ class GPCalibrator(Calibrator):
         self.gp_probability_ = float(expit(self.log_bayes_factor_ - LOG_ODDS_FOR_TS))
 
     def recalibrate(self, logits: Floats) -> Floats:
-        size = _rows_at_once(logits)
-        parts = np.split(logits, range(size, len(logits), size))
-        gp = np.concatenate(list(map(self._at_mode, parts)))
+        gp = in_parts(self._at_mode, logits, _rows_at_once(logits) * logits.shape[1])
         log_odds = self.log_bayes_factor_ - LOG_ODDS_FOR_TS
         return np.logaddexp(gp + log_odds, log_softmax(logits / self.temperature_))
 
@@ -79,11 +90,11 @@ def laplace(design: Design, labels: Labels, terms: Labels) -> Posterior:
     free = (design.classes - 1) / design.classes
     shares = design.join(1.0, free)
     variances = np.full(terms.max() + 1, TYPICAL_SCALE**2)
-    step = Step(np.zeros(len(terms)), design.offset, np.inf)
+    step = step_to(np.zeros(len(terms)), design, labels)
     for number in progress.count(ROUNDS + 2, "round"):
         # The curvature is dear, so it is kept while the fit moves by little.
         if step.gain > 3 or number == ROUNDS + 2:
-            curvature = design.curvature(np.exp(log_softmax(step.logits)))
+            curvature = design.curvature(step.p)
         precision = 1 / variances[terms]
         covariance = curvature.covariance(precision)
         step = newton_step(design, labels, precision, covariance, step)
@@ -91,10 +102,13 @@ def laplace(design: Design, labels: Labels, terms: Labels) -> Posterior:
             gamma = np.bincount(terms, shares * (1 - precision * covariance.diagonal()))
             variances = (np.bincount(terms, step.weights**2) + TYPICAL_SCALE**2) / (gamma + 1)
 
-    of_shared, of_classes = covariance.log_determinants()
+    of_shared, of_classes = (
+        covariance.shared.log_determinant(),
+        covariance.classes.log_determinant(),
+    )
     occam = (of_shared + free * of_classes + shares @ np.log(precision)) / 2
-    fit = Categorical.from_logits(step.logits).log_density(labels).sum()
-    return Posterior(step.weights, variances, float(fit - precision @ step.weights**2 / 2 + occam))
+    log_evidence = occam - step.nll - precision @ step.weights**2 / 2
+    return Posterior(step.weights, variances, float(log_evidence))
 
 
 def _rows_at_once(logits: Floats) -> int:

@@ -2,6 +2,7 @@
 
 Each is called as `network(x, noise)` on x (N, inputs). Without `noise` all rows share one draw of
 the weights, giving (N, outputs). With it there are S draws, giving (S, N, outputs).
+A stack of C networks (see `stacking`) shares its draws, and gives (C, S, N, outputs).
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from calibrant.tensors import cross_entropy
+from calibrant.calibrators.local_noise import local_sample
 
 
 class Noise(NamedTuple):
@@ -26,6 +27,7 @@ class Gaussian(nn.Module):
 
     def __init__(self, mean: Tensor, log_variance: Tensor) -> None:
         super().__init__()
+        self.shape = mean.shape  # of a draw, even once the parameters have been stacked
         self.mean = nn.Parameter(mean)
         self.log_variance = nn.Parameter(log_variance)
         self.prior_mean: Tensor | float = 0.0
@@ -43,7 +45,7 @@ class Gaussian(nn.Module):
     def sample(self, *shape: int) -> Tensor:
         # A prediction's single draw is made on the CPU, so that a saved fit repeats on any device.
         device = self.mean.device if shape else "cpu"
-        noise = torch.randn(*shape, *self.mean.shape, dtype=self.mean.dtype, device=device)
+        noise = torch.randn(*shape, *self.shape, dtype=self.mean.dtype, device=device)
         return self.mean + self.variance.sqrt() * noise.to(self.mean.device)
 
     def standardised(self) -> tuple[Tensor, Tensor]:
@@ -64,15 +66,16 @@ class MeanFieldLinear(nn.Module):
         self.weight, self.bias, self.scale = weight, bias, scale
 
     def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
+        W, b = self.weight, self.bias
         if noise is None:
-            return self.scale * (x @ self.weight.sample() + self.bias.sample())
-        S = noise.samples
-        if not noise.local:
-            return self.scale * (x @ self.weight.sample(S) + self.bias.sample(S, 1))
-        mean = x @ self.weight.mean + self.bias.mean
-        variance = x**2 @ self.weight.variance + self.bias.variance
-        epsilon = torch.randn(S, *mean.shape[-2:], dtype=x.dtype, device=x.device)
-        return self.scale * (mean + variance.sqrt() * epsilon)
+            y = x @ W.sample() + b.sample()
+        elif noise.local:
+            shape = noise.samples, x.shape[-2], W.shape[-1]
+            epsilon = torch.randn(shape, dtype=x.dtype, device=x.device)
+            y = local_sample(x, W.mean, W.variance, b.mean, b.variance, epsilon)
+        else:
+            y = x @ W.sample(noise.samples) + b.sample(noise.samples, 1)
+        return y if self.scale == 1 else self.scale * y
 
 
 class MeanFieldNetwork(nn.Module):
@@ -83,7 +86,7 @@ class MeanFieldNetwork(nn.Module):
     def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
         *hidden, last = self.layers
         for layer in hidden:
-            x = layer(x, noise).relu()
+            x = layer(x, noise).relu_()
         return last(x, noise)
 
 
@@ -109,7 +112,8 @@ class TemperatureResidual(nn.Module):
     def forward(self, z: Tensor, noise: Noise | None) -> Tensor:
         gain = self.gain.sample(noise.samples) if noise else self.gain.sample()
         x, logits = z / self.spread, (gain / 2).exp() * z
-        for scale, correction in zip(self.log_scales.exp(), self.corrections, strict=True):
+        scales = self.log_scales.exp().split(1, dim=-1)
+        for scale, correction in zip(scales, self.corrections, strict=True):
             logits = logits + scale * correction(x, noise)
         return logits
 
@@ -143,13 +147,21 @@ def posteriors(network: nn.Module) -> list[Gaussian]:
     return [q for q in network.modules() if isinstance(q, Gaussian)]
 
 
-def total_kl(network: nn.Module) -> Tensor:
-    """KL[q ‖ p], summed over all the weights and biases."""
+def total_kl(network: nn.Module, stack: Sequence[int] = ()) -> Tensor:
+    """KL[q ‖ p], summed over all the weights and biases. Its shape is `stack`: () or (C,)."""
     moments = zip(*(q.standardised() for q in posteriors(network)), strict=True)
-    mean, log_variance = (torch.cat([part.flatten() for part in parts]) for parts in moments)
-    return (log_variance.exp() + mean**2 - 1 - log_variance).sum() / 2
+    mean, log_variance = (torch.cat([p.view(*stack, -1) for p in parts], -1) for parts in moments)
+    return (log_variance.exp() - 1 - log_variance).addcmul(mean, mean).sum(-1) / 2
 
 
-def objective(network: nn.Module, z: Tensor, y: Tensor, noise: Noise, beta: float) -> Tensor:
-    """(1/B) Σᵢ (1/S) Σₛ −log p(yᵢ | zᵢ, θₛ) + β KL, for inputs z (B, K) and labels y (B,)."""
-    return cross_entropy(network(z, noise), y) + beta * total_kl(network)
+def objective(
+    network: nn.Module, z: Tensor, y: Tensor, noise: Noise, beta: Tensor | float
+) -> Tensor:
+    """(1/B) Σᵢ (1/S) Σₛ −log p(yᵢ | zᵢ, θₛ) + β KL, for inputs z (B, K) and labels y (B,).
+
+    For a stack, β and the result are (C,).
+    """
+    log_p = network(z, noise).mT.log_softmax(-2)  # with few classes, the last axis would be slow
+    stack = log_p.shape[:-3]
+    log_likelihoods = log_p.gather(-2, y.expand(*log_p.shape[:-2], 1, -1))
+    return beta * total_kl(network, stack) - log_likelihoods.view(*stack, -1).mean(-1)

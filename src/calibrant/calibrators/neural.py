@@ -1,9 +1,11 @@
 """What the calibrators that are neural networks share: their schedule, their loop, their state."""
 
 import math
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -13,13 +15,17 @@ from torch import Tensor, nn
 
 from calibrant import progress
 from calibrant.calibrators.base import Calibrator, Rows
-from calibrant.calibrators.temperature import TemperatureScaling, tempered_log_probs
+from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
+from calibrant.errors import InputError
+from calibrant.memory import require_memory
 from calibrant.multinomial import Floats
 from calibrant.resuming import resumable_epochs
 from calibrant.settings import Count, Positive
 from calibrant.tensors import descend, require_finite, seeded, shuffled_batches
 
 TUNED_BATCH_SIZE = 500
+LARGEST_INPUT = 1e9  # in size, so that a network's variances stay within float32
+BYTES_PER_WEIGHT = 16  # in float32, with its gradient and Adam's two moments
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,27 +76,44 @@ class Neural(Calibrator):
         """Make `network_`, and return its inputs (N, K) and labels (N,)."""
         classes = rows.logits.shape[1]
         self.widths_ = [classes, *protocol.hidden, classes]
+        require_memory(
+            BYTES_PER_WEIGHT * self._weights(),
+            f"a network of widths {self.widths_}",
+            "Narrow `hidden` or, if the classes are too many, use svs or ts.",
+        )
         if self.recipe == "tuned":
-            self.temperature_ = TemperatureScaling().fit(*rows).temperature_
+            self.temperature_ = scaled_to(rows).temperature_
             self.spread_ = self._inputs(rows.logits).square().mean().sqrt().clamp(min=0.1).item()
         self.network_ = self._untrained().to(self.device, torch.float32)
         return self._inputs(rows.logits).float(), torch.tensor(rows.labels, device=self.device)
+
+    def _weights(self) -> int:
+        """At least so many numbers are learned."""
+        return weights_of(self.widths_)
 
     def _inputs(self, logits: Floats) -> Tensor:
         """The logits as they are for `thesis`, and those of `ts`, centred, for `tuned`."""
         if self.recipe == "tuned":
             logits = tempered_log_probs(logits, self.temperature_)
             logits -= logits.mean(axis=1, keepdims=True)
+        elif np.abs(logits).max() > LARGEST_INPUT:
+            warnings.warn(f"Logits beyond ±{LARGEST_INPUT:g} were clipped to that.", stacklevel=1)
+            logits = logits.clip(-LARGEST_INPUT, LARGEST_INPUT)
         return torch.tensor(np.ascontiguousarray(logits), device=self.device)
 
     def _epochs(
-        self, loss_of: Callable[[Tensor], Tensor], rows: int, protocol: Protocol, restarts: bool
+        self,
+        loss_of: Callable[[Tensor], Tensor],
+        rows: int,
+        protocol: Protocol,
+        restarts: bool,
+        adam: Callable[..., torch.optim.Adam] = torch.optim.Adam,
     ) -> Iterator[int]:
         """Train `network_` down the loss of each batch of row indices, pausing after each epoch.
 
         With `restarts` Adam forgets its moments as in the published runs.
         """
-        optimiser = torch.optim.Adam(self.network_.parameters(), fused=True)
+        optimiser = adam(self.network_.parameters(), fused=True)
         schedule = list(learning_rates(protocol.stages))
         # A tuned fit takes seconds, and `ne`'s has state of its own between the epochs.
         epochs = progress.count(len(schedule), "epoch")
@@ -108,6 +131,22 @@ class Neural(Calibrator):
     def _freeze(self) -> None:
         # In float64 a row's prediction does not depend on which rows come with it.
         self.network_.double().requires_grad_(False)
+
+
+def split_rows(rows: Rows, groups: np.ndarray, share: float) -> tuple[Rows, Rows]:
+    """A random `share` of the groups, and the rest."""
+    names, member = np.unique(groups, return_inverse=True)
+    if len(names) < 2:
+        raise InputError(
+            "one row, or one group, cannot be split in two. Give more or, under the thesis "
+            "recipe, give `train`."
+        )
+    is_first = torch.randperm(len(names)).numpy()[member] < min(share * len(names), len(names) - 1)
+    return rows.take(is_first), rows.take(~is_first)
+
+
+def weights_of(widths: Sequence[int]) -> int:
+    return sum(n * m for n, m in pairwise(widths))
 
 
 def learning_rates(stages: Sequence[tuple[int, float]]) -> Iterator[tuple[float, bool]]:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar, nnls
 from scipy.special import logsumexp, softmax
 
-from calibrant.calibrators.base import Calibrator, Rows
+from calibrant.calibrators.base import LARGEST_LOGIT, Calibrator, Rows
 from calibrant.metrics import Categorical, brier
-from calibrant.multinomial import Floats, log_softmax
+from calibrant.multinomial import Floats, Labels, in_parts, log_softmax, row_parts
 from calibrant.registry import register
 
 # The search for T spans this factor either side of the logits' own spread.
 SEARCH_FACTOR = 1e4
+NEWTON_STEPS = 12
 LEAST_LOG_PROB = -40.0  # so that one wild logit cannot set the scale of a correction
 
 
@@ -25,10 +26,19 @@ class TemperatureScaling(Calibrator):
     """
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
-        z, y = held_out
+        if temperature := _newtons_temperature(*held_out):
+            self.temperature_, self.converged_ = temperature, True
+        else:
+            self._bracket(*held_out)
+
+    def recalibrate(self, logits: Floats) -> Floats:
+        return logits / self.temperature_
+
+    def _bracket(self, z: Floats, y: Labels) -> None:
+        """The slow and sure search, which also finds out why there is no minimum."""
         margins = z - z[np.arange(len(y)), y, None]
         spread = float(np.ptp(z, axis=1).mean())
-        if spread == 0:  # every T gives the same predictions
+        if spread < 1 / LARGEST_LOGIT:  # as good as constant, so T makes no difference
             self.temperature_, self.converged_ = 1.0, True
             return
 
@@ -47,18 +57,45 @@ class TemperatureScaling(Calibrator):
             warnings.warn(
                 "No calibration row is misclassified, so the NLL has no minimum and T stays 1. "
                 "Calibrate on more rows.",
-                stacklevel=3,
+                stacklevel=4,
             )
         else:
             self.temperature_ = float(np.exp(hottest if slope(hottest) >= 0 else coldest))
             warnings.warn(
                 f"T reached its limit of {self.temperature_:.3g}. Are the logits no better than "
                 "chance? Check that the labels follow the order of the columns.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
-    def recalibrate(self, logits: Floats) -> Floats:
-        return logits / self.temperature_
+
+def _newtons_temperature(z: Floats, y: Labels) -> float | None:
+    """T in a few passes over the rows, or None if the steps do not settle.
+
+    For gaps g = z − max z, the root has Σₙ E[gₙ] = Σₙ gₙ,yₙ. The left side is nearly a power of
+    β, with the derivative Σₙ Var[gₙ], so Newton's method takes the logarithm of both.
+    """
+    top, beta = z.max(axis=1, keepdims=True), 1.0
+    observed = (z[np.arange(len(y)), y] - top[:, 0]).sum()
+    with np.errstate(all="ignore"):
+        for _ in range(NEWTON_STEPS):
+            parts = [_moments(z[rows] - top[rows], beta) for rows in row_parts(z)]
+            expected, variance = np.sum(parts, axis=0)
+            step = np.log(observed / expected) * expected / (beta * variance)
+            if not np.isfinite(step):
+                break
+            beta *= np.exp(step.clip(-2, 2))
+            if abs(step) < 1e-4:  # which leaves an error of about its square
+                return float(1 / beta)
+    return None
+
+
+def _moments(gaps: Floats, beta: float) -> tuple[float, float]:
+    """Σₙ E[gₙ] and Σₙ Var[gₙ] under softmax(βg), for gaps g (N, K)."""
+    odds = beta * gaps
+    totals = np.exp(odds, out=odds) @ np.ones(gaps.shape[1])
+    means = np.vecdot(odds, gaps) / totals
+    odds *= gaps
+    return means.sum(), (np.vecdot(odds, gaps) / totals - means**2).sum()
 
 
 @register("calibrator", "ets", family="scaling")
@@ -70,7 +107,7 @@ class EnsembleTemperatureScaling(Calibrator):
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         z, y = held_out
-        by_nll = TemperatureScaling().fit(z, y)
+        by_nll = scaled_to(held_out)
         self.temperature_ = by_nll.temperature_
         if by_nll.converged_:
             best = minimize_scalar(
@@ -78,15 +115,20 @@ class EnsembleTemperatureScaling(Calibrator):
                 bounds=np.log(by_nll.temperature_) + np.array([-2, 2]),
             )
             self.temperature_ = float(np.exp(best.x))
-        errors = np.exp(self._components(z)) - Categorical(z).is_label(y)
         # On the simplex the mixture's error is the mixture of the errors. Non-negative least
         # squares with Σ w ≈ 1 as one more equation gives a multiple of the best w.
-        system = np.c_[errors.reshape(3, -1) / np.sqrt(len(y)), np.ones(3)].T
-        weights, _ = nnls(system, np.r_[np.zeros(errors[0].size), 1])
+        errors = np.vstack([self._errors(*held_out.take(rows)) for rows in row_parts(z)])
+        system = np.vstack([errors / np.sqrt(len(y)), np.ones(3)])
+        weights, _ = nnls(system, np.r_[np.zeros(len(errors)), 1])
         self.weights_ = weights / weights.sum()
 
     def recalibrate(self, logits: Floats) -> Floats:
         return logsumexp(self._components(logits), axis=0, b=self.weights_[:, None, None])
+
+    def _errors(self, z: Floats, y: Labels) -> Floats:
+        """The R (3, 3) for which ‖Rw‖² is the mixture's summed squared error."""
+        errors = np.exp(self._components(z)) - Categorical(z).is_label(y)
+        return np.asarray(np.linalg.qr(errors.reshape(3, -1).T, mode="r"))
 
     def _components(self, z: Floats) -> Floats:
         """(3, N, K) log-probabilities."""
@@ -99,6 +141,13 @@ def _typical_least(gaps: Floats) -> float:
     return float(np.quantile(least[np.isfinite(least)], 0.1))
 
 
+def scaled_to(rows: Rows) -> TemperatureScaling:
+    """The `ts` of rows that a `fit` has already checked and copied."""
+    scaling = TemperatureScaling()
+    scaling.learn(rows, None)
+    return scaling
+
+
 def tempered_log_probs(logits: Floats, temperature: float) -> Floats:
     """What the methods that correct `ts` start from."""
-    return log_softmax(logits / temperature).clip(LEAST_LOG_PROB)
+    return in_parts(lambda z: log_softmax(z / temperature).clip(LEAST_LOG_PROB), logits)

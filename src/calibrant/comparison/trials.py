@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,6 +74,8 @@ def try_method(
                 method, blank.recipe, reason=str(failure), seconds=time.perf_counter() - started
             )
     messages = list(dict.fromkeys(str(warning.message) for warning in caught))
+    if not getattr(calibrator, "masks_", True):  # which a fold may lack the rows to find out
+        make = partial(make, masks=False)
     try:
         losses = _cross_validate(make, val, train, folds(groups_of(val), splits or 1, blank.seed))
     except (NumericalFailure, InputError) as failure:
@@ -115,6 +118,6 @@ def _cross_validate(
     for left_out in parts:
         with warnings.catch_warnings(action="ignore"):  # the whole fit has given them already
             calibrator = fitted(make, val.take(np.delete(np.arange(len(val)), left_out)), train)
-        prediction = Categorical(calibrator.predict_log_proba(val.logits[left_out]))
+            prediction = Categorical(calibrator.predict_log_proba(val.logits[left_out]))
         losses[left_out] = -prediction.log_density(val.truth[left_out])
     return losses

@@ -13,16 +13,22 @@ AREAS, ASPECTS, ATTEMPTS = (0.08, 1.0), (3 / 4, 4 / 3), 10
 
 def flip(images: Tensor) -> Tensor:
     """Mirror each image left to right, with probability 1/2."""
-    chosen = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
-    return torch.where(chosen, images.flip(3), images)
+    count, device = len(images), images.device
+    chosen = torch.arange(count, device=device) + count * (torch.rand(count, device=device) < 0.5)
+    return torch.cat([images, images.flip(3)]).index_select(0, chosen)  # whole images at a time
 
 
 def padded_crop(images: Tensor) -> Tensor:
     """Shift each image by up to 4 pixels each way, and fill in with black."""
-    count, _, height, width = images.shape
+    count = len(images)
     top, left = torch.randint(2 * PADDING + 1, (2, count), device=images.device)
-    windows = pad(images, [PADDING] * 4).unfold(2, height, 1).unfold(3, width, 1)
-    return windows[torch.arange(count, device=images.device), :, top, left]
+    padded = pad(images, [PADDING] * 4).contiguous()
+    per_image, per_channel, per_row, _ = padded.stride()
+    # A shift is a later start in memory, so each image is copied as one run of bytes.
+    starts = per_image * torch.arange(count, device=images.device) + per_row * top + left
+    length = per_image - 2 * PADDING * (per_row + 1)
+    runs = padded.view(-1).unfold(0, length, 1).index_select(0, starts)
+    return runs.as_strided(images.shape, (length, per_channel, per_row, 1))
 
 
 def resized_crop(images: Tensor, side: int) -> Tensor:

@@ -46,7 +46,7 @@ class Feed:
         if self._resident is None:
             pixels = (batch.to(device, non_blocking=True) for batch in self._read_ahead(order))
         else:
-            pixels = (self._resident[rows] for rows in moved)
+            pixels = (self._resident.index_select(0, rows) for rows in moved)
         return zip(pixels, (self.labels[rows] for rows in moved), strict=True)
 
     def in_order(self, batch_size: int | None = None) -> Iterator[Batch]:
@@ -71,7 +71,7 @@ class Feed:
 class Inputs:
     """Maps uint8 batches to standardised floats, channels last."""
 
-    mean: Tensor  # (channels, 1, 1), of pixels from 0 to 255
+    mean: Tensor  # (channels,) or (1,), of pixels from 0 to 255
     deviation: Tensor
     augmentation: str
     crop: int | None
@@ -89,7 +89,7 @@ class Inputs:
                 raise InputError(f"{name} has {len(values)} values. Give 1, or {channels}.")
             if values is not None:
                 moments[name] = 255 * torch.tensor(values, device=training.labels.device)
-        mean, deviation = (moments[name][:, None, None] for name in given)
+        mean, deviation = (moments[name] for name in given)
         side = schedule.crop or min(sides)
         is_cropped = schedule.crop or schedule.augmentation == "resized_crop_flip"
         return cls(mean, deviation, schedule.augmentation, side if is_cropped else None, side)
@@ -103,7 +103,13 @@ class Inputs:
 
     def plain(self, pixels: Tensor) -> Tensor:
         seen = centre_crop(pixels, self.crop) if self.crop else pixels
-        return ((seen - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+        # One copy both converts and reorders them. Then whole lines are standardised at a time.
+        last = torch.empty(seen.permute(0, 2, 3, 1).shape, device=seen.device)
+        torch.stack(seen.unbind(1), dim=3, out=last)
+        mean, deviation = (
+            m.expand(last.shape[2:]).contiguous() for m in (self.mean, self.deviation)
+        )
+        return last.sub_(mean).div_(deviation).permute(0, 3, 1, 2)
 
 
 def _moments(feed: Feed) -> dict[str, Tensor]:

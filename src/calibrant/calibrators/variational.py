@@ -1,0 +1,51 @@
+"""The settings of a Bayesian network's fit, and which of them can be fitted as one stack."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from calibrant.calibrators.neural import Protocol, weights_of
+from calibrant.errors import InputError
+
+LARGEST_STACK = 2**22  # weights and activations. More would cost memory and save no time.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variational(Protocol):
+    samples: int
+    beta: float
+    batch_size: int = 100
+    draws: int = 3000
+    checkpoint: int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.checkpoint or 0) > (total := sum(epochs for epochs, _ in self.stages)):
+            raise InputError(
+                f"checkpoint={self.checkpoint} is past the {total} epochs of `stages`. Lower it."
+            )
+
+
+def stacks_of(protocols: Sequence[Variational], classes: int) -> Iterator[list[int]]:
+    """The positions of those that differ only in β and in their rates."""
+    alike = defaultdict(list)
+    for index, p in enumerate(protocols):
+        epochs = tuple(epochs for epochs, _ in p.stages)
+        alike[tuple(p.hidden), p.samples, p.batch_size, epochs, p.checkpoint].append(index)
+    for (hidden, samples, batch_size, *_), members in alike.items():
+        widths = [classes, *hidden, classes]
+        most = max(1, LARGEST_STACK // (weights_of(widths) + samples * batch_size * sum(widths)))
+        yield from (members[start : start + most] for start in range(0, len(members), most))
+
+
+def together(protocols: Sequence[Variational], device: str) -> Variational:
+    """That of a stack of C, whose β and rates are tensors (C,)."""
+
+    def each(values: Any) -> Any:
+        return torch.tensor(list(values), dtype=torch.float32, device=device)
+
+    by_stage = zip(*(protocol.stages for protocol in protocols), strict=True)
+    stages = [(stage[0][0], each(rate for _, rate in stage)) for stage in by_stage]
+    return replace(protocols[0], beta=each(p.beta for p in protocols), stages=stages)

@@ -3,13 +3,18 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run rehearse test test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
+.PHONY: run rehearse bench test test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
 
 rehearse: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host --config study=rehearsal
+
+# ARGS may name rows, or give options: ARGS=--help lists both.
+bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # One thread to a worker, or the workers' thread pools fight over the cores.
 test: $(INSTALLED)

@@ -1,45 +1,46 @@
-"""Print a line of a Markdown table for each row of the benchmark, or for those named."""
+"""Print the benchmark as Markdown tables: all of its rows, or those named."""
 
 import argparse
+import os
 import sys
+from itertools import groupby
 from pathlib import Path
 
-from benchmarks import calibrators, gps, images
-from benchmarks.harness import Options, Row, Timing, measured
+import torch
+
+from benchmarks import calibrators, gps, images, scale
+from benchmarks.harness import Options
+from benchmarks.rows import Growth, Limit, Row
 from calibrant.errors import InputError, unknown
 
-ROWS = gps.ROWS | calibrators.ROWS | images.ROWS
-HEADINGS = "Work", "Ours", "NLL", "MB", "Baseline", "Theirs", "NLL", "MB", "Ratio", "Target"
+THREAD_COUNTS = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
+ON_ANY_DEVICE = gps.ROWS | calibrators.ROWS | images.ROWS | scale.ROWS
+ROWS: dict[str, Row | Growth | Limit] = images.GPU_ROWS | ON_ANY_DEVICE
 
 
-def compared(row: Row, options: Options) -> list[str]:
-    ours = measured(row.ours, options)
-    baselines = {name: measured(side, options) for name, side in row.baselines.items()}
-    name, theirs = min(baselines.items(), key=lambda each: each[1][0].seconds)
-    ratio = theirs[0].seconds / ours[0].seconds
-    return [row.work, *_shown(*ours), name, *_shown(*theirs), f"{ratio:.3g}", str(row.target or "")]
-
-
-def _shown(timing: Timing, megabytes: float) -> list[str]:
-    seconds = timing.seconds
-    time = f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.{int(seconds < 100)}f} s"
-    quality = "" if timing.nll is None else f"{timing.nll:.3f}"
-    return [time + ", extrapolated" * timing.is_extrapolated, quality, f"{megabytes:.0f}"]
-
-
-def main() -> None:
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("benchmarks", description=__doc__)
     parser.add_argument("rows", nargs="*", help=", ".join(ROWS))
     parser.add_argument("--data-dir", type=Path, help="The files of power and energy.")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--threads", type=int, default=1, help="For both sides.")
     parser.add_argument("--in-full", action="store_true", help="Extrapolate no baseline.")
-    given = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    given = arguments()
     for name in set(given.rows) - set(ROWS):
         raise unknown("row", name, ROWS)
-    print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
-    for name in given.rows or ROWS:
-        print(f"measuring {name}", file=sys.stderr)
-        line = compared(ROWS[name], Options(given.data_dir, in_full=given.in_full))
-        print("|", " | ".join(line), "|", flush=True)
+    os.environ.update(dict.fromkeys(THREAD_COUNTS, str(given.threads)))
+    options = Options(given.data_dir, given.device, given.in_full)
+    names = given.rows or (ON_ANY_DEVICE if given.device == "cpu" else ROWS)
+    print(f"On {given.device}, with {given.threads} thread(s) and torch {torch.__version__}.")
+    for headings, alike in groupby(names, lambda name: ROWS[name].HEADINGS):
+        print("\n|", " | ".join(headings), "|\n|---" + "|--:" * (len(headings) - 1) + "|")
+        for name in alike:
+            print(f"measuring {name}", file=sys.stderr)
+            print("|", " | ".join(ROWS[name].cells(options)), "|", flush=True)
 
 
 if __name__ == "__main__":

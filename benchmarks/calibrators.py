@@ -12,7 +12,8 @@ from sklearn.frozen import FrozenEstimator
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
-from benchmarks.harness import Options, Row, Timing, seconds_for
+from benchmarks.harness import Options, Timing, seconds_for
+from benchmarks.rows import Row
 from calibrant.calibrators import MFVILR
 from calibrant.calibrators.bayesian import SCORING_DRAWS
 from calibrant.calibrators.mean_field import Noise, objective, published_network

@@ -1,21 +1,28 @@
-"""Gaussian processes, on split 1 of the thesis's data sets."""
+"""Gaussian processes, on the thesis's data sets."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from benchmarks import plain_gpytorch as plain
-from benchmarks.harness import Options, Row, Timing, seconds_for
+from benchmarks.harness import Options, Side, Timing, calibrant, seconds_for
+from benchmarks.rows import Row
 from calibrant.data.splits import table_split
+from calibrant.gp.ascent import Ascent
+from calibrant.gp.base import SparseGP
+from calibrant.gp.stacks import Stack
 from calibrant.metrics import nll
 from calibrant.registry import create
 from calibrant.studies.published import published_settings
 
+SPLITS = range(1, 11)
 THESIS_STEPS = 15_000
 ITERATIONS = 150  # of L-BFGS
 
@@ -26,17 +33,17 @@ class Split:
     y: np.ndarray
     x_test: np.ndarray
     y_test: np.ndarray
+    device: str
 
     @classmethod
-    def of(cls, dataset: str, options: Options) -> "Split":
+    def of(cls, dataset: str, options: Options, split: int = 1) -> "Split":
         table = create("dataset", {"name": dataset, "data_dir": options.data_dir})
-        rows = table_split(table, 1)
-        return cls(*(values[own] for own in rows for values in (table.inputs, table.targets)))
+        rows = table_split(table, split)
+        return cls(*(v[own] for own in rows for v in (table.inputs, table.targets)), options.device)
 
-    def standardised(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
+    def standardised(self, x: np.ndarray, y: np.ndarray) -> list[Tensor]:
         pairs = (x, self.x), (y, self.y)
-        inputs, targets = (torch.tensor((v - own.mean(0)) / own.std(0)) for v, own in pairs)
-        return inputs, targets
+        return [torch.tensor((v - o.mean(0)) / o.std(0), device=self.device) for v, o in pairs]
 
     @torch.no_grad()
     def nll(self, log_density: Callable[[Tensor, Tensor], Tensor]) -> float:
@@ -44,56 +51,114 @@ class Split:
         test = self.standardised(self.x_test, self.y_test)
         return math.log(self.y.std()) - log_density(*test).mean().item()
 
+    def plain(self, model: type[plain.Variational], inducing: int) -> tuple[Callable, Callable]:
+        """A baseline's step, and its log density."""
+        torch.manual_seed(0)
+        x, y = self.standardised(self.x, self.y)
+        fit = model(plain.centres(x, inducing))
+        return fit.stepper(x, y), fit.log_density
+
+
+def _unfitted(dataset: str, model: str, options: Options, **settings: object) -> SparseGP:
+    given = {"name": model, "device": options.device, **settings}
+    return create("gp", published_settings(dataset, model) | given)
+
 
 def ours(dataset: str, model: str, inducing: int, options: Options) -> Timing:
-    data, settings = Split.of(dataset, options), published_settings(dataset, model)
-    fit = create("gp", settings | {"name": model, "inducing": inducing})
-    torch.optim.SGD([torch.zeros(1)])  # whose first use imports more of torch, for either side
+    data, fit = Split.of(dataset, options), _unfitted(dataset, model, options, inducing=inducing)
     seconds = seconds_for(lambda: fit.fit(data.x, data.y))
     return Timing(seconds, nll(fit.predict_distribution(data.x_test), data.y_test))
+
+
+def our_command(options: Options) -> Timing:
+    words = ["gp", "power", "--splits", 1, "--inducing", 100, "--models", "svgp", "--json"]
+    words += ["--data-dir", options.data_dir.resolve()] if options.data_dir else []
+    with TemporaryDirectory() as folder:
+        seconds, printed = calibrant(*words, "--device", options.device, folder=folder)
+    (found,) = (record["value"] for record in json.loads(printed) if record["metric"] == "nll")
+    return Timing(seconds, found)
 
 
 def by_schedule(
     dataset: str, model: type[plain.Variational], inducing: int, in_full: bool, options: Options
 ) -> Timing:
-    torch.manual_seed(0)
     data = Split.of(dataset, options)
-    x, y = data.standardised(data.x, data.y)
-    fit = model(plain.centres(x, inducing))
-    step = fit.stepper(x, y)
+    step, log_density = data.plain(model, inducing)
     if not (in_full or options.in_full):
-        return Timing(THESIS_STEPS * seconds_for(step, 30, warm_up=5), is_extrapolated=True)
+        return Timing(THESIS_STEPS * seconds_for(step, 50, warm_up=5), is_extrapolated=True)
     seconds = seconds_for(lambda: [step() for _ in range(THESIS_STEPS)])
-    return Timing(seconds, data.nll(fit.log_density))
+    return Timing(seconds, data.nll(log_density))
 
 
 def collapsed(dataset: str, inducing: int, options: Options) -> Timing:
     data = Split.of(dataset, options)
     x, y = data.standardised(data.x, data.y)
     fit = plain.Collapsed(plain.centres(x, inducing), x, y)
-    torch.optim.SGD([torch.zeros(1)])
     return Timing(seconds_for(lambda: fit.fit(ITERATIONS)), data.nll(fit.log_density))
 
 
-def _against_the_schedule(
-    dataset: str, model: str, baseline: type, inducing: int, target: float, in_full: bool = False
-) -> Row:
-    theirs = partial(by_schedule, dataset, baseline, inducing, in_full)
-    work = f"{model} on {dataset}, M = {inducing}"
-    own = partial(ours, dataset, model, inducing)
-    return Row(work, own, {"GPyTorch, thesis schedule": theirs}, target)
+def our_steps(model: str, recipe: str, options: Options) -> Timing:
+    """One step of each of energy's splits: as one stack for `svgp`, and otherwise in turn."""
+    fit = _unfitted("energy", model, options, inducing=5, recipe=recipe)
+    starts = [fit._begin(data.x, data.y) for data in _splits_of_energy(options)]
+    ascents = []
+    for start in [Stack.of(starts)] if model == "svgp" else starts:
+        ascents.append(Ascent(start.model, start.protocol))
+        ascents[-1].use(start.x, start.y)
+    return _of_all([ascent.step for ascent in ascents])
 
 
+def plain_steps(model: type[plain.Variational], options: Options) -> Timing:
+    return _of_all([data.plain(model, 5)[0] for data in _splits_of_energy(options)])
+
+
+def _splits_of_energy(options: Options) -> list[Split]:
+    return [Split.of("energy", options, split) for split in SPLITS]
+
+
+def _of_all(steps: list[Callable]) -> Timing:
+    return Timing(sum(seconds_for(step, 300 // len(steps), warm_up=3) for step in steps))
+
+
+def _schedule(dataset: str, model: type, inducing: int, in_full: bool = False) -> dict[str, Side]:
+    return {"GPyTorch, thesis schedule": partial(by_schedule, dataset, model, inducing, in_full)}
+
+
+def _batgp(inducing: int) -> Row:
+    own, theirs = (
+        partial(ours, "power", "batgp", inducing),
+        _schedule("power", plain.BATGP, inducing),
+    )
+    return Row(f"batgp on power, M = {inducing}", own, theirs, target=20)
+
+
+def _ten_splits(model: str, recipe: str, baseline: type) -> Row:
+    return Row(
+        f"{model} ({recipe}) on energy, M = 5, a step of ten splits",
+        partial(our_steps, model, recipe),
+        {"GPyTorch, split by split": partial(plain_steps, baseline)},
+        target=10,
+    )
+
+
+OUR_SVGP, THEIR_SVGP = partial(ours, "power", "svgp", 100), _schedule("power", plain.SVGP, 100)
 ROWS = {
-    "svgp": _against_the_schedule("power", "svgp", plain.SVGP, 100, target=100),
+    "svgp": Row("svgp on power, M = 100", OUR_SVGP, THEIR_SVGP, target=100),
     "collapsed": Row(
-        "svgp on power, M = 100",
-        partial(ours, "power", "svgp", 100),
+        "The same",
+        OUR_SVGP,
         {"GPyTorch, collapsed bound": partial(collapsed, "power", 100)},
         target=2,
     ),
-    "batgp-5": _against_the_schedule("power", "batgp", plain.BATGP, 5, target=20),
-    "batgp-100": _against_the_schedule("power", "batgp", plain.BATGP, 100, target=20),
-    # No NLL is published for this one, so its baseline must run to the end.
-    "dgp2": _against_the_schedule("energy", "dgp2", plain.DGP2, 100, target=5, in_full=True),
+    "command": Row("The same, as a whole `gp --json`", our_command, THEIR_SVGP, target=60),
+    "batgp-5": _batgp(5),
+    "batgp-100": _batgp(100),
+    "splits-svgp": _ten_splits("svgp", "thesis", plain.SVGP),
+    "splits-tgp": _ten_splits("tgp", "tuned", plain.TGP),
+    "dgp2": Row(
+        "dgp2 on energy, M = 100",
+        partial(ours, "energy", "dgp2", 100),
+        _schedule("energy", plain.DGP2, 100, in_full=True),  # as no NLL is published for it
+        target=5,
+    ),
 }

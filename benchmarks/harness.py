@@ -1,10 +1,12 @@
 """Timing one side of a comparison, in a process of its own."""
 
 import resource
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -24,23 +26,13 @@ class Timing:
     seconds: float
     nll: float | None = None  # on held-out rows
     is_extrapolated: bool = False
+    megabytes: float = 0  # the peak of the process, imports included
 
 
 Side = Callable[[Options], Timing]
 
 
-@dataclass(frozen=True)
-class Row:
-    """Ours against the quickest of the baselines. It is to be `target` times as fast."""
-
-    work: str
-    ours: Side
-    baselines: Mapping[str, Side]
-    target: float | None
-
-
-def measured(side: Side, options: Options) -> tuple[Timing, float]:
-    """With the peak memory of its process in MB, imports included."""
+def measured(side: Side, options: Options) -> Timing:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(_with_memory, side, options).result()
 
@@ -57,5 +49,21 @@ def seconds_for(work: Callable[[], object], repeats: int = 1, warm_up: int = 0) 
     return median(times[warm_up:])
 
 
-def _with_memory(side: Side, options: Options) -> tuple[Timing, float]:
-    return side(options), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+def calibrant(*words: object, folder: str, repeats: int = 1) -> tuple[float, str]:
+    """The seconds that a whole command takes, and what it prints."""
+    command, outputs = [Path(sys.executable).with_name("calibrant"), *map(str, words)], []
+
+    def run() -> None:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        outputs.append(done.stdout)
+
+    return seconds_for(run, repeats), outputs[-1]
+
+
+def _with_memory(side: Side, options: Options) -> Timing:
+    torch.optim.SGD([torch.zeros(1)])  # whose first use imports more of torch, for either side
+    timing = side(options)
+    peaks = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return replace(timing, megabytes=max(peak.ru_maxrss for peak in peaks) * 1024 / 1e6)

@@ -10,7 +10,8 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from benchmarks.harness import Options, Row, Timing, seconds_for
+from benchmarks.harness import Options, Timing, seconds_for
+from benchmarks.rows import Row
 from calibrant.registry import load
 from calibrant.training import Baseline
 from calibrant.training.feed import Feed, Inputs

@@ -15,12 +15,13 @@ from gpytorch.models.deep_gps import DeepGP, DeepGPLayer
 from gpytorch.variational import CholeskyVariationalDistribution, VariationalStrategy
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 DRAWS = 100  # in prediction
 
 
 def centres(x: Tensor, count: int) -> Tensor:
-    return torch.tensor(KMeans(count, n_init=1, random_state=0).fit(x).cluster_centers_)
+    return x.new_tensor(KMeans(count, n_init=1, random_state=0).fit(x.cpu()).cluster_centers_)
 
 
 def kernel(features: int) -> ScaleKernel:
@@ -55,7 +56,7 @@ class Variational(nn.Module):
         raise NotImplementedError
 
     def stepper(self, x: Tensor, y: Tensor) -> Callable[[], None]:
-        optimiser = torch.optim.Adam(self.double().parameters(), lr=0.01)
+        optimiser = torch.optim.Adam(self.to(x).parameters(), lr=0.01)
 
         def step() -> None:
             optimiser.zero_grad()
@@ -77,16 +78,18 @@ class SVGP(Variational):
         return self.likelihood.log_marginal(y, self.gp.eval()(x))
 
 
-class BATGP(Variational):
-    """With the published flow for power: three SAL blocks, and 2 x 50 networks with dropout."""
+class Transformed(Variational):
+    """A flow G between the GP and the likelihood, with 100 nodes of quadrature."""
 
     def __init__(self, z: Tensor) -> None:
         super().__init__()
         self.gp, self.likelihood = Sparse(z), gaussian()
-        self.networks = nn.ModuleList(self._network(z.shape[1], start) for start in (0, 1) * 3)
-        self.affine = nn.Parameter(torch.tensor([[0.0, 1.0]] * 3))
-        nodes, weights = map(torch.tensor, np.polynomial.hermite_e.hermegauss(100))
+        nodes, weights = map(z.new_tensor, np.polynomial.hermite_e.hermegauss(100))
         self.nodes, self.weights = nodes, weights / weights.sum()
+
+    def flow(self, f: Tensor, x: Tensor) -> Tensor:
+        """G(f), for f (N, nodes)."""
+        raise NotImplementedError
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         expected = (self._at_nodes(x, y) @ self.weights).sum()
@@ -97,12 +100,39 @@ class BATGP(Variational):
         return torch.stack(draws).logsumexp(0) - math.log(DRAWS)
 
     def _at_nodes(self, x: Tensor, y: Tensor) -> Tensor:
-        """(N, nodes): log p(y | G(f)), for one draw of the dropout masks."""
+        """(N, nodes): log p(y | G(f)), for one draw of any dropout masks."""
         q = self.gp(x)
-        f = q.mean[:, None] + q.stddev[:, None] * self.nodes
+        g = self.flow(q.mean[:, None] + q.stddev[:, None] * self.nodes, x)
+        return torch.distributions.Normal(g, self.likelihood.noise.sqrt()).log_prob(y[:, None])
+
+
+class TGP(Transformed):
+    """With the published flow for energy: fifteen blocks, of four tanh steps and an affine map."""
+
+    def __init__(self, z: Tensor) -> None:
+        super().__init__(z)
+        self.steps = nn.Parameter(torch.randn(15, 4, 4) / 10 + torch.tensor([[0], [-3], [0], [0]]))
+        self.affine = nn.Parameter(torch.tensor([[0.0, 1.0]] * 15))
+
+    def flow(self, f: Tensor, x: Tensor) -> Tensor:
+        for (a, b, c, d), (shift, scale) in zip(self.steps, self.affine, strict=True):
+            steps = torch.tanh((f[..., None] - c) / softplus(d)) @ softplus(b)
+            f = scale * (f + a.sum() + steps) + shift
+        return f
+
+
+class BATGP(Transformed):
+    """With the published flow for power: three SAL blocks, and 2 x 50 networks with dropout."""
+
+    def __init__(self, z: Tensor) -> None:
+        super().__init__(z)
+        self.networks = nn.ModuleList(self._network(z.shape[1], start) for start in (0, 1) * 3)
+        self.affine = nn.Parameter(torch.tensor([[0.0, 1.0]] * 3))
+
+    def flow(self, f: Tensor, x: Tensor) -> Tensor:
         for a, b, (c, d) in zip(self.networks[::2], self.networks[1::2], self.affine, strict=True):
             f = d * torch.sinh(b(x) * f.asinh() - a(x)) + c
-        return torch.distributions.Normal(f, self.likelihood.noise.sqrt()).log_prob(y[:, None])
+        return f
 
     @staticmethod
     def _network(features: int, start: float) -> nn.Module:
@@ -157,7 +187,7 @@ class Collapsed(gpytorch.models.ExactGP):
     def __init__(self, z: Tensor, x: Tensor, y: Tensor) -> None:
         super().__init__(x, y, gaussian())
         self.kernel = InducingPointKernel(kernel(z.shape[1]), z, self.likelihood)
-        self.double()
+        self.to(x)
 
     def forward(self, x: Tensor) -> MultivariateNormal:
         return MultivariateNormal(x.new_zeros(len(x)), self.kernel(x))

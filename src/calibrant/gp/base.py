@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
@@ -22,6 +21,7 @@ from calibrant.gp.likelihoods import Likelihood
 from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import Protocol, protocol_for
+from calibrant.gp.units import centres_and_units
 from calibrant.gp.validation import held_out
 from calibrant.memory import require_memory
 from calibrant.settings import Count, Positive, Recipe, Whole, check_settings
@@ -189,10 +189,10 @@ class SparseGP(BaseEstimator):
     def _learn_input_scales(self, inputs: NDArray[np.float64]) -> None:
         if max(self.unscaled, default=0) >= inputs.shape[1]:
             raise InputError(f"unscaled: the columns count from 0 to {inputs.shape[1] - 1}.")
-        scaler = StandardScaler().fit(inputs)
+        centres, units = centres_and_units(inputs)
         is_scaled = ~np.isin(np.arange(inputs.shape[1]), self.unscaled)
-        self.input_centres_ = np.where(is_scaled, scaler.mean_, 0)
-        self.input_units_ = np.where(is_scaled, scaler.scale_, 1)
+        self.input_centres_ = np.where(is_scaled, centres, 0)
+        self.input_units_ = np.where(is_scaled, units, 1)
 
     def _standardised(self, inputs: NDArray[np.float64]) -> Tensor:
         return self._tensor((inputs - self.input_centres_) / self.input_units_)

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from calibrant.errors import InputError
@@ -21,6 +20,7 @@ from calibrant.gp.models import Model
 from calibrant.gp.recipes import Protocol
 from calibrant.gp.starts import start_flow
 from calibrant.gp.transform import Transform, chain
+from calibrant.gp.units import centres_and_units
 from calibrant.metrics import GaussianMixture, Warped, nll
 from calibrant.settings import NamedFlow, Positive, Rate
 
@@ -90,10 +90,10 @@ class Regression(RegressorMixin, SparseGP):
             raise InputError("the targets are not numbers. For labels, use a classifier.") from None
         if not np.isfinite(y).all():
             raise InputError(f"the target of row {np.isfinite(y).argmin()} is not finite. Drop it.")
-        scaler, warp = StandardScaler().fit(y[:, None]), self._warp()
+        (centres, units), warp = centres_and_units(y[:, None]), self._warp()
         is_centred = self.standardise_target and not self._is_positive()
-        self.target_centre_ = float(scaler.mean_[0]) if is_centred else 0.0
-        self.target_unit_ = float(scaler.scale_[0]) if self.standardise_target else 1.0
+        self.target_centre_ = float(centres[0]) if is_centred else 0.0
+        self.target_unit_ = float(units[0]) if self.standardise_target else 1.0
         self.zero_ = 0.0
         if warp and warp.is_positive:
             if y.min() < 0 or y.max() == 0:

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.func import functional_call
 
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.gp.base import Start
 from calibrant.gp.fitting import Fitted, fit_fixed
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import Model
@@ -52,12 +53,12 @@ def fit_together(
 def _stacked(svgp: Estimator, samples: Sequence[tuple[NDArray, NDArray]]) -> list[Estimator]:
     fits = [clone(svgp) for _ in samples]
     starts = [fit._begin(X, y) for fit, (X, y) in zip(fits, samples, strict=True)]
-    models, xs, ys, (protocol, *_), _ = zip(*starts, strict=True)
-    stack, x, y = Stack(models), torch.stack(xs).transpose(0, 1), torch.stack(ys).T
+    stack, x, y, protocol, _ = Stack.of(starts)
     steps = fit_fixed(stack, x, y, protocol, svgp._held(stack, protocol)).steps
+    bounds = cast(Stack, stack).bounds.tolist()
     return [
-        fit._finish(model, Fitted(bound / len(y), steps))
-        for fit, model, bound in zip(fits, models, stack.bounds.tolist(), strict=True)
+        fit._finish(start.model, Fitted(bound / len(y), steps))
+        for fit, start, bound in zip(fits, starts, bounds, strict=True)
     ]
 
 
@@ -78,6 +79,12 @@ class Stack(Model):
             stacked.data = torch.stack([member.data for member in members])
             for member, own in zip(members, stacked.data, strict=True):
                 member.data = own
+
+    @classmethod
+    def of(cls, starts: Sequence[Start]) -> Start:
+        models, xs, ys, *_ = zip(*starts, strict=True)
+        x, y = torch.stack(xs).transpose(0, 1), torch.stack(ys).T
+        return starts[0]._replace(model=cls(models), x=x, y=y)
 
     def elbo(self, x: Tensor, y: Tensor, rows: int, nodes: int) -> Tensor:
         """For x (N, B, D) and y (N, B). Each model's own is left in `bounds` (B,)."""

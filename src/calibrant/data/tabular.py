@@ -77,7 +77,8 @@ class Sheet:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             values = pc.cast(cells, pa.float64(), safe=False).combine_chunks()
             # `to_numpy` imports pandas, which takes longer than reading most files.
-            return values.to_numpy(False) if values.null_count else np.from_dlpack(values)
+            read = values.to_numpy(False) if values.null_count else np.from_dlpack(values)
+            return np.asarray(read, np.float64)
         return None
 
     def matrix(self, column: str) -> NDArray | None:

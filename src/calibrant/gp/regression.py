@@ -81,7 +81,7 @@ class Regression(RegressorMixin, SparseGP):
         with torch.no_grad():
             values = centre + unit * warp(KNOTS[None].to(self.device))[0].cpu().numpy()
         latent = GaussianMixture(weights, means, scales)
-        return Warped.from_table(latent, KNOTS.numpy(), values, self.zero_)
+        return Warped.from_table(latent, KNOTS.numpy(), values, self.zero_, unit)
 
     def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
         try:

@@ -131,12 +131,19 @@ def _step(network: nn.Module, loss: Callable[[], Tensor]) -> Timing:
 
 def search(choose: Callable[[Rows, Rows, str], MFVILR], options: Options) -> Timing:
     """Fit each candidate to 10 000 rows, and choose by its NLL on 2 000 others."""
-    (z, y), test = logits(12_000, WIDTHS[0])
-    train, held_out = (z[:10_000], y[:10_000]), (z[10_000:], y[10_000:])
+    train, held_out, test = (_peaked(rows) for rows in (10_000, 2000, TEST_ROWS))
     MFVILR(**SEARCHED, stages=[(1, 0.01)], device=options.device).fit(*held_out)  # warms up
     chosen = []
     seconds = seconds_for(lambda: chosen.append(choose(train, held_out, options.device)))
     return Timing(seconds, _nll_of(chosen[0], test))
+
+
+def _peaked(rows: int) -> Rows:
+    """One class far ahead, and now and then wrong. On `logits` every candidate collapses."""
+    random, classes = np.random.default_rng(rows), WIDTHS[0]
+    ahead, other = random.integers(classes, size=(2, rows))
+    z = 16 * np.eye(classes)[ahead] + 2 * random.normal(size=(rows, classes))
+    return z, np.where(random.random(rows) < 0.9, ahead, other)
 
 
 def as_a_stack(train: Rows, held_out: Rows, device: str) -> MFVILR:

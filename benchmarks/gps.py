@@ -129,7 +129,7 @@ def _batgp(inducing: int) -> Row:
         partial(ours, "power", "batgp", inducing),
         _schedule("power", plain.BATGP, inducing),
     )
-    return Row(f"batgp on power, M = {inducing}", own, theirs, target=20)
+    return Row(f"batgp on power, M = {inducing}", own, theirs, target=20, rounds=1)
 
 
 def _ten_splits(model: str, recipe: str, baseline: type) -> Row:
@@ -160,5 +160,6 @@ ROWS = {
         partial(ours, "energy", "dgp2", 100),
         _schedule("energy", plain.DGP2, 100, in_full=True),  # as no NLL is published for it
         target=5,
+        rounds=1,
     ),
 }

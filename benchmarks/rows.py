@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 from benchmarks.harness import Options, Side, Timing, measured
-
-once = cache(measured)  # for a side that two rows share
 
 
 @dataclass(frozen=True)
@@ -17,15 +15,21 @@ class Row:
     ours: Side
     baselines: Mapping[str, Side]
     target: float | None
+    rounds: int = 3  # of the sides in turn, since a machine's speed drifts. The median one counts.
 
     HEADINGS = "Work", "Ours", "NLL", "MB", "Baseline", "Theirs", "NLL", "MB", "Ratio", "Target"
 
     def cells(self, options: Options) -> list[str]:
-        ours = once(self.ours, options)
-        baselines = {name: once(side, options) for name, side in self.baselines.items()}
-        name, theirs = min(baselines.items(), key=lambda each: each[1].seconds)
+        rounds = [self._round(options) for _ in range(self.rounds)]
+        rounds.sort(key=lambda each: each[2].seconds / each[0].seconds)
+        ours, name, theirs = rounds[len(rounds) // 2]
         ratio, target = f"{theirs.seconds / ours.seconds:.3g}", str(self.target or "")
         return [self.work, *_shown(ours), name, *_shown(theirs), ratio, target]
+
+    def _round(self, options: Options) -> tuple[Timing, str, Timing]:
+        ours = measured(self.ours, options)
+        baselines = {name: measured(side, options) for name, side in self.baselines.items()}
+        return ours, *min(baselines.items(), key=lambda each: each[1].seconds)
 
 
 @dataclass(frozen=True)

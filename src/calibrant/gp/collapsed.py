@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from calibrant.gp.kernels import covariance, variances
+from calibrant.gp.kernels import covariances, variances
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.lbfgs import minimise
 from calibrant.gp.likelihoods import Gaussian
@@ -24,10 +24,10 @@ def collapsed_bound(
 
     B = I + A Aᵀ / σ² and m = B⁻¹ A T(y) / σ², where A = L⁻¹ K_zx.
     """
-    noise, L = likelihood.noise, latent.root(covariance(latent.kernel, latent.z, latent.z))
+    noise, L = likelihood.noise, latent.root(*covariances(latent.kernel, latent.z, latent.z))
     t, log_slope = likelihood.unwarped(y)
     parts = [
-        statistics(L, covariance(latent.kernel, latent.z, inputs), targets)
+        statistics(L, *covariances(latent.kernel, latent.z, inputs), targets)
         for inputs, targets in zip(x.split(CHUNK), t.split(CHUNK), strict=True)
     ]
     gram, b = (torch.stack(terms).sum(0) for terms in zip(*parts, strict=True))

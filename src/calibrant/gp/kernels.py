@@ -9,7 +9,6 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from calibrant.errors import InputError, unknown
-from calibrant.gp.products import FEW_POINTS
 
 START_VARIANCE = 2.0
 SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
@@ -21,13 +20,17 @@ class ScaledRBF(gpytorch.kernels.ScaleKernel):
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **options: Any) -> Tensor:
         if diag or x1.ndim > 2:
             return super().forward(x1, x2, diag=diag, **options)
-        # The exponent is linear in b and b², so that the many rows x2 meet no parameter till then.
-        centre, precision = x1.detach().mean(0), self.base_kernel.lengthscale**-2
-        a, b = x1 - centre, x2 - centre  # or a² and b² could swamp their difference
+        return self.between(x1, x2)[0]
+
+    def between(self, z: Tensor, *others: Tensor) -> list[Tensor]:
+        """(M, N) for z (M, D) and each of the others (N, D)."""
+        # The exponent is linear in b and b², so that their many rows meet no parameter till then.
+        centre, precision = z.detach().mean(0), self.base_kernel.lengthscale**-2
+        a, bs = z - centre, [(x - centre).T for x in others]  # or the squares could swamp a − b
         slopes = a * precision
         offsets = self.outputscale.log().sub((slopes * a).sum(1, keepdim=True), alpha=0.5)
         weights = torch.cat([slopes, (-0.5 * precision).expand_as(a), offsets], 1)
-        return (weights @ torch.cat([b.T, b.T.square(), b.new_ones(1, len(b))])).exp_()
+        return [(weights @ torch.cat([b, b * b, torch.ones_like(b[:1])])).exp_() for b in bs]
 
 
 def make_kernel(kernel: object, features: int, length_scale: float) -> Kernel:
@@ -47,18 +50,11 @@ def make_kernel(kernel: object, features: int, length_scale: float) -> Kernel:
     return made
 
 
-def covariance(kernel: Kernel, z: Tensor, x: Tensor) -> Tensor:
-    """K_zx (M, N)."""
+def covariances(kernel: Kernel, z: Tensor, *others: Tensor) -> list[Tensor]:
+    """K_zx (M, N), for each x (N, D) of the others."""
     if isinstance(kernel, ScaledRBF):  # past GPyTorch's lazy tensors, which cost a small fit dear
-        return kernel.forward(z, x)
-    return kernel(z, x).to_dense()
-
-
-def covariances(kernel: Kernel, z: Tensor, x: Tensor) -> tuple[Tensor, ...]:
-    """K_zz (M, M) and K_zx (M, N)."""
-    if isinstance(kernel, ScaledRBF) and len(z) <= FEW_POINTS:
-        return kernel.forward(z, torch.cat([z, x])).split([len(z), len(x)], 1)
-    return covariance(kernel, z, z), covariance(kernel, z, x)
+        return kernel.between(z, *others)
+    return [kernel(z, x).to_dense() for x in others]
 
 
 def variances(kernel: Kernel, x: Tensor) -> Tensor:

@@ -58,7 +58,7 @@ class LatentGP(gpytorch.models.ApproximateGP):
 
         This is eq. 5.8, whitened, with K_zz − S where the thesis misprints K_zz + S.
         """
-        k_zz, k_zx = covariances(self.kernel, self.z, x)
+        k_zz, k_zx = covariances(self.kernel, self.z, self.z, x)
         A = whitened(self.root(k_zz), k_zx)
         m, R = self.q_u[0], self.q_u[1].tril().to(self.working_dtype if self.training else x.dtype)
         excess = R @ R.mT - torch.eye(len(A), dtype=R.dtype, device=x.device)

@@ -83,7 +83,8 @@ class Stack(Model):
     @classmethod
     def of(cls, starts: Sequence[Start]) -> Start:
         models, xs, ys, *_ = zip(*starts, strict=True)
-        x, y = torch.stack(xs).transpose(0, 1), torch.stack(ys).T
+        # With the rows last in memory, as the kernel's products want them.
+        x, y = torch.stack([x.T for x in xs]).permute(2, 0, 1), torch.stack(ys).T
         return starts[0]._replace(model=cls(models), x=x, y=y)
 
     def elbo(self, x: Tensor, y: Tensor, rows: int, nodes: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -145,3 +146,24 @@ def test_tables_hold_the_mean_and_standard_error_of_their_runs(finished):
     assert cell["stderr"] == pytest.approx(abs(first - second) / 2)
     assert cell["run_ids"].split() == list(runs["run_id"])
     assert cells.index.is_unique
+
+
+def test_a_jobs_splits_are_fitted_as_one_stack_and_each_scores_as_it_would_alone(
+    tmp_path, monkeypatch
+):
+    def nlls(folder):
+        svgp = {"name": "svgp", "recipe": "thesis", "epochs": 30}
+        block = {"datasets": ["boston"], "models": [svgp], "inducing": [5], "splits": "1-3"}
+        plan = plan_of(folder, {"gps": [block], "resources": {"default": {"minutes": 1}}})
+        for name in [name for name in plan.jobs if name.startswith(("data", "gp", "score"))]:
+            do_job(plan, name)
+        return scores_in(folder).query("metric == 'nll'").sort_values("split").value.tolist()
+
+    with monkeypatch.context() as patched:
+        patched.setattr(SVGPRegressor, "fit", None)
+        stacked = nlls(tmp_path / "stacked")
+        shutil.rmtree(file_of(tmp_path / "stacked", "boston-svgp-m5-split2", "record.json").parent)
+        assert nlls(tmp_path / "stacked") == stacked
+    monkeypatch.setattr("calibrant.gp.stacks.FEWEST_FITS", 4)
+    assert len(set(stacked)) == 3
+    assert stacked == pytest.approx(nlls(tmp_path / "alone"), rel=1e-9)

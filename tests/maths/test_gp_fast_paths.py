@@ -8,6 +8,7 @@ import torch
 from sklearn.base import clone
 
 from calibrant.gp import SVGPRegressor, TGPRegressor, products
+from calibrant.gp.hyperbolic import tanh_sum
 from calibrant.gp.latent import inducing_points
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.networks import Networks
@@ -31,6 +32,16 @@ def test_the_hand_made_gradients_are_those_of_finite_differences():
         return *products.statistics(root + 3 * torch.eye(3), k_zx, t), forms
 
     assert torch.autograd.gradcheck(both, (root, k_zx, t, S))
+
+
+def test_the_fused_sum_of_tanhs_is_the_plain_one_to_its_second_derivatives():
+    with seeded(0):
+        given = [(torch.rand(n, dtype=torch.float64) + 0.2).requires_grad_() for n in (7, 3, 3, 3)]
+    f, heights, centres, widths = given
+    plain = (heights * torch.tanh((f[:, None] - centres) / widths)).sum(1)
+    torch.testing.assert_close(tanh_sum(*given), plain, atol=1e-14, rtol=0)
+    assert torch.autograd.gradcheck(tanh_sum, given)
+    assert torch.autograd.gradgradcheck(tanh_sum, given)
 
 
 @pytest.mark.parametrize("warp", [None, ["sinh_arcsinh", "affine"]])

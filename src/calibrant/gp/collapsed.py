@@ -27,7 +27,7 @@ def collapsed_bound(
     noise, L = likelihood.noise, latent.root(*covariances(latent.kernel, latent.z, latent.z))
     t, log_slope = likelihood.unwarped(y)
     parts = [
-        statistics(L, *covariances(latent.kernel, latent.z, inputs), targets)
+        statistics(L, covariances(latent.kernel, latent.z, inputs)[0], targets)
         for inputs, targets in zip(x.split(CHUNK), t.split(CHUNK), strict=True)
     ]
     gram, b = (torch.stack(terms).sum(0) for terms in zip(*parts, strict=True))

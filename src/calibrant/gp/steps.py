@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from calibrant.gp.flows import Arcsinh, BoxCox, Flow, InverseBoxCox, SinhArcsinh, inverse_softplus
-from calibrant.gp.hyperbolic import asinh
+from calibrant.gp.hyperbolic import asinh, tanh_sum
 from calibrant.registry import register
 from calibrant.settings import Count
 
@@ -27,22 +27,19 @@ class TanhSteps(Flow):
         return f + self.steps(f)
 
     def steps(self, f: Tensor) -> Tensor:
-        # As matrix products, whose gradients need no pass of their own to sum over f.
-        widths, points = softplus(self.d), f.flatten()
-        lines = torch.stack([1 / widths, -self.c / widths], 1)  # (J, 2)
-        shapes = self.shape(lines @ torch.stack([points, torch.ones_like(points)]))  # (J, Q N)
-        return self.a.sum() + (softplus(self.b) @ shapes).view_as(f)
+        heights, widths = softplus(self.b), softplus(self.d)
+        return self.a.sum() + self.total(f.flatten(), heights, self.c, widths).view_as(f)
 
-    def shape(self, t: Tensor) -> Tensor:
-        return torch.tanh(t)
+    def total(self, f: Tensor, heights: Tensor, centres: Tensor, widths: Tensor) -> Tensor:
+        return tanh_sum(f, heights, centres, widths)
 
 
 @register("flow", "arcsinh_steps", family="steps")
 class ArcsinhSteps(TanhSteps):
     """The same with asinh for tanh."""
 
-    def shape(self, t: Tensor) -> Tensor:
-        return asinh(t)
+    def total(self, f: Tensor, heights: Tensor, centres: Tensor, widths: Tensor) -> Tensor:
+        return heights @ asinh((f - centres[:, None]) / widths[:, None])
 
 
 class WeightedSum(Flow):

@@ -45,7 +45,7 @@ def unedited(tmp_path_factory):
         ("training/loop.py", "import torch\n", "import os\nimport torch\n", NOTHING),
         ("training/losses.py", 'family="mixup"', 'family="vicinal"', NOTHING),
         ("backbones/small.py", "kernel_size=3", "kernel_size=5", NOTHING),
-        ("gp/steps.py", "torch.tanh(", "torch.atan(", NOTHING),
+        ("gp/steps.py", "return tanh_sum(", "return -tanh_sum(", NOTHING),
         ("store/files.py", "token_hex(4)", "token_hex(5)", NOTHING),
         ("report/templates/study.html.jinja", "<h2>Runs", "<h2>All runs", "report"),
         ("report/style.py", "#0072b2", "#0072b3", "figures|report"),

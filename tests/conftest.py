@@ -4,10 +4,12 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from calibrant.startup import collect_garbage_less
 from calibrant.studies.config import Config, study_file
 from calibrant.studies.plan import Plan
 from tests.helpers import TINY, calibrant, write_study
 
+collect_garbage_less()
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -21,10 +21,10 @@ LOCAL, SLURM = ["--cores", "2"], ["--profile", "slurm"]
     ],
 )
 def test_the_study_is_chosen_and_announced(tmp_path, options, configured, announced):
-    copy_checkout(tmp_path)
+    env = copy_checkout(tmp_path)
     shutil.copy(write_study(tmp_path, tiny()), tmp_path / "workflow/studies/thesis.yaml")  # quicker
     (tmp_path / "config.yaml").write_text(f"study: {configured or ''}")
-    process = snakemake("all", "--dry-run", *options, cwd=tmp_path)
+    process = snakemake("all", "--dry-run", *options, cwd=tmp_path, env=env)
     assert f"Study: {announced}" in process.stderr
     assert f"results/{announced.split()[0]}/report.html" in process.stdout
 

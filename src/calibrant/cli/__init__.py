@@ -8,6 +8,7 @@ import typer
 import calibrant
 from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
 
 app = typer.Typer(
@@ -41,6 +42,7 @@ app.command(hidden=True)(study.job)
 
 
 def main() -> None:
+    collect_garbage_less()
     warnings.formatwarning = lambda message, *_, **__: f"calibrant: warning: {message}\n"
     # GPyTorch draws this as it is imported, and a user can do nothing about it.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")

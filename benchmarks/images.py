@@ -144,5 +144,6 @@ GPU_ROWS = {
         our_epoch,
         {"a torchvision loop": torchvisions_epoch},
         target=None,
+        rounds=1,
     )
 }

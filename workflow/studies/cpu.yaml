@@ -1,13 +1,30 @@
 description: >-
-  As much of the thesis's chapter 5 as a workstation does overnight, with the tuned recipe and the
-  published flows. The larger data sets get fewer models, inducing counts and splits, and year,
-  airline and activity are left out.
+  As much of the thesis as two cores do in a few hours, with the tuned recipe and the published
+  flows. Its one small network is no evidence for or against the tables of chapters 3 and 4.
 
 exhibits: true
 
+# The six methods of Table 3.1, with the settings that the thesis chose for CIFAR-10. The block has
+# no `part`, so it stays out of that table and of the verdicts.
+networks:
+  - datasets: [fashion_mnist]
+    backbones: [convnet4]
+    losses:
+      - baseline
+      - {name: mixup, alpha: 1.0}
+      - {name: mmce, beta: 0.5}
+      - {name: mmce_mixup, alpha: 1.0, beta: 0.4}
+      - {name: arc, variant: v1, bins: [1], beta: 1}
+      - {name: arc_mixup, alpha: 1.0, variant: v1, bins: [1], beta: 4, mode: pair}
+    seeds: 1
+    training: {epochs: 15, augmentation: none}  # so that a small network overfits, as large ones do
+    validation: 5000
+    calibrators: [ts]
+
+toy: {hidden: [0, 25, 50], prior_variances: [16, 32], steps: 1000}
+
 logits:  # those that config.yaml lists
-  calibrators:
-    [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
+  calibrators: [all, {name: mfvilr, recipe: thesis}]
 
 tables:  # those that config.yaml lists
   models: [svgp, dgp2, tgp, petgp, batgp]
@@ -15,30 +32,29 @@ tables:  # those that config.yaml lists
   splits: 1-10
 
 gps:
-  - part: regression
+  - &regression
+    part: regression
     datasets: [boston, concrete, energy, wine_red]
-    models: [svgp, dgp2, dgp3, tgp, petgp, batgp]
-    inducing: [5, 20, 100]
+    models: &shallow [svgp, tgp, petgp, batgp]
+    inducing: [5, 100]
     splits: 1-10
 
-  - part: regression
-    plugins: [flow, gp]
-    datasets: [kin8nm, naval, power, wine_white]
-    models: [svgp, dgp2, tgp, petgp, batgp]
-    inducing: [5, 100]
-    splits: 1-3
+  - <<: *regression
+    plugins: []
+    datasets: [kin8nm, naval, power, protein, wine_white]
+    models: [svgp]
+
+  - {<<: *regression, plugins: [], datasets: [kin8nm, power], splits: 1}
+  - {<<: *regression, plugins: [], datasets: [concrete, energy], models: [dgp2, dgp3], splits: 1-3}
 
   - part: classification
     datasets: [banknote, heart]
-    models: &shallow [svgp, tgp, petgp, batgp]
+    models: *shallow
     splits: 1-10
-
-  - {part: regression, plugins: [], datasets: [protein], models: *shallow}
-  - {part: classification, plugins: [], datasets: [avila, movement], models: *shallow}
 
   - part: air_quality
     plugins: []
-    datasets: [air_quality]
+    datasets: [marylebone]  # a substitute for the thesis's site and year
     models: [svgp, tgp, vwgp]
     inducing: [29, 58]  # 5% and 10% of the training rows
     splits: 1-5
@@ -53,5 +69,5 @@ gps:
 resources:
   default: {device: cpu, memory_mb: 4000, minutes: 10}
   score: {minutes: 60}
-  protein: &large {minutes: 60}
-  avila: *large
+  train: {minutes: 30}
+  mfvilr/thesis: {minutes: 30}

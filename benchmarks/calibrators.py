@@ -16,7 +16,7 @@ from benchmarks.harness import Options, Timing, seconds_for
 from benchmarks.rows import Row
 from calibrant.calibrators import MFVILR
 from calibrant.calibrators.bayesian import SCORING_DRAWS
-from calibrant.calibrators.mean_field import Noise, objective, published_network
+from calibrant.mean_field import Noise, objective, published_network
 from calibrant.metrics import Categorical, nll
 from calibrant.registry import create
 from calibrant.tensors import descend

@@ -6,9 +6,8 @@ They stand for its Hessian and for the inverse, in `multinomial`.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from calibrant.numerics import Floats
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The two failures that calibrant expects. Any other exception is a bug."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -27,6 +28,17 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
         f"unknown {what} {name!r}. Did you mean {nearest(name, choices)!r}? "
         f"Valid: {', '.join(choices)}."
     )
+
+
+def reason(error: Exception) -> str:
+    """One line, to go in brackets."""
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return " ".join(str(error).split())[:240].rstrip(".") or type(error).__name__
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)
 
 
 @contextmanager

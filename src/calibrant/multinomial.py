@@ -11,9 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.blocks import Blocks, Dense, Spiked
-
-Floats = NDArray[np.float64]
-Labels = NDArray[np.int64]
+from calibrant.numerics import AT_ONCE, Floats, Labels, in_parts, row_parts
 
 TOLERANCE = 1e-9  # nats per row that another step is predicted to gain
 MOST_STEPS = 50
@@ -22,30 +20,6 @@ LEFT_BY_A_SOLVE = 1e-3  # of a step's gain, since conjugate gradients stop early
 SKETCH = 100_000  # logits. Of more than this, the blocks of the Hessian are taken from a sample.
 LARGEST_BLOCKS = 3e7  # entries. Beyond it the blocks are rough.
 WIDEST_UNDER_A_PRIOR = 32  # weights of a class. Beyond it, rough blocks reach the mode sooner.
-AT_ONCE = 2**16  # logits, so that temporary arrays are small and stay in the processor's cache
-
-
-def row_parts(logits: Floats, size: int = AT_ONCE) -> list[slice]:
-    """Runs of the rows of (N, K), each of about `size` logits."""
-    rows = max(1, size // logits.shape[1])
-    return [slice(start, start + rows) for start in range(0, len(logits), rows)]
-
-
-def in_parts(row_wise: Callable[[Floats], Floats], logits: Floats, size: int = AT_ONCE) -> Floats:
-    """row_wise(logits), from (N, K) to (N, K), for the memory of one such array."""
-    result = np.empty(logits.shape)
-    for rows in row_parts(logits, size):
-        result[rows] = row_wise(logits[rows])
-    return result
-
-
-def log_softmax(scores: Floats) -> Floats:
-    """Over the last axis. It stays exact where a probability is nearly 1."""
-    top = scores.argmax(axis=-1, keepdims=True)
-    shifted = scores - np.take_along_axis(scores, top, axis=-1)
-    others = np.exp(shifted)
-    np.put_along_axis(others, top, 0, axis=-1)
-    return shifted - np.log1p(others.sum(axis=-1, keepdims=True))
 
 
 class Design:

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 import calibrant
-from calibrant import multinomial
+from calibrant import multinomial, numerics
 from calibrant.blocks import Dense, Spiked
 from calibrant.calibrators import MFVI, MFVILR, base, gp_prior, temperature, variational
 from calibrant.calibrators.bayesian import SCORING_DRAWS
-from calibrant.calibrators.local_noise import local_sample
 from calibrant.checkpointing import offering
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.local_noise import local_sample
 from calibrant.metrics import Categorical, nll
 from calibrant.registry import create
 from calibrant.tensors import seeded
@@ -73,7 +73,7 @@ def test_repeating_the_rows_past_one_part_changes_no_temperature(name):
     z, y = ROWS
     once = create("calibrator", name).fit(z, y)
     repeated = create("calibrator", name).fit(np.tile(z, (120, 1)), np.tile(y, 120))
-    assert 120 * z.size > multinomial.AT_ONCE
+    assert 120 * z.size > numerics.AT_ONCE
     np.testing.assert_allclose(repeated.predict_proba(z), once.predict_proba(z), atol=1e-6)
 
 

@@ -9,13 +9,7 @@ exhibits: true
 networks:
   - datasets: [fashion_mnist]
     backbones: [convnet4]
-    losses:
-      - baseline
-      - {name: mixup, alpha: 1.0}
-      - {name: mmce, beta: 0.5}
-      - {name: mmce_mixup, alpha: 1.0, beta: 0.4}
-      - {name: arc, variant: v1, bins: [1], beta: 1}
-      - {name: arc_mixup, alpha: 1.0, variant: v1, bins: [1], beta: 4, mode: pair}
+    losses: [baseline, mixup, mmce, mmce_mixup, arc, {name: arc_mixup, beta: 4}]
     seeds: 1
     training: {epochs: 15, augmentation: none}  # so that a small network overfits, as large ones do
     validation: 5000

@@ -15,8 +15,7 @@ from typing import Literal
 
 from calibrant.audit.needs import files_needed
 from calibrant.data.inventory import Whereabouts
-from calibrant.data.raw_files import reason
-from calibrant.errors import InputError
+from calibrant.errors import InputError, reason
 from calibrant.pipeline.reuse import States
 from calibrant.store.files import require_writable
 from calibrant.studies.plan import Plan

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from calibrant.audit.costs import costs_of
 from calibrant.audit.needs import files_needed
 from calibrant.pipeline.reuse import States, edited_sources
-from calibrant.report.terminal import aligned
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, STAGES, Run
+from calibrant.text import aligned
 
 MOST_LISTED = 20
 COLUMNS = {"done": "done", "failed": "failed", "crashed": "failed", "stale": "stale"}

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics.distributions import (
     Categorical,
-    Floats,
-    Labels,
+    as_groups,
     as_labels,
     as_matrix,
     floor_under,
     with_floor,
 )
-from calibrant.multinomial import in_parts
+from calibrant.numerics import Floats, Labels, in_parts
 from calibrant.registry import register
 from calibrant.settings import Recipe, Whole, check_settings
 
@@ -80,11 +79,7 @@ class Calibrator(ABC):
         check_settings(self)
         z, y = _rows(logits, labels)
         own = None if train is None else _rows(*train, z.shape[1])
-        if groups is not None and np.shape(groups) != y.shape:
-            raise InputError(
-                f"there are {len(y)} rows but {np.size(groups)} groups. Give one each."
-            )
-        self._groups = np.arange(len(y)) if groups is None else np.asarray(groups)
+        self._groups = as_groups(groups, len(y))
         vars(self).pop("n_classes_", None)  # so that a refit that fails leaves it unfitted
         self.masks_ = self.masks and not np.isneginf(z[np.arange(len(y)), y]).any()
         self.floor_ = floor_under(z, self.masks_)

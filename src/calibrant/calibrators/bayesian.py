@@ -13,20 +13,15 @@ from torch import Tensor, nn
 
 from calibrant import progress
 from calibrant.calibrators.base import Rows
-from calibrant.calibrators.mean_field import (
-    Noise,
-    TemperatureResidual,
-    objective,
-    posteriors,
-    published_network,
-)
 from calibrant.calibrators.neural import TUNED_BATCH_SIZE, Neural, epochs_for, split_rows
+from calibrant.calibrators.residual import TemperatureResidual
 from calibrant.calibrators.stacking import StackedAdam, member_of, stacked
 from calibrant.calibrators.variational import Variational, stacks_of, together
 from calibrant.errors import NumericalFailure, unknown
+from calibrant.mean_field import Noise, objective, posteriors, published_network
 from calibrant.metrics import Categorical, ece, nll
 from calibrant.metrics.distributions import with_floor
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.registry import register
 from calibrant.settings import Candidate, Count, NonNegative, check_settings
 from calibrant.tensors import seeded

@@ -12,7 +12,7 @@ from scipy.special import betaln, softmax
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import EDGE_TOLERANCE
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.registry import register
 from calibrant.settings import Count
 

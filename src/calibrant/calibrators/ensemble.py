@@ -15,7 +15,7 @@ from calibrant.calibrators.neural import (
     Protocol,
     epochs_for,
 )
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.registry import register
 from calibrant.settings import Count, NonNegative
 from calibrant.tensors import cross_entropy, seeded

@@ -14,15 +14,8 @@ from calibrant.calibrators.gp_prior import Prior
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
 from calibrant.memory import require_memory
 from calibrant.metrics import Categorical
-from calibrant.multinomial import (
-    Design,
-    Floats,
-    Labels,
-    in_parts,
-    log_softmax,
-    newton_step,
-    step_to,
-)
+from calibrant.multinomial import Design, newton_step, step_to
+from calibrant.numerics import Floats, Labels, in_parts, log_softmax
 from calibrant.registry import register
 
 TYPICAL_SCALE = 0.3  # of each term, in logits. It counts as one observed weight of that size.

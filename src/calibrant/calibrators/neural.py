@@ -18,7 +18,7 @@ from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
 from calibrant.errors import InputError
 from calibrant.memory import require_memory
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.resuming import resumable_epochs
 from calibrant.settings import Count, Positive
 from calibrant.tensors import descend, require_finite, seeded, shuffled_batches

@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from calibrant.calibrators.base import LARGEST_LOGIT, Calibrator, Rows
 from calibrant.metrics import Categorical, brier
-from calibrant.multinomial import Floats, Labels, in_parts, log_softmax, row_parts
+from calibrant.numerics import Floats, Labels, in_parts, log_softmax, row_parts
 from calibrant.registry import register
 
 # The search for T spans this factor either side of the logits' own spread.

@@ -14,7 +14,7 @@ from calibrant.comparison.trials import BASELINE, UNTOUCHED, Recommendation, Tri
 from calibrant.data.outputs import Outputs
 from calibrant.metrics import Categorical, Estimate, intervals
 from calibrant.metrics.intervals import RESAMPLES
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
 
 COST = "expected_cost"

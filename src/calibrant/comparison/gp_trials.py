@@ -16,7 +16,7 @@ from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.errors import NumericalFailure, within
 from calibrant.metrics import quantile_calibration
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.pipeline.stages.gp import Together, fit_gp
 from calibrant.progress import logger
 from calibrant.registry.catalogue import Catalogue, Entry

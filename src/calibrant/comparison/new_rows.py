@@ -16,7 +16,7 @@ from calibrant.data.tabular import Sheet
 from calibrant.data.user_files import read_outputs
 from calibrant.data.user_tables import read_rows
 from calibrant.errors import InputError, within
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.store.exports import beside, calibrated_bytes, require_suffix, table_bytes
 from calibrant.store.models import SavedCalibrator, SavedGP
 

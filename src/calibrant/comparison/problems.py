@@ -1,6 +1,5 @@
 """What `calibrant gp` is asked to learn: a user's table, or a data set of the catalogue."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from calibrant.data import Table
 from calibrant.data.encoding import Encoding
 from calibrant.data.splits import Rows, table_split
 from calibrant.data.user_tables import TASKS, read_table
-from calibrant.errors import InputError, nearest, within
+from calibrant.errors import InputError, nearest, warn, within
 from calibrant.pipeline.stages.data import prepare
 from calibrant.registry.catalogue import Catalogue
 from calibrant.studies.choices import choose
@@ -74,7 +73,7 @@ def usable_splits(problem: Problem, asked: Sequence[int]) -> list[int]:
     splits = list(asked or range(1, 1 + (table.folds or USUAL_SPLITS)))
     if table.is_test is not None:
         if len(asked) > 1:
-            _warn("The test set is fixed, so all splits are the same and only the first is run.")
+            warn("The test set is fixed, so all splits are the same and only the first is run.")
         splits = splits[:1]
     with within(problem.name):
         parts = [table_split(table, split) for split in splits]
@@ -83,11 +82,7 @@ def usable_splits(problem: Problem, asked: Sequence[int]) -> list[int]:
                 f"a split leaves {count} rows to train on. Give {FEWEST_ROWS} or more."
             )
     if (fewest := min(len(test) for _, test in parts)) < FEW_TEST_ROWS:
-        _warn(f"A split has only {fewest} test rows, so its scores are rough.")
+        warn(f"A split has only {fewest} test rows, so its scores are rough.")
     if repeats := len(parts) - len({frozenset(test.tolist()) for _, test in parts}):
-        _warn(f"{repeats} of the splits repeat another, so the standard errors are too small.")
+        warn(f"{repeats} of the splits repeat another, so the standard errors are too small.")
     return splits
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)

@@ -14,7 +14,7 @@ from calibrant.data.partition import groups_of
 from calibrant.data.splits import folds
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 
 if TYPE_CHECKING:  # `score` fits nothing, so should not wait for SciPy
     from calibrant.calibrators.base import Calibrator

@@ -21,7 +21,7 @@ from calibrant.contracts.base import (
 from calibrant.contracts.samples import overconfident
 from calibrant.errors import NumericalFailure
 from calibrant.metrics.distributions import on_simplex
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.store.models import load, save
 
 Z, Y = overconfident(200)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibrant.data import Images, Table
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 
 
 def overconfident(rows: int, classes: int = 4, seed: int = 0) -> tuple[Floats, Labels]:

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.data.features import Feature, gaps_in, numbers_of, one_hot, positions_of
 from calibrant.data.tabular import Sheet, some
 from calibrant.errors import InputError
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 
 
 @dataclass(frozen=True)

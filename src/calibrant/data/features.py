@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from calibrant.data.labels import positions_by_name, value_of
 from calibrant.data.tabular import Sheet, parse_number
 from calibrant.errors import InputError
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 
 # How R, pandas, databases and spreadsheets write a gap. "None" is too often a real category.
 GAPS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.tabular import parse_number, some
 from calibrant.errors import InputError
-from calibrant.multinomial import Labels
+from calibrant.numerics import Labels
 
 SPLIT_OF = (
     dict.fromkeys(["train", "training"], "train")

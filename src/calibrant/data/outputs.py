@@ -14,7 +14,7 @@ from calibrant.data.labels import positions_by_name
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
 from calibrant.metrics.distributions import on_simplex
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 
 Kind = Literal["logits", "probs"]
 Place = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file

@@ -8,7 +8,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from calibrant.data import limits
-from calibrant.errors import InputError
+from calibrant.errors import InputError, reason
 
 PIECE = 2**24
 
@@ -41,9 +41,8 @@ def parsing(kind: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(
-            f"this {kind} file is cut short or damaged ({reason}). Copy or export it again."
+            f"this {kind} file is cut short or damaged ({reason(error)}). Copy or export it again."
         ) from None
 
 

@@ -1,14 +1,14 @@
 """Which of a user's rows calibrate, and which test."""
 
-import warnings
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from calibrant.data.outputs import Outputs
 from calibrant.data.splits import folds
-from calibrant.errors import InputError
+from calibrant.errors import InputError, warn
 
 FEW_ROWS = 50
 
@@ -53,37 +53,36 @@ def groups_of(outputs: Outputs) -> np.ndarray:
 
 def warn_of_thin_data(val: Outputs) -> None:
     if len(val) < FEW_ROWS:
-        _warn(
-            f"Only {len(val)} rows calibrate, so any fit is rough. A few hundred would do better."
-        )
+        warn(f"Only {len(val)} rows calibrate, so any fit is rough. A few hundred would do better.")
     counts = np.bincount(val.truth, minlength=len(val.classes))
     if absent := [name for name, count in zip(val.classes, counts, strict=True) if not count]:
-        _warn(
+        warn(
             f"The calibration rows have no label of {len(absent)} of the classes, such as "
             f"{absent[0]!r}. A calibrator with weights for each class will learn to avoid those."
         )
 
 
 def warn_of_overlap(val: Outputs, test: Outputs) -> None:
-    seen, tested = Counter(_keys(val)), _keys(test)
-    shared = sum(key in seen for key in tested)
-    # Coarse scores repeat by chance, and then about as often within the calibration rows.
-    by_chance = sum(count for count in seen.values() if count > 1) / len(val)
-    if shared / len(test) > 2 * by_chance + 0.002 or seen == Counter(tested):
-        _warn(
+    if shared := suspiciously_shared(_keys(val), _keys(test)):
+        warn(
             f"{shared} of the {len(test)} test rows are also calibration rows. The overlap "
             "flatters every calibrator: keep the two sets apart."
         )
     if val.groups is None or test.groups is None:
         return
     if common := len(np.intersect1d(val.groups, test.groups)):
-        _warn(f"{common} groups overlap the calibration and test rows. Keep each on one side.")
+        warn(f"{common} groups overlap the calibration and test rows. Keep each on one side.")
+
+
+def suspiciously_shared(fitted: Sequence[Hashable], tested: Sequence[Hashable]) -> int:
+    """How many of the tested rows are also fitted ones, or 0 if chance could explain them."""
+    seen = Counter(fitted)
+    shared = sum(row in seen for row in tested)
+    # Coarse values repeat by chance, and then about as often within the fitted rows.
+    by_chance = sum(count for count in seen.values() if count > 1) / len(fitted)
+    return shared if shared / len(tested) > 2 * by_chance + 0.002 or seen == Counter(tested) else 0
 
 
 def _keys(outputs: Outputs) -> list[int]:
     rows = zip(outputs.logits, outputs.truth.tolist(), strict=True)
     return [hash((row.tobytes(), label)) for row, label in rows]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.data.inventory import Whereabouts
-from calibrant.data.raw_files import Unavailable, reason, verify
+from calibrant.data.raw_files import Unavailable, folder_to_fill, verify
+from calibrant.errors import reason
 
 FILE = "model.safetensors"
 
@@ -56,7 +57,7 @@ def _download(model: str, data_dir: Path | None) -> Path:
             f"the weights {model} could not be downloaded ({reason(error)}). Get {FILE} from "
             f"https://huggingface.co/{repository} or its authors, and save it as "
             f"{model}.safetensors in "
-            f"{data_dir or 'a folder, and give that folder as --data-dir'}."
+            f"{folder_to_fill(data_dir)}."
         ) from None
     return path
 

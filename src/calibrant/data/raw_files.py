@@ -16,7 +16,7 @@ from zipfile import BadZipFile, ZipFile
 
 from calibrant.data.downloads import download
 from calibrant.data.limits import require_bytes
-from calibrant.errors import InputError
+from calibrant.errors import InputError, reason
 
 # What a download, an archive or a parser raises when the bytes are not the expected ones.
 FAULTS = (
@@ -92,7 +92,7 @@ def located(raw: RawFile, data_dir: Path | None) -> Iterator[Path]:
             cached.unlink()
         raise Unavailable(
             f"{raw.url} did not give {raw.name} ({reason(error)}). "
-            f"Get that file by hand, and put it in {_place(data_dir)}."
+            f"Get that file by hand, and put it in {folder_to_fill(data_dir)}."
         ) from None
 
 
@@ -151,7 +151,7 @@ def require_supplied(raws: Iterable[RawFile], data_dir: Path | None) -> None:
         pages = " and ".join(dict.fromkeys(raw.page for raw in missing if raw.page))
         raise Unavailable(
             f"{', '.join(raw.name for raw in missing)} {has} no address to download {it} from"
-            f"{f' (see {pages})' if pages else ''}. Put {it} in {_place(data_dir)}."
+            f"{f' (see {pages})' if pages else ''}. Put {it} in {folder_to_fill(data_dir)}."
         )
 
 
@@ -167,14 +167,7 @@ def verify(content: bytes | IO[bytes], checksum: str, whose: str = "its") -> Non
             raise ValueError(f"{whose} {algorithm} checksum is {found}, and should be {expected}")
 
 
-def reason(error: Exception) -> str:
-    """One line, to go in brackets."""
-    if isinstance(error, KeyError):
-        return f"it lacks {error}"
-    return " ".join(str(error).split())[:240].rstrip(".") or type(error).__name__
-
-
-def _place(data_dir: Path | None) -> Path | str:
+def folder_to_fill(data_dir: Path | None) -> Path | str:
     return data_dir or "a folder, and give that folder as --data-dir"
 
 

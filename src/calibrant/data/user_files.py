@@ -16,7 +16,7 @@ from calibrant.data.partition import Partition, partition
 from calibrant.data.sheets import read_sheet
 from calibrant.data.tabular import Sheet, parse_number, some
 from calibrant.errors import InputError, within
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 
 KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
 

@@ -1,7 +1,6 @@
 """A user's table as a regression or classification problem. Refusals start with the file's name."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,9 +15,10 @@ from calibrant.data.encoding import Encoding, without_gaps
 from calibrant.data.features import Feature, category_of, feature_of, numbers_of
 from calibrant.data.labels import loosely
 from calibrant.data.packing import read_bytes
+from calibrant.data.partition import suspiciously_shared
 from calibrant.data.sheets import array_columns, read_sheet
 from calibrant.data.tabular import INDEX, Sheet, some
-from calibrant.errors import InputError, nearest, unknown, within
+from calibrant.errors import InputError, nearest, unknown, warn, within
 
 TASKS = ("regression", "classification")
 FEW_LEVELS, MANY_LEVELS = 10, 100
@@ -92,7 +92,7 @@ def read_table(
         notes += [f"Test file: {note}" for note in dropped]
         shared = sheet.find(roles.group) if roles.group else None
         if shared and (common := len(set(groups) & set(sheet.text(shared)))):
-            _warn(f"{common} groups overlap the training and test rows. Keep each on one side.")
+            warn(f"{common} groups overlap the training and test rows. Keep each on one side.")
     return UserTable(table, encoding, tuple(notes))
 
 
@@ -214,20 +214,16 @@ def _check_levels(feature: Feature, rows: int, roles: _Roles) -> None:
     for spelling, times in Counter(map(loosely, feature.levels)).most_common(1):
         if times > 1:
             twins = " and ".join(repr(x) for x in feature.levels if loosely(x) == spelling)
-            _warn(f"In column {name!r}, {twins} count as different. If they are one, respell them.")
+            warn(f"In column {name!r}, {twins} count as different. If they are one, respell them.")
 
 
 def _with_test_rows(table: Table, inputs: np.ndarray, targets: np.ndarray, path: Path) -> Table:
     def keys(*columns: np.ndarray) -> list[bytes]:
         return [row.tobytes() for row in np.column_stack(columns)]
 
-    seen, tested = Counter(keys(table.inputs, table.targets)), keys(inputs, targets)
-    shared = sum(key in seen for key in tested)
-    # Coarse values repeat by chance, and then about as often within the training rows.
-    by_chance = sum(count for count in seen.values() if count > 1) / seen.total()
-    if shared / len(tested) > 2 * by_chance + 0.002:
-        _warn(
-            f"{shared} of the {len(tested)} test rows are also training rows. The overlap "
+    if shared := suspiciously_shared(keys(table.inputs, table.targets), keys(inputs, targets)):
+        warn(
+            f"{shared} of the {len(targets)} test rows are also training rows. The overlap "
             "flatters every model: keep the two sets apart."
         )
     groups = table.groups
@@ -268,7 +264,3 @@ def _describe(encoding: Encoding, roles: _Roles, ids: list[str]) -> list[str]:
         "Left out as constant": [name for name in roles.inputs if name not in kept],
     }
     return [f"{what}: {some(list(map(repr, names)))}." for what, names in found.items() if names]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)

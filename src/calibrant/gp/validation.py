@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
+from calibrant.metrics.distributions import as_groups
 
 MOST_BY_SHARE = 5000
 
@@ -13,12 +14,7 @@ def held_out(rows: int, size: float, groups: ArrayLike | None, seed: int) -> NDA
     if size >= rows:
         raise InputError(f"validation={size:g} leaves none of the {rows} rows to fit. Give fewer.")
     wanted = size if size >= 1 else min(size * rows, MOST_BY_SHARE)
-    labels = np.arange(rows) if groups is None else np.asarray(groups)
-    if labels.shape != (rows,):
-        raise InputError(
-            f"there are {rows} rows but groups of shape {labels.shape}. Give one each."
-        )
-    _, member, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    _, member, sizes = np.unique(as_groups(groups, rows), return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise InputError("all the training rows are in one group, so none can validate. Give more.")
     order = np.random.RandomState(seed).permutation(len(sizes))[:0:-1]  # one always stays

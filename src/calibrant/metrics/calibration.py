@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
-from calibrant.metrics.distributions import Categorical, Floats
+from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.reliability import BINS, binned, by_mass, by_width, if_calibrated
+from calibrant.numerics import Floats
 from calibrant.registry import register
 
 MMCE_WIDTH = 0.4  # of the kernel, as in the thesis

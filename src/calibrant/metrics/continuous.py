@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics.distributions import as_column, refuse_rows
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 
 if TYPE_CHECKING:  # SciPy is slow to import, and scoring a classifier does not need it
     from scipy.interpolate import PchipInterpolator

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
-from calibrant.multinomial import Floats, Labels, log_softmax
+from calibrant.numerics import Floats, Labels, log_softmax, row_parts
 
 MASK_DEPTH = 100  # times the widest gap between logits, so that no likely temperature lifts it
-BLOCK = 2**16  # entries that are worked on at once, so that temporary arrays stay small
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Categorical:
         refuse_rows(~np.isfinite(z.max(axis=1)), "logits hold NaN, +inf, or nothing but -inf")
         log_probs = np.empty(z.shape)
         with np.errstate(over="ignore"):  # a gap beyond float64 rules a class out
-            for rows in _blocks(z):
+            for rows in row_parts(z):
                 log_probs[rows] = log_softmax(z[rows])
         return cls(log_probs)
 
@@ -67,7 +66,7 @@ class Categorical:
 def on_simplex(p: Floats) -> NDArray[np.bool_]:
     """(N,): whether each row of (N, K) could be probabilities, allowing for rounding."""
     with np.errstate(invalid="ignore", over="ignore"):
-        is_coarse = (np.allclose(p[rows], p[rows].round(2), 1e-6, atol=0) for rows in _blocks(p))
+        is_coarse = (np.allclose(p[rows], p[rows].round(2), 1e-6, atol=0) for rows in row_parts(p))
         decimals = 2 if all(is_coarse) else 3
         # Half precision needs the lower bound even for two classes.
         tolerance = np.clip(p.shape[1] / 2 / 10**decimals, 4e-3, 0.1) + 1e-6
@@ -116,6 +115,11 @@ def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
     return y.astype(np.int64)
 
 
+def as_groups(groups: ArrayLike | None, rows: int) -> NDArray:
+    """(N,): without any groups, each row is its own."""
+    return np.arange(rows) if groups is None else as_column(np.asarray(groups), rows, "groups")
+
+
 def as_column(values: NDArray, rows: int, what: str) -> NDArray:
     if values.shape != (rows,):
         raise InputError(
@@ -127,8 +131,3 @@ def as_column(values: NDArray, rows: int, what: str) -> NDArray:
 def refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:
     if bad.any():
         raise InputError(f"{fault} in row {bad.argmax()}. Correct or remove such rows.")
-
-
-def _blocks(matrix: Floats) -> list[slice]:
-    step = max(1, BLOCK // matrix.shape[1])
-    return [slice(start, start + step) for start in range(0, len(matrix), step)]

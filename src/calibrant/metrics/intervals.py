@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
-from calibrant.metrics.distributions import Categorical, Floats, as_labels
+from calibrant.metrics.distributions import Categorical, as_groups, as_labels
 from calibrant.metrics.reliability import BINS, by_width
 from calibrant.metrics.scores import (
     accuracy,
@@ -23,6 +23,7 @@ from calibrant.metrics.scores import (
     nll,
     squared_errors,
 )
+from calibrant.numerics import Floats
 
 Metric = Callable[..., float]
 Statistic = Callable[[Floats], Floats]  # from counts (R, N) to (R,)
@@ -70,8 +71,6 @@ def bootstrap(
     if not 0 < level < 1 or resamples < 1:
         raise InputError("give a `level` between 0 and 1, and at least one resample.")
     rows = len(prediction.log_probs)
-    if groups is not None and np.shape(groups) != (rows,):
-        raise InputError(f"there are {rows} rows but {np.size(groups)} groups. Give one each.")
     statistics = [statistic(metric, p, labels, **settings) for p in (prediction, against) if p]
     ours, *theirs = resampled(statistics, rows, groups, resamples, seed)
     return estimate(metric, ours, theirs[0] if against else None, level)
@@ -100,7 +99,7 @@ def resampled(
     statistics: Sequence[Statistic], rows: int, groups: ArrayLike | None, resamples: int, seed: int
 ) -> Floats:
     """(statistics, 1 + R): each on the rows as they are, and then on the same R resamples."""
-    member = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    member = np.unique(as_groups(groups, rows), return_inverse=True)[1]
     units, random = member.max() + 1, np.random.default_rng(seed)
     values = [[each(np.ones((1, rows))) for each in statistics]]
     at_once = max(1, MOST_COUNTS // rows)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.metrics.continuous import Continuous, as_targets
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.registry import register
 
 LEVELS = np.arange(1, 20) / 20

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
-from calibrant.metrics.distributions import Categorical, Floats, Labels
+from calibrant.metrics.distributions import Categorical
+from calibrant.numerics import Floats, Labels
 
 BINS = 15
 # exp(log p) can exceed p by a rounding error, which must not carry p over an edge.

@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
 from calibrant.metrics.continuous import Continuous
-from calibrant.metrics.distributions import Categorical, Floats, as_labels
+from calibrant.metrics.distributions import Categorical, as_labels
 from calibrant.metrics.reliability import BINS, reliability
+from calibrant.numerics import Floats
 from calibrant.registry import register
 
 

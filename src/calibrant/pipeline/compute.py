@@ -13,6 +13,7 @@ from calibrant.data.raw_files import Unavailable
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.pipeline.reuse import inputs_of
 from calibrant.pipeline.stages import Outcome
+from calibrant.pipeline.stages.gp import Together
 from calibrant.progress import logger
 from calibrant.store.checkpoints import CheckpointFile
 from calibrant.store.environment import describe_environment
@@ -23,15 +24,13 @@ from calibrant.studies.plan import Plan
 from calibrant.studies.runs import STAGES, Run, digest
 
 
-def do_run(plan: Plan, run: Run, **from_job: Any) -> Record:
+def do_run(plan: Plan, run: Run, together: Together | None = None) -> Record:
     layout, device = plan.layout, plan.resources(run).device
     key = digest([run.id, plan.code_hash(run), inputs_of(layout, run)])
     interval = 60 * plan.resources(run).checkpoint_minutes
     checkpoints = CheckpointFile(layout.checkpoint(run.id), key, interval)
-    compute, folder = (
-        _computation(plan, run, checkpoints=checkpoints, **from_job),
-        layout.run(run.id),
-    )
+    compute = _computation(plan, run, checkpoints=checkpoints, together=together)
+    folder = layout.run(run.id)
     started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

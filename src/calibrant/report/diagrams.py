@@ -12,7 +12,7 @@ from calibrant.comparison.evaluation import Evaluation
 from calibrant.comparison.trials import BASELINE
 from calibrant.metrics import Categorical, Estimate, ece
 from calibrant.metrics.reliability import BINS, if_calibrated, reliability
-from calibrant.multinomial import Labels
+from calibrant.numerics import Labels
 from calibrant.report.headings import heading
 from calibrant.report.style import GREY, colour
 

@@ -14,7 +14,7 @@ import seaborn as sns
 from matplotlib.artist import Artist
 
 from calibrant.data.predictions import Logits
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.report.panels import (
     draw_diagonal,
     finished,

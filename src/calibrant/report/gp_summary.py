@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from calibrant.comparison.gp_trials import FIRST, GPEvaluation
 from calibrant.report.headings import heading
-from calibrant.report.terminal import WIDTH, aligned
+from calibrant.report.terminal import WIDTH
 from calibrant.report.views import View
 from calibrant.store.scores import SCHEMA, as_frame
-from calibrant.text import printable
+from calibrant.text import aligned, printable
 
 
 def score_table(evaluation: GPEvaluation) -> pa.Table:

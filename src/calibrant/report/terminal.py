@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
 
 from calibrant.comparison.evaluation import COST, Evaluation
 from calibrant.comparison.trials import BASELINE, UNTOUCHED, Trial
@@ -10,6 +9,7 @@ from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
 from calibrant.report.headings import heading
 from calibrant.report.numerals import numeral
+from calibrant.text import aligned
 
 WIDTH = 100
 
@@ -60,12 +60,3 @@ def describe_comparison(evaluation: Evaluation) -> str:
         f"Recipe: {evaluation.trials[0].recipe}."
     )
     return "\n\n".join([size, aligned(rows), textwrap.fill(verdict, WIDTH)])
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """The first column to the left, and the others to the right. Rows may be short."""
-    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    )

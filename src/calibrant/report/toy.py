@@ -15,11 +15,11 @@ from scipy.ndimage import zoom
 from torch import Tensor
 
 from calibrant.metrics import Categorical, accuracy, ece
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.report.style import GREY, images, theme
-from calibrant.report.terminal import aligned
 from calibrant.store.exports import delimited
 from calibrant.store.files import write_atomically
+from calibrant.text import aligned
 from calibrant.toy.experiment import Experiment
 from calibrant.toy.inference import Fit
 from calibrant.toy.problem import CLASSES, EXTENT, PIXELS, plane

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from calibrant.data.outputs import Outputs, numbered
 from calibrant.errors import InputError
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.store.parquet import parquet_bytes
 
 # Text that a spreadsheet would take for a formula, which a sign alone or a number is not.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from calibrant import progress
-from calibrant.calibrators.mean_field import Noise, objective, posteriors, published_network
+from calibrant.mean_field import Noise, objective, posteriors, published_network
 from calibrant.tensors import descend, require_finite, seeded
 from calibrant.toy import hmc
 from calibrant.toy.problem import Model

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from calibrant.data.raw_files import reason
+from calibrant.errors import reason
 
 
 def read_mat(path: Path) -> dict[str, Any]:

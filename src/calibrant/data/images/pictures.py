@@ -12,7 +12,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from calibrant.data.containers import PixelStream
 from calibrant.data.images.archives import contents
-from calibrant.data.raw_files import RawFile, reason, refusing
+from calibrant.data.raw_files import RawFile, refusing
+from calibrant.errors import reason
 
 # Named, since Pillow would hand some other formats to outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")

@@ -18,7 +18,7 @@ from calibrant.data import Table
 from calibrant.data.splits import Rows, table_split
 from calibrant.errors import NumericalFailure
 from calibrant.gp.kinds import DRAWS
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.report.evidence import Evidence
 from calibrant.report.style import GREY, colour
 from calibrant.report.thesis.figures.insides import latent_moments, warped

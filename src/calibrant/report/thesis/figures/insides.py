@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from calibrant.gp.regression import Regression
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.tensors import seeded
 
 

@@ -10,7 +10,7 @@ from matplotlib.patches import Circle
 from scipy.special import entr, expit, logit, ndtr
 
 from calibrant.metrics.reliability import Reliability, binned, by_width
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 from calibrant.report.style import GREY
 from calibrant.report.thesis.illustrations.palette import (
     CLASSES,

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logsumexp
 
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 from calibrant.report.thesis.illustrations.palette import (
     DRAWS,
     PROBABILITY,

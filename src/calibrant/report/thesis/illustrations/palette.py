@@ -7,7 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from calibrant.multinomial import Floats, Labels
+from calibrant.numerics import Floats, Labels
 
 BLUE, VERMILION = "#0072b2", "#d55e00"
 CLASSES = (BLUE, VERMILION)

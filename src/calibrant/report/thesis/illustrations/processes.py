@@ -9,7 +9,7 @@ from scipy.stats import norm, rankdata, spearmanr
 
 from calibrant.gp.flows import scalar
 from calibrant.gp.transform import Transform, chain
-from calibrant.multinomial import Floats
+from calibrant.numerics import Floats
 from calibrant.report.style import colour
 from calibrant.report.thesis.illustrations.palette import DRAWS, canvas, plot_draws
 

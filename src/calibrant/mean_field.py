@@ -2,10 +2,9 @@
 
 Each is called as `network(x, noise)` on x (N, inputs). Without `noise` all rows share one draw of
 the weights, giving (N, outputs). With it there are S draws, giving (S, N, outputs).
-A stack of C networks (see `stacking`) shares its draws, and gives (C, S, N, outputs).
+A stack of C networks (see `calibrators.stacking`) shares its draws, and gives (C, S, N, outputs).
 """
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from calibrant.calibrators.local_noise import local_sample
+from calibrant.local_noise import local_sample
 
 
 class Noise(NamedTuple):
@@ -88,46 +87,6 @@ class MeanFieldNetwork(nn.Module):
         for layer in hidden:
             x = layer(x, noise).relu_()
         return last(x, noise)
-
-
-class TemperatureResidual(nn.Module):
-    """exp(g) z + s₁ h₁(z / r) + s₂ h₂(z / r): the logits z of `ts`, plus Bayesian corrections.
-
-    h₁ is linear, h₂ has the hidden layers, if any, and g is a scalar with the prior N(0, 0.5²).
-    Each s is a point estimate that maximises the bound. As it is the scale of the prior over its
-    correction, rows that give no evidence for one shrink it, and temperature scaling remains.
-    """
-
-    START_SCALE = 0.3
-    START_LOG_VARIANCE = -3.0
-
-    def __init__(self, widths: Sequence[int], spread: float) -> None:
-        super().__init__()
-        shapes = dict.fromkeys([(widths[0], widths[-1]), tuple(widths)])
-        self.corrections = nn.ModuleList(map(self._correction, shapes))
-        self.log_scales = nn.Parameter(torch.full((len(shapes),), math.log(self.START_SCALE)))
-        self.gain = Gaussian(torch.zeros(1, 1), torch.full((1, 1), 2 * self.START_LOG_VARIANCE))
-        self.spread = spread
-
-    def forward(self, z: Tensor, noise: Noise | None) -> Tensor:
-        gain = self.gain.sample(noise.samples) if noise else self.gain.sample()
-        x, logits = z / self.spread, (gain / 2).exp() * z
-        scales = self.log_scales.exp().split(1, dim=-1)
-        for scale, correction in zip(scales, self.corrections, strict=True):
-            logits = logits + scale * correction(x, noise)
-        return logits
-
-    def _correction(self, widths: Sequence[int]) -> MeanFieldNetwork:
-        layers = [
-            MeanFieldLinear(
-                Gaussian(torch.randn(n, m), torch.full((n, m), self.START_LOG_VARIANCE)),
-                Gaussian(torch.zeros(m), torch.full((m,), self.START_LOG_VARIANCE)),
-                scale=n**-0.5,
-            )
-            for n, m in pairwise(widths)
-        ]
-        nn.init.zeros_(layers[-1].weight.mean)
-        return MeanFieldNetwork(layers)
 
 
 def published_network(widths: Sequence[int], random_bias: bool = False) -> MeanFieldNetwork:

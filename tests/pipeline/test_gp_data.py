@@ -19,7 +19,7 @@ from calibrant.pipeline.wiring import Wiring
 from tests.helpers import calibrant, do_all_jobs, plan_of, scores_in, write_study
 
 SVGP = {"name": "svgp", "epochs": 3}
-HOURS = "london_marylebone_hourly.csv.gz"
+SONGS = "year_msd_subset.npz"
 FLOWERS = "tables: {file: flowers.csv, target: kind}"
 
 
@@ -29,9 +29,9 @@ def write_flowers(path, seed=0):
     pd.DataFrame({"x": x, "plot": np.arange(60) // 3, "kind": kinds}).to_csv(path, index=False)
 
 
-def write_hours(folder):
-    dates = pd.date_range("2003-03-15", periods=40, freq="h")
-    pd.DataFrame({"date": dates, "pm25": np.arange(40) % 7}).to_csv(folder / HOURS)
+def write_songs(folder):
+    songs = np.random.default_rng(0).normal(size=(6724, 13))
+    np.savez(folder / SONGS, X=songs[:, 1:], y=songs[:, 0])
 
 
 def wiring_in(folder, monkeypatch, study, config):
@@ -44,7 +44,7 @@ def test_a_users_table_is_scored_although_a_data_set_is_missing(tmp_path, monkey
     write_flowers(tmp_path / "flowers.csv")
     (tmp_path / "my #data").mkdir()
     fits = {"models": SVGP, "inducing": 4, "splits": "1-2"}
-    study = {"tables": fits, "gps": fits | {"datasets": "marylebone"}}
+    study = {"tables": fits, "gps": fits | {"datasets": "year_subset"}}
     wiring = wiring_in(tmp_path, monkeypatch, study, FLOWERS)
 
     options = [
@@ -65,7 +65,7 @@ def test_a_users_table_is_scored_although_a_data_set_is_missing(tmp_path, monkey
     scores, results = scores_in(tmp_path), tmp_path / "results/tiny"
     assert set(zip(scores["dataset"], scores["task"], scores["status"], strict=True)) == {
         ("flowers", "classification", "done"),
-        ("marylebone", "regression", "failed"),
+        ("year_subset", "regression", "failed"),
     }
     runs = scores.query("dataset == 'flowers' and metric == 'nll'")
     for run in runs.itertuples():
@@ -76,7 +76,7 @@ def test_a_users_table_is_scored_although_a_data_set_is_missing(tmp_path, monkey
         "flowers/m4/svgp/tuned/nll"
     ]
     assert (cell["runs"], cell["value"]) == (2, pytest.approx(runs["value"].mean()))
-    for name in ("report.html", "tables/marylebone.md", "tables/marylebone.tex"):
+    for name in ("report.html", "tables/year_subset.md", "tables/year_subset.tex"):
         assert "A substitute for the thesis's" in html.unescape((results / name).read_text())
     assert "&lt;b&gt;" in (results / "report.html").read_text()
     assert (results / "figures/flowers-reliability.png").exists()
@@ -84,17 +84,17 @@ def test_a_users_table_is_scored_although_a_data_set_is_missing(tmp_path, monkey
 
 def test_a_missing_data_set_is_tried_again_and_its_fits_are_never_lost(tmp_path, monkeypatch):
     def start():
-        study = {"gps": {"datasets": "marylebone", "models": SVGP, "inducing": 4}}
+        study = {"gps": {"datasets": "year_subset", "models": SVGP, "inducing": 4}}
         wiring = wiring_in(tmp_path, monkeypatch, study, "data_dir: .")
         stale = set(wiring.stale_jobs)
         for name in (name for name, job in wiring.plan.jobs.items() if job.runs):
             do_job(wiring.plan, name)
-        return "data/marylebone-1" in stale, len(wiring.missing_data())
+        return "data/year_subset-1" in stale, len(wiring.missing_data())
 
     assert start() == (True, 1)
-    write_hours(tmp_path)
+    write_songs(tmp_path)
     assert [start(), start()] == [(True, 0), (False, 0)]
-    (tmp_path / HOURS).write_text("<html>")
+    (tmp_path / SONGS).write_text("<html>")
     with pytest.raises(Unavailable, match="is not the expected file"):
         start()
     assert len(list(tmp_path.glob("results/tiny/runs/*/svgp.parquet"))) == 1

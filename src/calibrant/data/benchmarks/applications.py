@@ -27,12 +27,8 @@ RAINFALL = RawFile(
 @register("dataset", "air_quality", family="regression")
 def air_quality(*, data_dir: Path | None = None) -> Table:
     """A month of PM2.5 at Honor Oak Park, London, in µg/m³ (London Air Quality Network)."""
-    import rdata
-
     with opened(AIR_QUALITY, data_dir) as raw:
-        # rdata warns that it leaves R's dates as Unix time, which is what we want.
-        with warnings.catch_warnings(action="ignore"):
-            (frame,) = rdata.read_rda(io.BytesIO(raw.only)).values()
+        frame = r_frame(raw.only)
         table = spring_month(frame["date"], frame["pm25"], 2019, raw)
         require_about(len(table.targets), 731)
         return table
@@ -46,6 +42,15 @@ def rainfall(*, data_dir: Path | None = None) -> Table:
         values = numbers(raw.only, header_lines)[:, 1:4]  # the first column is the station
         require_shape(values, 467, 3)
         return Table(values[:, :2], values[:, 2], folds=FOLDS, sources=raw.sources)
+
+
+def r_frame(content: bytes) -> pd.DataFrame:
+    """The one data frame of an R data file, with its dates in Unix time."""
+    import rdata
+
+    with warnings.catch_warnings(action="ignore"):  # that it does not convert the dates
+        (frame,) = rdata.read_rda(io.BytesIO(content)).values()
+    return frame
 
 
 def spring_month(unix_time: ArrayLike, pm25: ArrayLike, year: int, raw: Content) -> Table:

@@ -1,4 +1,4 @@
-"""Stand-ins for three of the thesis's sets. They are supplied by hand, and have their own names."""
+"""Stand-ins for three of the thesis's sets. They have their own names."""
 
 import io
 from pathlib import Path
@@ -6,13 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from calibrant.data.benchmarks.applications import spring_month
+from calibrant.data.benchmarks.applications import r_frame, spring_month
 from calibrant.data.benchmarks.parsing import require_shape
 from calibrant.data.containers import Table
 from calibrant.data.raw_files import RawFile, opened
 from calibrant.registry import register
 
-MARYLEBONE = RawFile("london_marylebone_hourly.csv.gz")
+MARYLEBONE = RawFile(
+    "mydata.rda",
+    "https://raw.githubusercontent.com/openair-project/openair/97886840de/data/mydata.rda",
+    aliases=("london_marylebone_hourly.csv.gz",),
+)
 NEW_YORK = RawFile("airline_nyc2013.npz")
 YEAR_SUBSET = RawFile("year_msd_subset.npz")
 
@@ -21,6 +25,9 @@ YEAR_SUBSET = RawFile("year_msd_subset.npz")
 def marylebone(*, data_dir: Path | None = None) -> Table:
     """For air_quality: the same days of 2003 at Marylebone Road, from openair's `mydata`."""
     with opened(MARYLEBONE, data_dir) as raw:
+        if MARYLEBONE.name in raw.files:
+            hours = r_frame(raw.only)
+            return spring_month(hours["date"], hours["pm25"], 2003, raw)
         hours = pd.read_csv(io.BytesIO(raw.only), compression="gzip")
         since_1970 = pd.to_datetime(hours["date"], utc=True) - pd.Timestamp(0, tz="UTC")
         return spring_month(since_1970.dt.total_seconds(), hours["pm25"], 2003, raw)

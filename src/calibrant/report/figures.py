@@ -20,7 +20,7 @@ from calibrant.studies.plan import Plan
 
 
 @dataclass(frozen=True)
-class Figure:
+class Drawing:
     name: str
     draw: Callable[[View, Plan], sns.FacetGrid | None]  # None if it has nothing to show
     caption: str
@@ -36,24 +36,24 @@ READING_BINS = (
 
 FIGURES = {
     ("networks", "classification"): (
-        Figure(
+        Drawing(
             "training",
             network_figures.training,
             "Test scores of each way of training, before any calibrator, with the standard error "
             "where there are several seeds.",
         ),
-        Figure(
+        Drawing(
             "calibration",
             network_figures.calibration,
             "Test ECE and NLL of each network under each calibrator, with the standard error where "
             "there are several seeds. Many networks are averaged in one panel. Lower is better.",
         ),
-        Figure(
+        Drawing(
             "reliability",
             network_figures.reliability,
             f"Reliability on the test rows, by family and pooled over any seeds. {READING_BINS}",
         ),
-        Figure(
+        Drawing(
             "curves",
             network_figures.curves,
             "Training curves, a line for each run. The objective is the mean over an epoch's "
@@ -61,13 +61,13 @@ FIGURES = {
         ),
     ),
     ("gps", "regression"): (
-        Figure(
+        Drawing(
             "inducing",
             gp_figures.inducing,
             "Test NLL and RMSE by the number of inducing points: mean and standard error over "
             "any splits. Lower is better.",
         ),
-        Figure(
+        Drawing(
             "quantiles",
             gp_figures.quantiles,
             "Quantile calibration of each model with its fewest and most inducing points, pooled "
@@ -75,13 +75,13 @@ FIGURES = {
         ),
     ),
     ("gps", "classification"): (
-        Figure(
+        Drawing(
             "inducing",
             gp_figures.inducing,
             "Test NLL and accuracy by the number of inducing points: mean and standard error over "
             "any splits. Lower NLL is better.",
         ),
-        Figure(
+        Drawing(
             "reliability",
             gp_figures.reliability,
             "Reliability of each model with its fewest and most inducing points, pooled over the "
@@ -91,7 +91,7 @@ FIGURES = {
 }
 
 
-def figures_of(view: View) -> tuple[Figure, ...]:
+def figures_of(view: View) -> tuple[Drawing, ...]:
     is_toy = view.dataset == TOY and view.scores["method"].isin(TOY_METHODS).all()
     is_drawn = (view.scores["status"] == "done").any() and not is_toy
     return FIGURES[view.kind, view.task] if is_drawn else ()

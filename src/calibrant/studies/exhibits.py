@@ -20,6 +20,7 @@ class Exhibit:
     parts: Sequence[str] = ()
     where: Mapping[str, list[Any]] = field(default_factory=dict)
     without: Sequence[str] = ()
+    optional: bool = False
 
     @property
     def is_figure(self) -> bool:

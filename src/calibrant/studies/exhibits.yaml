@@ -4,6 +4,7 @@
 #   parts     the blocks of the study whose results it shows
 #   where     the labels to which those are narrowed
 #   without   methods to leave out, where plug-ins are to stay in
+#   optional  whether a study that has none of its parts goes without it
 
 Summary:
   claims:
@@ -73,6 +74,16 @@ Chapter 4, decoupled Bayesian networks:
     parts: [robustness]
   table-4.6: {title: Against training-time methods, make: posthoc.implicit, parts: [implicit]}
   table-zoo: {title: The zoo through every calibrator, make: zoo.tables, parts: [zoo]}
+  table-logits:
+    title: Calibrators across the listed files of logits
+    make: own_logits.tables
+    parts: [logits]
+    optional: true
+  figure-logits:
+    title: NLL on each file of logits, against temperature scaling
+    make: figures.posthoc.own_logits
+    parts: [logits]
+    optional: true
 
 Chapter 5, Gaussian processes:
   figure-5.1: {title: Samples of Gaussian processes, make: illustrations.processes.samples}

@@ -18,6 +18,7 @@ from calibrant.studies.schema import ImageFolder, LogitsFile, Study, TableFile, 
 
 STAND_IN = "calibrant.data.stand_in.stand_in"
 TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
+OWN_LOGITS = "logits"  # the part of a user's files of logits
 OwnFile = LogitsFile | TableFile | ImageFolder
 FALLBACK_NAMES = {LogitsFile: "logits", TableFile: "table", ImageFolder: "images"}
 
@@ -48,7 +49,8 @@ def expand(
                     fits(data, entry.family, entry.fixed_test, gps, study.recipe, catalogue),
                 )
     if not stand_ins:
-        add("", _own_results(study, catalogue, config))
+        for result in _own_results(study, catalogue, config):
+            add(OWN_LOGITS if result.run.origin.stage == "read" else "", [result])
     if not found:
         raise InputError(
             "the study has nothing to run. Add `networks`, `gps`, `images`, `logits` or `tables`."

@@ -55,7 +55,11 @@ class Plan:
         self.runs = {
             key: run for result in self.results for key, run in result.run.ancestry.items()
         }
-        self.exhibits = exhibits() if self.study.exhibits else {}
+        self.exhibits = {
+            name: exhibit
+            for name, exhibit in exhibits().items()
+            if self.study.exhibits and (self.parts.keys() & exhibit.parts or not exhibit.optional)
+        }
         self._code_hashes: dict[frozenset[Symbol], str] = {}
         self._resources: dict[tuple[str, ...], Resources] = {}
         self._check_files()

@@ -1,6 +1,5 @@
 """A verdict on each of the thesis's claims, from the paired differences of test scores."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 from calibrant.report.evidence import Evidence
 from calibrant.report.grid import Cell, Measure, Row, Table
 from calibrant.report.thesis.building import cell_id, measure_of
-from calibrant.report.thesis.paired import Verdict, all_of, any_of, is_below, mean_interval
+from calibrant.report.thesis.paired import Verdict, all_of, any_of, cell_of_pairs, is_below, paired
 from calibrant.report.thesis.units import UNIT, with_units
 
 MARGIN = 0.05  # nats of NLL, within which one GP matches another
@@ -120,16 +119,10 @@ def _judge(
     def judged(
         rows: pd.DataFrame, name: str, values: pd.Series, how: str, *widening: Any
     ) -> tuple[Verdict, Cell]:
-        sides = [rows[[f"run_id_{side}", f"status_{side}"]].to_numpy() for side in (1, 2)]
-        runs = pd.DataFrame(np.concatenate(sides), columns=["run_id", "status"]).drop_duplicates()
-        cell = Cell.mean(
-            cell_id(evidence, claim.name, name, test.metric), measure, runs.assign(value=0.0), ""
-        )
-        interval = mean_interval(values, *widening)
-        how = f"{test.first} less {test.second}: {how}, with Student's 95% interval"
-        value = float(values.to_numpy(float).mean()) if len(values) else math.nan
-        cell = replace(cell, value=value, stderr=math.nan, interval=interval, how=how)
-        return is_below(interval, test.bound) if len(values) else "not run", cell
+        id = cell_id(evidence, claim.name, name, test.metric)
+        how = f"{test.first} less {test.second}: {how}"
+        cell = cell_of_pairs(id, measure, rows, values, how, *widening)
+        return is_below(cell.interval, test.bound) if len(values) else "not run", cell
 
     by_dataset = {}
     for dataset, rows in pairs.groupby("dataset", sort=False):
@@ -151,19 +144,16 @@ def _judge(
 
 
 def _pairs(evidence: Evidence, test: Test) -> pd.DataFrame:
-    """A row for each pair. Columns of its two sides end in _1 and _2."""
     if test.metric == TIME.name:
         scores = evidence.fitted(TIME.name, test.part)
         scores = scores.assign(value=np.log(scores["value"]))
     else:
         scores = evidence.scores([test.metric], test.part)
-    scores, keys = with_units(scores, test.part), UNIT
+    scores = with_units(scores, test.part)
 
     def side(name: str) -> pd.DataFrame:
         rival, _, inducing = name.partition(" at ")
         rows = scores[scores["rival"] == rival]
         return rows[rows["inducing"] == int(inducing)].assign(inducing=0) if inducing else rows
 
-    pairs = side(test.first).merge(side(test.second), on=keys, suffixes=("_1", "_2"))
-    done = (pairs["status_1"] == "done") & (pairs["status_2"] == "done")
-    return pairs.assign(done=done.astype(bool), difference=pairs["value_1"] - pairs["value_2"])
+    return paired(side(test.first), side(test.second), UNIT)

@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run rehearse bench test test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
+.PHONY: run rehearse bench reference test test-readme test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -26,6 +26,9 @@ test-quick: run
 test-rehearsal: rehearse
 	$(BIN)/pytest -m rehearsal
 
+test-readme: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m readme
+
 test-slurm: $(INSTALLED)
 	$(BIN)/pytest -m slurm
 
@@ -35,6 +38,10 @@ test-zoo: $(INSTALLED)
 # LOGITS is the folder of the twelve public sets that docs/calibrators.md lists.
 test-logits: $(INSTALLED)
 	LOGITS='$(LOGITS)' $(BIN)/pytest -m real_logits --capture no
+
+# RESULTS is the folder of a finished cpu study. Without it, only the manual's figures are refreshed.
+reference: $(INSTALLED)
+	$(BIN)/python -m tools.reference $(RESULTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -15,6 +15,7 @@ from typing import Literal
 
 from calibrant.audit.needs import files_needed
 from calibrant.data.inventory import Whereabouts
+from calibrant.data.raw_files import folder_to_fill
 from calibrant.errors import InputError, reason
 from calibrant.pipeline.reuse import States
 from calibrant.store.files import require_writable
@@ -102,7 +103,7 @@ def _folder(results: Path) -> Finding:
 
 
 def _data(name: str, files: list[Whereabouts], data_dir: Path | None) -> Finding:
-    place = data_dir or "a folder, and give that folder as --data-dir"
+    place = folder_to_fill(data_dir)
     if by_hand := [file for file in files if file.state == "by hand"]:
         names, page = ", ".join(file.name for file in by_hand), by_hand[0].url
         return Finding(

@@ -42,6 +42,8 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
 
 def _command(plan: Plan, cell_id: str, study: str | None, folder: Path) -> str:
     words = ["calibrant", "rerun", shlex.quote(cell_id)]
+    if plan.layout.is_archive:  # which has no networks' logits, and is not written to
+        return " ".join([*words, "--study", plan.name, "--network"])
     if study:
         words += ["--study", shlex.quote(study)]
     elif folder == Path() or plan.study_argument == plan.name:  # else that folder's config names it
@@ -79,19 +81,22 @@ def _described(run: Run, states: States, score: str = "") -> Iterator[str]:
     why, record = states.why(run), states.record(run)
     yield f"  {run.id}: {states.of(run)}" + (f", since {why}" if why else "")
     facts = [("score", score), ("settings", _flat(run.settings | {"parent": None}))]
-    for name, text in [*facts, *(_recorded(record) if record else ())]:
+    if record:
+        facts += _recorded(record, record.code_hash == states.plan.code_hash(run))
+    for name, text in facts:
         if text:
             yield f"    {name:9}{text}"
 
 
-def _recorded(record: Record) -> Iterator[tuple[str, str]]:
+def _recorded(record: Record, is_current: bool) -> Iterator[tuple[str, str]]:
     where = record.environment
     yield "seed", str(record.seed)
     yield "fitted", _flat(record.fitted)
     yield from (("warning", message) for message in record.warnings)
-    yield "ran", f"{where.get('finished')} on {where.get('host')}"
+    yield "ran", " on ".join(where[key] for key in ("finished", "host") if key in where)
     yield "took", f"{record.seconds} s on {record.device}"
     edited = ", with uncommitted edits" if where.get("git_dirty") else ""
+    edited += "" if is_current else ". It has changed since."
     yield "code", f"{record.code_hash[:16]}, of commit {where.get('git_commit')}{edited}"
     for kept in record.kept:
         yield "kept", f"on {kept['when']}, from the code {kept['code_hash'][:16]}: {kept['note']}"

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import DataDir, Folder, Slurm, SnakemakeOptions, Study
-from calibrant.cli.study import HERE, opened_plan
+from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study
+from calibrant.cli.study import opened_plan
 from calibrant.errors import InputError
 from calibrant.progress import show_progress
 
@@ -59,7 +59,7 @@ def report(study: Study = None, folder: Folder = HERE) -> None:
     """Make the tables, figures and report from whatever is finished. It fits nothing."""
     from calibrant.pipeline.execute import summarise
 
-    found = _plan_of_results(study, folder)
+    found = _unarchived(_plan_of_results(study, folder))
     summarise(found)
     print(f"The report is {found.layout.report.absolute()}")
 
@@ -105,7 +105,10 @@ def rerun(
     from calibrant.pipeline.turns import sole_use
 
     show_progress()
-    found = _with_results(opened_plan(study, folder, data_dir, slurm))
+    _require_no_archive(study, folder)
+    found = opened_plan(study, folder, data_dir, slurm)
+    if study is None:  # a study that is named may be begun with one cell
+        _with_results(found)
     runs = runs_to_refit(found, present_cell(found, cell).runs, network)
     if not runs:
         raise InputError(f"{cell} has no runs. Choose a cell that this study measures.")
@@ -146,7 +149,23 @@ def keep(
 def _with_results(plan: "Plan") -> "Plan":
     if not plan.layout.root.is_dir():
         raise InputError(f"there are no results in {plan.layout.root}. Check --study and --dir.")
+    return _unarchived(plan)
+
+
+def _unarchived(plan: "Plan") -> "Plan":
+    if plan.layout.is_archive:
+        raise InputError(
+            f"{plan.layout.root} is an archive, which has no predictions. Use `explain` or "
+            f"`status` on it, or make your own results with --study {plan.name}."
+        )
     return plan
+
+
+def _require_no_archive(study: str | None, folder: "Path") -> None:
+    from calibrant.studies.copies import copied_plan
+
+    if copied := copied_plan(folder, study):
+        _unarchived(copied)
 
 
 def _plan_of_results(study: str | None, folder: "Path") -> "Plan":

@@ -3,18 +3,15 @@
 import warnings
 from collections import Counter
 from contextlib import chdir
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import DataDir, Folder
+from calibrant.cli.options import HERE, DataDir, Folder, require_dir
 from calibrant.errors import InputError
 
 if TYPE_CHECKING:
     from calibrant.contracts.base import Finding
-
-HERE = Path()
 
 
 def check(
@@ -33,8 +30,7 @@ def check(
     from calibrant.contracts.targets import find_targets
     from calibrant.studies.config import CONFIG_FILE, read_config
 
-    if not folder.is_dir():
-        raise InputError(f"there is no folder {folder}. Check --dir.")
+    require_dir(folder)
     config = read_config({}, folder / CONFIG_FILE)
     catalogue, entries = find_targets(targets or [], [folder / file for file in config.plugins])
     if data_dir and not data_dir.expanduser().is_dir():

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from calibrant.errors import InputError
+
 File = Annotated[
     Path, Argument(metavar="FILE", help="Logits or probabilities, as a table or as arrays.")
 ]
@@ -29,6 +31,7 @@ Costs = Annotated[
 Study = Annotated[
     str | None, Option(metavar="NAME|FILE", help="A shipped study's name, or a YAML file.")
 ]
+HERE = Path()
 Folder = Annotated[Path, Option("--dir", help="The folder of config.yaml and results/.")]
 DataDir = Annotated[
     Path | None,
@@ -58,6 +61,11 @@ Group = Annotated[
 DropMissing = Annotated[
     bool, Option("--drop-missing", help="Drop a table's rows that lack a value, and count them.")
 ]
+
+
+def require_dir(folder: Path) -> None:
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder}. Check --dir.")
 
 
 def listed(option: str | None) -> list[str]:

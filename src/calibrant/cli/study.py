@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import DataDir, Folder, Slurm, SnakemakeOptions, Study
+from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study, require_dir
 from calibrant.errors import InputError, unknown
 from calibrant.registry import KINDS
 
 if TYPE_CHECKING:
     from calibrant.studies.plan import Plan
-
-HERE = Path()
 
 
 def opened_plan(
@@ -26,8 +24,7 @@ def opened_plan(
     from calibrant.pipeline.wiring import Wiring
 
     given = command_line_config(study, data_dir)
-    if not folder.is_dir():
-        raise InputError(f"there is no folder {folder}. Check --dir.")
+    require_dir(folder)
     os.chdir(folder)
     wiring = Wiring(given, slurm)
     print(wiring.announcement(), file=sys.stderr)

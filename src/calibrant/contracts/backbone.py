@@ -19,9 +19,9 @@ from calibrant.contracts.base import (
 )
 from calibrant.metrics.distributions import on_simplex
 from calibrant.pipeline.stages.train import Prepared
+from calibrant.resuming import arrays, tensors
 from calibrant.tensors import seeded
 from calibrant.training.dropout import has_dropout
-from calibrant.training.learner import arrays, tensors
 from calibrant.training.schedule import Schedule
 
 CLASSES = 5

@@ -85,6 +85,8 @@ class States:
                 if root is not run and root.parent is None and self.of(root) == "failed":
                     return "failed", f"{root.id} failed: {self.why(root)}"
             return "waiting", "it has not run"
+        if self.plan.layout.is_archive:  # which tells what was found then, whatever came since
+            return record.status, record.reason or ""
         if record.code_hash != self.plan.code_hash(run):
             return "stale", "its code has changed"
         if any(self.of(source) not in ("done", "failed") for source in run.inputs):

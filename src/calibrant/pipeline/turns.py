@@ -18,6 +18,9 @@ SNAKEMAKE_LOCKS = Path(".snakemake/locks")  # each lists the files of one Snakem
 def sole_use(layout: Layout) -> Iterator[None]:
     """Refuse a study that is in use, and take over one whose Snakemake was killed."""
 
+    if layout.is_archive:
+        raise InputError(f"{layout.root} is an archive. Give your study another name.")
+
     def refuse() -> None:
         raise InputError(
             f"{layout.root} is locked, since another run is using it. Wait for that to end, or "

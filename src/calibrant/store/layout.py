@@ -1,6 +1,7 @@
 """Where things are in `results/STUDY/`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -23,6 +24,15 @@ class Layout:
     @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+    @property
+    def archive_note(self) -> Path:
+        return self.root / "ARCHIVE.md"
+
+    @cached_property
+    def is_archive(self) -> bool:
+        """Whether these are scores, tables and records that were published without predictions."""
+        return self.archive_note.exists()
 
     def run(self, run_id: str) -> Path:
         return self.root / "runs" / run_id

@@ -1,50 +1,126 @@
-import re
+"""The manual: its examples run, its links lead somewhere, and its figures are the measured ones."""
 
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from calibrant.studies.config import Config
 from calibrant.studies.plan import Plan
-from tests.helpers import CHECKOUT
+from tests.files import frame, npz, split_arrays
+from tests.helpers import CHECKOUT, calibrant, execute, snakemake, tiny, write_study
+from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+README = CHECKOUT / "README.md"
 
 
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.S)[1]
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
 
 
 def test_the_example_study_is_valid(tmp_path):
-    (tmp_path / "example.yaml").write_text(example("studies.md", "yaml"))
+    (tmp_path / "example.yaml").write_text(examples(CHECKOUT / "docs/studies.md", "yaml")[0])
     results = Plan(tmp_path / "example.yaml", Config(results=tmp_path)).results
     assert len(results) == 2 * 2 * 3 * 4 + 4 * 2 * 6
 
 
-def test_the_python_example_runs(capsys):
-    exec(example("methods.md", "python"), {})
-    temperature, ece = map(float, capsys.readouterr().out.split())
-    assert (temperature, ece) == pytest.approx((3.641, 0), abs=1e-3)
+def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
+    def printed(example):
+        exec(example, {})
+        return [float(number) for number in re.findall(r"-?\d[\d.e-]*", capsys.readouterr().out)]
 
-
-def test_the_training_example_runs(capsys):
-    exec(example("training.md", "python"), {})
-    assert capsys.readouterr().out == "torch.Size([32, 3])\n"
-
-
-def test_the_gp_example_runs(capsys):
-    exec(example("gaussian-processes.md", "python"), {})
-    coverage, lowest = map(float, capsys.readouterr().out.split())
+    monkeypatch.chdir(tmp_path)
+    outputs = map(printed, examples(CHECKOUT / "docs/python.md", "python"))
+    scaling, (change, low, high), (coverage, lowest), (below, above), shape = outputs
+    assert scaling == pytest.approx([3.641, 0], abs=1e-3)
+    assert low < change < high < 0
     assert 0.9 < coverage < 1
     assert lowest > 0
+    assert 0.7 < below < 1 < above < 1.3
+    assert shape == [32, 3]
 
 
-def test_the_example_of_ones_own_logits_runs(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(example("your-logits.md", "python"), {})
-    change, low, high = map(float, capsys.readouterr().out.split())
-    assert low < change < high < 0
+def test_no_python_example_is_left_untested():
+    """That of extending.md is a plug-in, which tests/pipeline/test_plugins.py runs."""
+    assert {page.name for page in PAGES if examples(page, "python")} == {
+        "python.md",
+        "extending.md",
+    }
+
+
+@pytest.mark.readme
+def test_the_commands_of_the_readme_run(tmp_path):
+    """Targets of make, which CI runs by themselves, and the cluster's study get a dry run."""
+    npz(tmp_path / "outputs.npz", **split_arrays())
+    frame().drop(columns="label").to_csv(tmp_path / "new-logits.csv", index=False)
+    houses = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["area", "age"])
+    houses.to_csv(tmp_path / "new-houses.csv", index=False)
+    houses.eval("price = 9 + area + sin(9 * age)").to_csv(tmp_path / "houses.csv", index=False)
+    write_study(tmp_path, {"gps": tiny()["gps"][0] | {"models": "svgp"}}).rename(
+        tmp_path / "my-study.yaml"
+    )
+    for name in ("examples", "results/reference"):
+        shutil.copytree(CHECKOUT / name, tmp_path / name)
+
+    lines = [line for block in examples(README, "sh") for line in block.splitlines()]
+    for program, *arguments in (shlex.split(line, comments=True) for line in lines):
+        match program:
+            case "calibrant":
+                calibrant(*arguments, cwd=tmp_path)
+            case "snakemake":
+                snakemake(*arguments, "--dry-run", "--directory", tmp_path, cwd=CHECKOUT)
+            case "make":
+                execute("make", "--dry-run", *arguments, cwd=CHECKOUT)
+            case _:
+                assert [program, *arguments] == ["source", ".venv/bin/activate"]
+
+    calibrated = pd.read_csv(tmp_path / "calibrated.csv").filter(like="prob_")
+    np.testing.assert_allclose(calibrated.sum(axis=1), 1)
+    assert pd.read_csv(tmp_path / "predicted.csv")["mean"].corr(houses["area"]) > 0.8
+    assert (tmp_path / "anywhere/results/my-study/report.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
+        assert (file := page.parent / (target or page.name)).exists()
+        headings = re.findall(r"(?m)^#+ (.*)", file.read_text()) if anchor else [""]
+        assert anchor in {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
+
+
+@pytest.fixture(scope="module")
+def cells():
+    return cells_in(REFERENCE)
+
+
+def test_the_figures_quoted_are_those_of_the_reference(cells):
+    for page in PAGES:
+        assert page.read_text() == requoted(page.read_text(), cells), "Run `make reference`."
+
+
+def test_a_misquoted_figure_is_corrected():
+    rows = {"a/x/ece": ["ece", 0.0123, 0.001, None, None], "a/nll": ["nll", -1.0, None, -1.5, 0.5]}
+    cells = pd.DataFrame(rows, ["metric", "value", "stderr", "low", "high"]).T
+    page = "{}<!-- a/nll -->\n<!-- cells: a/{{0}}/{{column}} -->\n\n| | `ece` | K |\n|--|\n| x | {} | 7 |\n"
+    wrong, right = page.format("+9.9 [9, 9.9]", "9.9 ± 9.99"), ("−1.0 [−2, +0.5]", "1.2 ± 0.10")
+    assert requoted(wrong, cells) == page.format(*right)
+
+
+def test_the_reference_is_whole_and_small(cells):
+    scores = pd.read_parquet(REFERENCE / "scores.parquet")
+    recorded = {path.parent.name for path in REFERENCE.glob("runs/*/record.json")}
+    assert set(scores["run_id"]) <= recorded
+    of_power = scores.query("dataset == 'power' and method == 'svgp' and metric == 'nll'")
+    means = of_power.groupby("inducing")["value"].mean()
+    assert cells.at["power/m5/svgp/tuned/nll", "value"] == pytest.approx(means[5])
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 10e6
+
+
+@pytest.mark.parametrize("cell", ["claims/batgp-svgp/all/nll", "table-logits/gpcal/nll-over-sms"])
+def test_the_reference_can_be_explained(cells, cell):
+    text = calibrant("explain", cell, "--study", "reference", cwd=CHECKOUT).stdout
+    assert float(text.split()[2]) == pytest.approx(cells.at[cell, "value"])
+    assert text.count(": done\n") > cells.at[cell, "runs"]

@@ -86,7 +86,8 @@ def test_the_commands_of_the_readme_run(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
-        assert (file := page.parent / (target or page.name)).exists()
+        file = page.parent / (target or page.name)
+        assert file.exists()
         headings = re.findall(r"(?m)^#+ (.*)", file.read_text()) if anchor else [""]
         assert anchor in {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
 
@@ -104,7 +105,8 @@ def test_the_figures_quoted_are_those_of_the_reference(cells):
 def test_a_misquoted_figure_is_corrected():
     rows = {"a/x/ece": ["ece", 0.0123, 0.001, None, None], "a/nll": ["nll", -1.0, None, -1.5, 0.5]}
     cells = pd.DataFrame(rows, ["metric", "value", "stderr", "low", "high"]).T
-    page = "{}<!-- a/nll -->\n<!-- cells: a/{{0}}/{{column}} -->\n\n| | `ece` | K |\n|--|\n| x | {} | 7 |\n"
+    page = "{}<!-- a/nll -->\n<!-- cells: a/{{0}}/{{column}} -->\n\n"
+    page += "| | `ece` | K |\n|--|--|--|\n| x | {} | 7 |\n"
     wrong, right = page.format("+9.9 [9, 9.9]", "9.9 ± 9.99"), ("−1.0 [−2, +0.5]", "1.2 ± 0.10")
     assert requoted(wrong, cells) == page.format(*right)
 

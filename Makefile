@@ -35,7 +35,7 @@ test-slurm: $(INSTALLED)
 test-zoo: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m zoo
 
-# LOGITS is the folder of the twelve public sets that docs/calibrators.md lists.
+# LOGITS is the folder of the twelve public sets that docs/results.md lists.
 test-logits: $(INSTALLED)
 	LOGITS='$(LOGITS)' $(BIN)/pytest -m real_logits --capture no
 

@@ -82,6 +82,7 @@ def test_mean_ranks_put_a_failure_last_and_wait_for_every_rival():
         ("a", "tgp", 5): [2.0, 4.0, 9.0, WAITING],
         ("b", "svgp", 5): [1.0],
         ("b", "tgp", 5): [np.inf],
+        ("no contest", "svgp", 5): [1.0],
     }
     ranks = gp_scores.mean_ranks(series_of(values)).set_index(["dataset", "method"])["value"]
     expected = {("a", "svgp"): 5 / 3, ("a", "tgp"): 4 / 3, ("b", "svgp"): 1, ("b", "tgp"): 2}

@@ -18,7 +18,8 @@ CONTESTS = {
 }
 NOTES = (
     "Methods are ranked on each network, or each split and inducing count, where all have run. A "
-    "failed run ranks last. A method that is not run on every data set is left out.",
+    "failed run ranks last. A data set with only one method is left out, and so is a method that "
+    "is not run on all the others.",
 )
 HOW = "mean ± standard error over data sets of each one's mean rank"
 
@@ -41,6 +42,7 @@ def ranks(evidence: Evidence) -> list[Table]:
 
 def ranked(scores: pd.DataFrame) -> pd.DataFrame:
     """Adds `rank` to what `with_units` gives: NaN where some rival has not run, or all failed."""
+    scores = scores[scores.groupby("dataset")["rival"].transform("nunique") > 1]
     everywhere = (
         scores.groupby("rival")["dataset"].transform("nunique") == scores["dataset"].nunique()
     )

@@ -125,5 +125,5 @@ def _by_inducing(evidence: Evidence, metric: str) -> tuple[Figure, str]:
         "along the top, ▲ is a mean that is infinite or off the scale, and × a model whose fits "
         "failed. The last panel ranks the models on each split where all have run, with a failed "
         "fit last, and gives the mean and standard error over data sets, hollow if some are "
-        "lacking. It leaves out any model that is not fitted to every data set."
+        "lacking. It leaves out any data set with one model, and any model that some other lacks."
     )

@@ -82,3 +82,18 @@ def test_a_faulty_file_is_bad_input_and_starts_no_job(tmp_path):
     (tmp_path / "config.yaml").write_text("logits: a.csv")
     assert "a.csv: line 2, column 'logit_1'" in calibrant("run", "--dir", tmp_path, status=2).stderr
     assert not (tmp_path / "results").exists()
+
+
+def test_a_file_may_have_calibrators_of_its_own(tmp_path):
+    a, b = (str(npz(tmp_path / f"{name}.npz", **split_arrays())) for name in "ab")
+
+    def runs(*calibrators):
+        files = [a, {"file": b, "calibrators": list(calibrators)}]
+        plan = plan_of(tmp_path, {"logits": {"files": files, "calibrators": ["ts"]}})
+        return [result.run.id for result in plan.results]
+
+    before, after = runs(), runs("ts", "sms")
+    assert after[:-1] == before
+    assert after[-1].startswith("b-sms-")
+    with pytest.raises(InputError, match=r"logits.*b.*'smss'"):
+        runs("smss")

@@ -11,14 +11,16 @@ networks:
     backbones: [convnet4]
     losses: [baseline, mixup, mmce, mmce_mixup, arc, {name: arc_mixup, beta: 4}]
     seeds: 1
-    training: {epochs: 15, augmentation: none}  # so that a small network overfits, as large ones do
-    validation: 5000
+    # Few images and no augmentation, so that a small network overfits as large ones do.
+    training: {epochs: 15, augmentation: none}
+    validation: 0.75
     calibrators: [ts]
 
-toy: {hidden: [0, 25, 50], prior_variances: [16, 32], steps: 1000}
+# 0.004 is 16 over the 4 000 training points: a prior weighted as if beside a mean likelihood.
+toy: {hidden: [0, 25], prior_variances: [0.004, 16], steps: 1000}
 
 logits:  # those that config.yaml lists
-  calibrators: [all, {name: mfvilr, recipe: thesis}]
+  calibrators: [all]
 
 tables:  # those that config.yaml lists
   models: [svgp, dgp2, tgp, petgp, batgp]
@@ -44,7 +46,7 @@ gps:
   - part: classification
     datasets: [banknote, heart]
     models: *shallow
-    splits: 1-10
+    splits: 1-5
 
   - part: air_quality
     plugins: []

@@ -89,7 +89,7 @@ def _own_name(file: OwnFile, taken: dict[str, object]) -> str:
 
 
 def _reading_run(stage: str, name: str, file: OwnFile) -> Run:
-    source = file.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+    source = file.model_dump(mode="json", exclude_defaults=True, exclude={"name", "calibrators"})
     return Run(stage, name, name, None, {}, {"source": source})
 
 
@@ -102,7 +102,9 @@ def _own_logits_results(
         labels: dict[str, Any] = {"dataset": name, "task": "classification"}
         as_given = {"method": "uncalibrated", "recipe": study.recipe}
         yield Result(network, "logits.parquet", labels | as_given)
-        yield from calibrated(network, choices, labels, study.recipe)
+        with within(name):
+            its_own = calibrators(file.calibrators, study.recipe, catalogue)
+        yield from calibrated(network, choices + its_own, labels, study.recipe)
 
 
 def _toy_results(toy: Toy) -> Iterator[Result]:

@@ -156,6 +156,7 @@ class LogitsFile(Strict):
     group: str | None = None
     binary: bool = False
     seed: Seed = 0  # of the split, if the file has none
+    calibrators: list[Any] = []  # for this file alone, beside the study's
 
 
 def _as_entries(items: list[Any], key: str = "file") -> list[Any]:

@@ -8,16 +8,14 @@ exhibits: true
 # no `part`, so it stays out of that table and of the verdicts.
 networks:
   - datasets: [fashion_mnist]
-    backbones: [convnet4]
+    backbones: [{name: convnet4, width: 8}]
     losses: [baseline, mixup, mmce, mmce_mixup, arc, {name: arc_mixup, beta: 4}]
     seeds: 1
-    # Few images and no augmentation, so that a small network overfits as large ones do.
-    training: {epochs: 15, augmentation: none}
-    validation: 0.75
+    training: {epochs: 6, augmentation: none}
+    validation: 5000
     calibrators: [ts]
 
-# 0.004 is 16 over the 4 000 training points: a prior weighted as if beside a mean likelihood.
-toy: {hidden: [0, 25], prior_variances: [0.004, 16], steps: 1000}
+toy: {hidden: [0, 25], prior_variances: [16], steps: 1000}
 
 logits:  # those that config.yaml lists
   calibrators: [all]

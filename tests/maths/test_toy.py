@@ -2,6 +2,7 @@ import pytest
 import torch
 from scipy.stats import multivariate_normal
 
+from calibrant.metrics import Categorical, accuracy, ece
 from calibrant.tensors import seeded
 from calibrant.toy import hmc, problem
 from calibrant.toy.inference import METHODS
@@ -63,3 +64,13 @@ def test_the_three_methods_agree_where_the_rows_far_outnumber_the_weights():
     for name in ("map", "mfvilr"):
         assert (fits[name].log_probs(x).exp() - exact).abs().mean() < 0.015
     assert fits["hmc"].diagnostics["r_hat_predictions"] < 1.1
+
+
+@pytest.mark.parametrize(("hidden", "published"), [(0, (0.83, 0.29)), (25, (0.85, 0.26))])
+def test_the_papers_map_is_that_of_a_prior_weighed_against_the_mean_likelihood(hidden, published):
+    with seeded(0):
+        (x, y), (at, labels) = problem.draw_problem()
+        fit = METHODS["map"](problem.Model(hidden, 16 / len(y)), x, y, 300)
+    prediction = Categorical(fit.log_probs(at).double().log_softmax(1).numpy())
+    found = [metric(prediction, labels.numpy()) for metric in (accuracy, ece)]
+    assert found == pytest.approx(published, abs=0.03)

@@ -1,0 +1,67 @@
+description: >-
+  As much of the thesis as two cores do in a few hours, with the tuned recipe and the published
+  flows. Its one small network is no evidence for or against the tables of chapters 3 and 4.
+
+exhibits: true
+
+# The six methods of Table 3.1, with the settings that the thesis chose for CIFAR-10. The block has
+# no `part`, so it stays out of that table and of the verdicts.
+networks:
+  - datasets: [fashion_mnist]
+    backbones: [{name: convnet4, width: 8}]
+    losses: [baseline, mixup, mmce, mmce_mixup, arc, {name: arc_mixup, beta: 4}]
+    seeds: 1
+    training: {epochs: 6, augmentation: none}
+    validation: 5000
+    calibrators: [ts]
+
+toy: {hidden: [0, 25], prior_variances: [16], steps: 1000}
+
+logits:  # those that config.yaml lists
+  calibrators: [all]
+
+tables:  # those that config.yaml lists
+  models: [svgp, dgp2, tgp, petgp, batgp]
+  inducing: [20, 100]
+  splits: 1-10
+
+gps:
+  - &regression
+    part: regression
+    datasets: [boston, concrete, energy, wine_red]
+    models: &shallow [svgp, tgp, petgp, batgp]
+    inducing: [5, 100]
+    splits: 1-10
+
+  - <<: *regression
+    plugins: []
+    datasets: [kin8nm, naval, power, protein, wine_white]
+    models: [svgp]
+
+  - {<<: *regression, plugins: [], datasets: [kin8nm, power], splits: 1}
+  - {<<: *regression, plugins: [], datasets: [concrete, energy], models: [dgp2, dgp3], splits: 1-3}
+
+  - part: classification
+    datasets: [banknote, heart]
+    models: *shallow
+    splits: 1-5
+
+  - part: air_quality
+    plugins: []
+    datasets: [marylebone]  # a substitute for the thesis's site and year
+    models: [svgp, tgp, vwgp]
+    inducing: [29, 58]  # 5% and 10% of the training rows
+    splits: 1-5
+
+  - part: rainfall
+    plugins: []
+    datasets: [rainfall]
+    models: [svgp, tgp, vwgp]
+    inducing: [374]  # 100% of the training rows
+    splits: 1-5
+
+resources:
+  default: {device: cpu, memory_mb: 4000, minutes: 10}
+  score: {minutes: 60}
+  train: {minutes: 30}
+  mfvilr/thesis: {minutes: 30}

@@ -119,6 +119,8 @@ def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
 
 def reliability(view: View, plan: Plan) -> sns.FacetGrid | None:
     scores = _calibrated(view).drop_duplicates(["run_id", "series"])
+    # A row's name runs up its side, so a line of it must be no longer than the panel is high.
+    scores["network"] = scores["network"].str.wrap(16, break_long_words=False)
     families = {entry.name: entry.family for entry in plan.catalogue.entries("calibrator")}
     lines = scores.groupby(["network", "series", "method"], sort=False)["run_id"]
     bins = [

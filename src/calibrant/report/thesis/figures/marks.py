@@ -68,7 +68,7 @@ def dots(axes: Axes, scores: pd.DataFrame, order: list[str], pin_far: bool = Tru
     axes.set_ylim(len(order) - 0.4, -0.6)
     axes.margins(x=0.12)
     axes.locator_params(axis="x", nbins=3 if len(axes.figure.axes) > 6 else 6)
-    axes.ticklabel_format(axis="x", useOffset=False)
+    axes.ticklabel_format(axis="x", style="plain", useOffset=False)
     axes.tick_params(axis="x", labelbottom=axes.has_data())
 
 

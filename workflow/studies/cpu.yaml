@@ -10,7 +10,7 @@ networks:
   - datasets: [fashion_mnist]
     backbones: [{name: convnet4, width: 8}]
     losses: [baseline, mixup, mmce, mmce_mixup, arc, {name: arc_mixup, beta: 4}]
-    seeds: 1
+    seeds: 1-5
     training: {epochs: 6, augmentation: none}
     validation: 5000
     calibrators: [ts]

@@ -102,6 +102,14 @@ def test_the_figures_quoted_are_those_of_the_reference(cells):
         assert page.read_text() == requoted(page.read_text(), cells), "Run `make reference`."
 
 
+def test_the_verdicts_quoted_are_those_of_the_reference(cells):
+    page = (CHECKOUT / "docs/results.md").read_text()
+    quoted = re.findall(r"\| (\w+) \|[^|]*<!-- (claims/\S+) -->", page)
+    assert len(quoted) == 4
+    for verdict, cell in quoted:
+        assert verdict.lower() == cells.at[cell, "verdict"]
+
+
 def test_a_misquoted_figure_is_corrected():
     rows = {"a/x/ece": ["ece", 0.0123, 0.001, None, None], "a/nll": ["nll", -1.0, None, -1.5, 0.5]}
     cells = pd.DataFrame(rows, ["metric", "value", "stderr", "low", "high"]).T

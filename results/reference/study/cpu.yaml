@@ -10,7 +10,7 @@ networks:
   - datasets: [fashion_mnist]
     backbones: [{name: convnet4, width: 8}]
     losses: [baseline, mixup, mmce, mmce_mixup, arc, {name: arc_mixup, beta: 4}]
-    seeds: 1
+    seeds: 1-5
     training: {epochs: 6, augmentation: none}
     validation: 5000
     calibrators: [ts]
@@ -41,6 +41,13 @@ gps:
   - {<<: *regression, plugins: [], datasets: [kin8nm, power], splits: 1}
   - {<<: *regression, plugins: [], datasets: [concrete, energy], models: [dgp2, dgp3], splits: 1-3}
 
+  # The thesis's own comparison of cost, at equal epochs. With no `part`, it is outside the verdicts.
+  - datasets: [energy]
+    plugins: []
+    models: [{name: batgp, recipe: thesis}, {name: dgp3, recipe: thesis}]
+    inducing: [100]
+    splits: 1
+
   - part: classification
     datasets: [banknote, heart]
     models: *shallow
@@ -65,3 +72,5 @@ resources:
   score: {minutes: 60}
   train: {minutes: 30}
   mfvilr/thesis: {minutes: 30}
+  batgp/thesis: {minutes: 30}
+  dgp3/thesis: {minutes: 30}

@@ -34,12 +34,12 @@ def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     outputs = map(printed, examples(CHECKOUT / "docs/python.md", "python"))
-    scaling, (change, low, high), (coverage, lowest), (below, above), shape = outputs
+    scaling, (change, low, high), (coverage, lowest), interval, shape = outputs
     assert scaling == pytest.approx([3.641, 0], abs=1e-3)
     assert low < change < high < 0
     assert 0.9 < coverage < 1
     assert lowest > 0
-    assert 0.7 < below < 1 < above < 1.3
+    assert interval == pytest.approx([0.8, 1.2], abs=0.08)
     assert shape == [32, 3]
 
 

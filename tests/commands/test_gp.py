@@ -17,7 +17,6 @@ from calibrant.gp.base import SparseGP
 from calibrant.metrics import nll
 from calibrant.store.scores import read_scores
 from tests.helpers import calibrant as in_a_new_process
-from tests.test_docs import example
 
 BRIEF = {"inducing": 4, "epochs": 3}
 BRIEFLY = ["--inducing", 4, "--set", "epochs=3"]
@@ -270,10 +269,3 @@ def test_a_kernel_object_is_given_again_on_loading(tmp_path):
 def test_what_could_not_be_loaded_is_not_saved(tmp_path, model, message):
     with pytest.raises(InputError, match=message):
         calibrant.save(model, tmp_path / "model")
-
-
-def test_the_manual_s_example_runs(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(example("your-table.md", "python"), {})
-    interval = list(map(float, capsys.readouterr().out.split()))
-    assert interval == pytest.approx([0.8, 1.2], abs=0.08)

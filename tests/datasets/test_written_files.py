@@ -79,15 +79,15 @@ def test_air_quality_is_one_month_without_its_gaps(tmp_path):
 
 
 def test_marylebone_is_the_same_from_rs_file_and_from_a_table(tmp_path):
-    dates = pd.date_range("2003-03-14 23:00", periods=4, freq="h", tz="UTC")
-    hours = pd.DataFrame({"date": dates, "pm25": [1.0, 2.0, np.nan, 4.0]})
+    dates = pd.date_range("2003-03-14 23:00", periods=7, freq="h", tz="UTC")
+    hours = pd.DataFrame({"date": dates, "pm25": [1, 2, np.nan, 4, 5, 6, 7]})
     hours.to_csv(tmp_path / "london_marylebone_hourly.csv.gz")
     from_table = substitutes.marylebone(data_dir=tmp_path)
     in_seconds = hours.assign(date=[date.timestamp() for date in dates])
     rdata.write_rda(tmp_path / "mydata.rda", {"mydata": in_seconds})
     from_r = substitutes.marylebone(data_dir=tmp_path)
     assert from_r.sources == (tmp_path / "mydata.rda",)
-    assert from_r.targets.tolist() == from_table.targets.tolist() == [2, 4]
+    assert from_r.targets.tolist() == from_table.targets.tolist() == [2, 4, 5, 6, 7]
     assert from_r.inputs.tolist() == from_table.inputs.tolist()
 
 

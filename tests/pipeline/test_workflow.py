@@ -106,7 +106,7 @@ def test_changed_and_deleted_runs_are_remade_without_snakemakes_metadata(finishe
 def test_an_edit_to_a_calibrator_and_a_plot_retrains_no_network(finished):
     env, before = copy_checkout(finished), stamps(finished)
     old_scores = scores_in(finished)
-    edit(finished / "src/calibrant/calibrators/mean_field.py", "= 0.3", "= 0.2")
+    edit(finished / "src/calibrant/calibrators/residual.py", "= 0.3", "= 0.2")
     edit(finished / "src/calibrant/report/style.py", "#0072b2", "#0072b3")
     edit(finished / "src/calibrant/training/loop.py", "network.train()", "network.train()  # hm")
     process = snakemake("all", "--cores", "2", "--config", "study=tiny.yaml", cwd=finished, env=env)

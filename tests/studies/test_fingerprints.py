@@ -57,7 +57,7 @@ def unedited(tmp_path_factory):
         ("training/schedule.py", "WARM_UP = 0.1", "WARM_UP = 0.2", f"mnist5k-.*|{SCORES}"),
         ("training/losses.py", "Positive = 1.0", "Positive = 0.4", f".*-mixup-.*|{SCORES}"),
         ("training/losses.py", "network(x), y", "network(x) + 0, y", f".*-baseline-.*|{SCORES}"),
-        ("calibrators/mean_field.py", "= 0.3", "= 0.2", f".*-mfvilr|{SCORES}"),
+        ("calibrators/residual.py", "= 0.3", "= 0.2", f".*-mfvilr|{SCORES}"),
         ("calibrators/temperature.py", "1e4", "1e5", f".*-(ts|mfvilr)|{SCORES}"),
         (
             "calibrators/temperature.py",

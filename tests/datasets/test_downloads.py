@@ -88,6 +88,14 @@ def test_a_passing_fault_is_outlasted(server, tmp_path, monkeypatch, fault):
     assert (server.requests, files_in(tmp_path)) == (2, ["cache/rows.txt"])
 
 
+def test_a_server_that_is_down_is_named_in_plain_words(server, caplog):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(Unavailable, match=r"rows.txt \(no connection: Connection refused\)\. Get"):
+        read(PLAIN, server)
+    assert caplog.text.count("Trying again") == 2
+
+
 def test_a_full_disk_is_not_tried_again(server, tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")

@@ -1,7 +1,8 @@
 """Fetching one file, so that it is whole and right, or absent."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -21,7 +22,7 @@ def download(url: str, path: Path, verify: Callable[[BinaryIO], None]) -> None:
     for pause in (*PAUSES, None):
         fetch = pooch.HTTPDownloader(_Progress(path.name), chunk_size=2**16, timeout=TIMEOUT)
         try:
-            with atomic_file(path) as file:
+            with _in_plain_words(), atomic_file(path) as file:
                 fetch(url, file, None)
                 file.seek(0)
                 verify(file)
@@ -31,6 +32,20 @@ def download(url: str, path: Path, verify: Callable[[BinaryIO], None]) -> None:
                 raise
             logger.warning("%s: %s. Trying again in %g s.", path.name, error, pause)
             time.sleep(pause)
+
+
+@contextmanager
+def _in_plain_words() -> Iterator[None]:
+    """requests buries a cause such as "Connection refused" under three wrappers."""
+    import requests
+
+    try:
+        yield
+    except requests.ConnectionError as error:
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        raise ConnectionError(f"no connection: {getattr(cause, 'strerror', '') or cause}") from None
 
 
 def _may_pass(error: Exception) -> bool:

@@ -15,6 +15,7 @@ from calibrant.pipeline.amend import keep, runs_to_refit
 from calibrant.pipeline.execute import do_job, summarise
 from calibrant.store.files import checksum
 from calibrant.store.records import read_record
+from calibrant.studies.copies import copied_plan
 from tests.helpers import (
     calibrant,
     check_in_browser,
@@ -270,7 +271,8 @@ def test_an_archive_is_explained_without_predictions_and_never_written_to(finish
     text = calibrant("explain", SVGP, "--study", "reference", cwd=clone).stdout
     assert text.splitlines()[:3] == explanation(plan_of(finished), SVGP).splitlines()[:3]
     assert (text.count(": done\n"), text.count("It has changed since.")) == (3, 1)
-    assert text.endswith(f"calibrant rerun {SVGP} --study tiny --network\n")
+    assert text.endswith(f"calibrant rerun {SVGP} --study tiny\n")
+    assert explanation(copied_plan(clone, "reference"), TS).endswith("--study tiny --network")
     assert "/" not in next(line for line in text.splitlines() if "raw file" in line)
     for command in (["report"], ["verify"], ["keep"], ["rerun", SVGP]):
         assert "is an archive" in calibrant(*command, "--dir", published, status=2).stderr

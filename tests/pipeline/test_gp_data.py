@@ -100,6 +100,17 @@ def test_a_missing_data_set_is_tried_again_and_its_fits_are_never_lost(tmp_path,
     assert len(list(tmp_path.glob("results/tiny/runs/*/svgp.parquet"))) == 1
 
 
+def test_a_study_begun_with_one_cell_names_the_file_that_it_lacks(tmp_path):
+    write_study(tmp_path, {"gps": {"datasets": "year_subset", "models": SVGP, "inducing": 4}})
+    rerun = ["rerun", "year_subset/m4/svgp/tuned/nll", "--study", "tiny.yaml", "--data-dir", "."]
+    assert SONGS in calibrant(*rerun, cwd=tmp_path, status=1).stderr.splitlines()[-1]
+    write_songs(tmp_path)
+    _, old, new = calibrant(*rerun, cwd=tmp_path).stdout.splitlines()[-3:]
+    nll = scores_in(tmp_path).query("metric == 'nll'")["value"].item()
+    assert old.split() == ["old", "none"]
+    assert new.split()[:2] == ["new", f"{nll!r},"]
+
+
 def test_a_test_file_gives_one_split(tmp_path):
     write_flowers(tmp_path / "a.csv")
     write_flowers(tmp_path / "b.csv", seed=1)

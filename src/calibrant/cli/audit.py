@@ -1,5 +1,6 @@
 """The commands that look into a study, and those that amend one."""
 
+import math
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
@@ -122,8 +123,10 @@ def rerun(
             raise typer.Exit(1)
         summarise(found)
         new = present_cell(found, cell)
-    print(f"{cell}\n  old     {old!r}\n  new     {new.value!r}, shown as {new.text}")
-    print(f"  change  {new.value - old:+.3g}")
+    before, after = ("none" if math.isnan(value) else repr(value) for value in (old, new.value))
+    print(f"{cell}\n  old     {before}\n  new     {after}, shown as {new.text}")
+    if not math.isnan(change := new.value - old):
+        print(f"  change  {change:+.3g}")
 
 
 def keep(

@@ -102,13 +102,12 @@ class Wiring:
 
     def missing_data(self) -> list[str]:
         """Why each data set that could not be had was refused. The next start tries them again."""
-        return self._refusals(self.plan.runs.values())
+        redo = self.plan.redo
+        return self._refusals(r for r in self.plan.runs.values() if redo is None or r.id in redo)
 
     def conclude(self) -> bool:
         """Say where the report is and what it lacks. Returns whether it lacks nothing."""
-        if self.plan.redo is not None:
-            return True
-        if self.plan.layout.manifest("report").exists():
+        if self.plan.redo is None and self.plan.layout.manifest("report").exists():
             print(f"The report is {self.plan.layout.report.absolute()}", file=sys.stderr)
         return not self._name_missing_data()
 
@@ -144,7 +143,7 @@ class Wiring:
 
     def _name_missing_data(self) -> list[str]:
         if refusals := self.missing_data():
-            print("It lacks these data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
+            print("Missing data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
         return refusals
 
     def _guards_the_queue(self, job: Job) -> bool:

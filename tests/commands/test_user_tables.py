@@ -147,9 +147,12 @@ def test_groups_and_codes_are_not_read_as_numbers():
     np.testing.assert_array_equal(table.inputs, np.c_[INPUTS[:, [0, 4, 5]], np.eye(4)[COUNT % 4]])
 
 
-def test_labels_that_differ_only_in_case_draw_a_warning():
-    with pytest.warns(UserWarning, match="'Red' and 'red' count as different"):
-        read(with_cell("colour", "Red"), target="colour")
+@pytest.mark.parametrize(
+    ("cell", "twins"), [("Red", "'Red' and 'red'"), ("red.", "'red' and 'red.'")]
+)
+def test_labels_that_differ_only_in_case_or_a_full_stop_draw_a_warning(cell, twins):
+    with pytest.warns(UserWarning, match=f"{twins} count as different"):
+        read(with_cell("colour", cell), target="colour")
 
 
 @pytest.mark.parametrize(("header", "target"), [(False, "2"), (["0", "1"], "1")])

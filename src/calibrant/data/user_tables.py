@@ -211,9 +211,10 @@ def _check_levels(feature: Feature, rows: int, roles: _Roles) -> None:
             f"column {name!r} has {count} different values in {rows} rows, such as "
             f"{feature.levels[0][:40]!r}, so it seems to hold ids, amounts or free text. {remedy}."
         )
-    for spelling, times in Counter(map(loosely, feature.levels)).most_common(1):
+    spellings = {level: loosely(level).removesuffix(".") for level in feature.levels}
+    for spelling, times in Counter(spellings.values()).most_common(1):
         if times > 1:
-            twins = " and ".join(repr(x) for x in feature.levels if loosely(x) == spelling)
+            twins = " and ".join(repr(x) for x in feature.levels if spellings[x] == spelling)
             warn(f"In column {name!r}, {twins} count as different. If they are one, respell them.")
 
 

@@ -23,6 +23,7 @@ dependencies:
       - python-calamine==0.11.0
       - pyyaml==6.0.5
       - rdata==1.1.0
+      - requests==2.34.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1

@@ -5,6 +5,7 @@ import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -21,6 +22,7 @@ from calibrant.data import Images, Table
 from calibrant.errors import InputError
 from calibrant.store.files import atomic_file, write_atomically
 from calibrant.store.formats import METADATA_KEY, VERSIONS
+from calibrant.store.locks import lock
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.parquet import read_parquet
 from calibrant.store.records import read_record, write_record
@@ -178,6 +180,22 @@ def test_a_write_removes_what_a_killed_writer_left_and_spares_a_living_one(tmp_p
         write_atomically(path, "sooner")
         slower.write(b"later")
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "later")]
+
+
+def test_a_write_survives_two_others_that_take_it_for_a_leftover(tmp_path, monkeypatch):
+    path, taken = tmp_path / "file", []
+
+    def swept_before_it_is_locked(file, wait=False):
+        if not taken:
+            taken.append(Path(file.name))
+            taken[0].unlink()
+        return lock(file, wait=wait)
+
+    monkeypatch.setattr("calibrant.store.files.lock", swept_before_it_is_locked)
+    with atomic_file(path) as file:
+        taken[0].unlink(missing_ok=True)  # by the second, which had opened it too
+        file.write(b"whole")
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "whole")]
 
 
 def test_many_writers_of_one_file_leave_it_whole(tmp_path, monkeypatch):

@@ -30,9 +30,12 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Readers see the old file or the whole new one, whenever the writer fails or is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_leftovers(path)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    partial = _partial_of(path)
     try:
-        with _opened_and_locked(partial) as file:
+        # A new name each time, since yet another writer may be about to remove the last one.
+        while not (file := _opened_and_locked(partial)):
+            partial = _partial_of(path)
+        with file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -54,13 +57,18 @@ def remove_leftovers(path: Path) -> None:
                 partial.unlink()
 
 
-def _opened_and_locked(partial: Path) -> BinaryIO:
-    while True:
-        file = partial.open("w+b")
-        lock(file, wait=True)
-        if partial.exists():  # or it was taken for a leftover, just before the lock
-            return file
-        file.close()
+def _partial_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+
+def _opened_and_locked(partial: Path) -> BinaryIO | None:
+    """None if another writer took it for a leftover, just before the lock."""
+    file = partial.open("w+b")
+    lock(file, wait=True)
+    if partial.exists():
+        return file
+    file.close()
+    return None
 
 
 @contextmanager

@@ -36,17 +36,15 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
             lines += _described(every[run_id], states, scores.get(run_id, ""))
         lines += ["", "They rest on:"] * bool(earlier)
         lines += [line for run in earlier for line in _described(run, states)]
-        # An archive has no networks' logits to start from.
-        retrain = plan.layout.is_archive and any(run.stage == "train" for run in earlier)
-        command = _command(plan, cell_id, study, folder) + " --network" * retrain
-        lines += ["", "To remake it:", f"  {command}"]
+        lines += ["", "To remake it:", f"  {_command(plan, cell_id, earlier, study, folder)}"]
     return printable("\n".join(lines))
 
 
-def _command(plan: Plan, cell_id: str, study: str | None, folder: Path) -> str:
+def _command(plan: Plan, cell_id: str, earlier: list[Run], study: str | None, folder: Path) -> str:
     words = ["calibrant", "rerun", shlex.quote(cell_id)]
-    if plan.layout.is_archive:  # which is not written to
-        return " ".join([*words, "--study", plan.name])
+    if plan.layout.is_archive:  # which has no networks' logits, and is not written to
+        needs_a_network = any(run.stage == "train" for run in earlier)
+        return " ".join([*words, "--study", plan.name] + ["--network"] * needs_a_network)
     if study:
         words += ["--study", shlex.quote(study)]
     elif folder == Path() or plan.study_argument == plan.name:  # else that folder's config names it

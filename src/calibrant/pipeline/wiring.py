@@ -102,8 +102,7 @@ class Wiring:
 
     def missing_data(self) -> list[str]:
         """Why each data set that could not be had was refused. The next start tries them again."""
-        redo = self.plan.redo
-        return self._refusals(r for r in self.plan.runs.values() if redo is None or r.id in redo)
+        return self._refusals(run for job in self.plan.batches.values() for run in job.runs)
 
     def conclude(self) -> bool:
         """Say where the report is and what it lacks. Returns whether it lacks nothing."""

@@ -52,11 +52,17 @@ def _is_named(entry: Entry, study: Study) -> bool:
 
 
 def _spelled_out(members: list[Named], kind: str, catalogue: Catalogue) -> list[Named]:
-    """`all` stands for every registered name, each with those of its settings that it has."""
+    """`all` stands for every registered name, each with those of its settings that it has.
+
+    It leaves out the losses that only a network with dropout can take.
+    """
     spelled: list[Named] = []
     for member in members:
         if _name(member) == EVERY:
-            settings, entries = split_name(member)[1], catalogue.entries(kind)
+            settings = split_name(member)[1]
+            entries = [
+                e for e in catalogue.entries(kind) if (kind, e.family) != ("loss", "dropout")
+            ]
             spelled += [taken_by(e, settings, catalogue) | {"name": e.name} for e in entries]
         else:
             spelled.append(member)

@@ -74,6 +74,8 @@ class Networks:
         loss = self._loss(named_loss, backbone)
         if loss.entry.family == "validation" and not held_out:
             raise InputError(f"{loss.name} needs held-out rows. Set `validation`.")
+        if loss.entry.family == "dropout":
+            _require_dropout(backbone, loss.name)
         if held_out == "published":
             held_out = published.published_validation(dataset)
         with within("training"):
@@ -158,11 +160,7 @@ class Networks:
         passes, backbone = sorted(set(self.block.mc_dropout)), network.methods["backbone"]
         if not passes:
             return
-        if not _drops(backbone):
-            raise InputError(
-                f"mc_dropout: {backbone.name} has no dropout, so every pass would be the same. "
-                f"Give it some, as in {{name: {backbone.name}, dropout: 0.3}}."
-            )
+        _require_dropout(backbone, "mc_dropout")
         methods = {role: network.methods[role] for role in ("backbone", "training")}
         options = {"validation": network.options["validation"], "passes": passes}
         aids = {"images": self.data} | {k: v for k, v in network.aids.items() if k == "weights"}
@@ -204,3 +202,11 @@ def calibrated(
 
 def _drops(backbone: Choice) -> bool:
     return bool(backbone.settings.get("dropout"))
+
+
+def _require_dropout(backbone: Choice, method: str) -> None:
+    if not _drops(backbone):
+        raise InputError(
+            f"{method}: {backbone.name} has no dropout, so every pass would be the same. "
+            f"Give it some, as in {{name: {backbone.name}, dropout: 0.3}}."
+        )

@@ -2,6 +2,7 @@
 
 from calibrant.training.dropout import mc_dropout
 from calibrant.training.losses import (
+    VWCI,
     Adversarial,
     Baseline,
     Batch,
@@ -16,6 +17,7 @@ from calibrant.training.penalties import ARC, MMCE, Brier, CrossEntropy, Penalty
 __all__ = [
     "ARC",
     "MMCE",
+    "VWCI",
     "Adversarial",
     "Baseline",
     "Batch",

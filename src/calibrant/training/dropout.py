@@ -27,12 +27,28 @@ def running_means(network: nn.Module, x: Tensor, passes: Sequence[int]) -> dict[
         raise InputError(f"MC dropout cannot make {min(passes)} passes. Give 1 or more.")
     means, total = {}, None
     with _only_dropout_on(network):
-        for count in range(1, max(passes) + 1):
-            log_probs = network(x).double().log_softmax(1)
+        for count, logits in enumerate(dropout_passes(network, x, max(passes)), 1):
+            log_probs = logits.double().log_softmax(1)
             total = log_probs if total is None else torch.logaddexp(total, log_probs)
             if count in passes:
                 means[count] = total - math.log(count)
     return means
+
+
+def dropout_passes(network: nn.Module, x: Tensor, passes: int) -> Iterator[Tensor]:
+    """The logits (N, K) of each pass. The layers before the first dropout run only once."""
+    trunk, head = split_at_dropout(network)
+    features = trunk(x)
+    # A copy, since the head may begin with a layer that works in place.
+    return (head(features.clone()) for _ in range(passes))
+
+
+def split_at_dropout(network: nn.Module) -> tuple[nn.Module, nn.Module]:
+    """A trunk without dropout, and the head that follows. Only a `Sequential` can be cut."""
+    if type(network) is not nn.Sequential:
+        return nn.Sequential(), network
+    first = next((n for n, layer in enumerate(network) if has_dropout(layer)), 0)
+    return network[:first], network[first:]
 
 
 def has_dropout(network: nn.Module) -> bool:

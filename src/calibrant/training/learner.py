@@ -1,6 +1,7 @@
 """A network with its loss and optimiser: one step, and all that must be kept between steps."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,7 +9,9 @@ from torch import Tensor, nn
 
 from calibrant.resuming import arrays, parameters_of, restore, snapshot, tensors
 from calibrant.training.losses import Batch, Loss
+from calibrant.training.muon import Muon
 from calibrant.training.schedule import Schedule
+from calibrant.training.winograd import Winograd
 
 
 class MixedPrecision(nn.Module):
@@ -41,9 +44,11 @@ class Learner:
     ) -> None:
         self.network, self.loss, self.schedule = network, loss, schedule
         self.device = next(network.parameters()).device
-        dtype = _training_type(schedule.precision, self.device)
+        self.dtype = dtype = _training_type(schedule.precision, self.device)
         running = network if dtype == torch.float32 else MixedPrecision(network, dtype)
         self.running: Any = _compile(running) if compiled else running
+        is_plain = self.device.type == "cpu" and dtype == torch.float32 and not compiled
+        self.convolutions = Winograd if is_plain else nullcontext
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
         self.optimiser = self._optimiser(set(pretrained))
         self.clear_momentum()
@@ -52,7 +57,8 @@ class Learner:
         """Descend once, and return the loss."""
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["share"]
-        value = self.loss(self.running, *batches)
+        with self.convolutions():
+            value = self.loss(self.running, *batches)
         self.optimiser.zero_grad()
         self.scaler.scale(value).backward()
         self.scaler.step(self.optimiser)
@@ -61,7 +67,7 @@ class Learner:
 
     def clear_momentum(self) -> None:
         # Zeros and not nothing: fused SGD leaves new buffers unset if its first step overflows.
-        if self.schedule.optimiser == "sgd" and self.schedule.momentum:
+        if self.schedule.optimiser != "adamw" and self.schedule.momentum:
             for parameter in parameters_of(self.optimiser):
                 self.optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
@@ -83,6 +89,8 @@ class Learner:
         ]
         # Only a fused optimiser skips a step that overflowed without telling the host.
         fused, decay = self.device.type == "cuda", schedule.weight_decay
+        if schedule.optimiser == "muon":
+            return Muon(groups, schedule.momentum, decay)
         if schedule.optimiser == "adamw":
             betas = schedule.momentum, 0.999
             return torch.optim.AdamW(groups, betas=betas, weight_decay=decay, fused=fused)
@@ -100,6 +108,7 @@ def _training_type(precision: str, device: torch.device) -> torch.dtype:
     if precision != "auto":
         return getattr(torch, precision)
     if device.type != "cuda":
-        return torch.float32
+        is_native = torch.cpu._is_amx_tile_supported() or torch.cpu._is_avx512_bf16_supported()
+        return torch.bfloat16 if is_native else torch.float32
     has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if has_bfloat16 else torch.float16

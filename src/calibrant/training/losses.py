@@ -1,15 +1,18 @@
 """Training objectives. Each runs the network itself, since some change its inputs."""
 
-from typing import ClassVar, Literal
+import math
+from typing import Annotated, ClassVar, Literal
 
 import torch
+from annotated_types import Ge
 from torch import Tensor, nn
 from torch.distributions import Beta
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, nll_loss
 
 from calibrant.errors import unknown
 from calibrant.registry import register
 from calibrant.settings import NonNegative, Positive
+from calibrant.training.dropout import dropout_passes
 from calibrant.training.penalties import CrossEntropy, Penalty
 
 Batch = tuple[Tensor, Tensor]  # inputs (N, …) and labels (N,)
@@ -132,3 +135,28 @@ class Adversarial(Loss):
         # Of the sum, whose slopes are less likely to vanish in float16 than the mean's.
         (slope,) = torch.autograd.grad(clean * len(y), x, retain_graph=True)
         return (clean + cross_entropy(network(x.detach() + self.epsilon * slope.sign()), y)) / 2
+
+
+@register("loss", "vwci", family="dropout")
+class VWCI(Loss):
+    """The mean over T dropout passes of (1 − α) CE(pⱼ, y) + α KL(uniform ‖ pⱼ) (Seo et al. 2019).
+
+    A row's α = 1 − meanⱼ Σₖ √(pⱼₖ mₖ) is the passes' disagreement with their mean m. It is a
+    weight, and carries no gradient.
+
+    Args:
+        passes: T.
+    """
+
+    def __init__(self, *, passes: Annotated[int, Ge(2)] = 5) -> None:
+        super().__init__()
+        self.passes = passes
+
+    def forward(self, network: nn.Module, batch: Batch) -> Tensor:
+        x, y = batch
+        log_p = torch.stack([*dropout_passes(network, x, self.passes)]).log_softmax(2)  # (T, N, K)
+        p = log_p.detach().exp()
+        alpha = 1 - (p * p.mean(0)).sqrt().sum(2).mean(0)  # (N,)
+        fit = nll_loss(log_p.mean(0), y, reduction="none")
+        from_uniform = -log_p.mean((0, 2)) - math.log(log_p.shape[2])
+        return ((1 - alpha) * fit + alpha * from_uniform).mean()

@@ -21,11 +21,12 @@ class Schedule:
         pretrained_share: Of the learning rate, for layers that start from pretrained weights.
         crop: The side of the image that the network sees, if not that of the stored one.
         mean, deviation: By channel, of pixels in [0, 1]. By default, those of the training rows.
-        precision: Of the network in training. "auto" is mixed on a GPU, and float32 elsewhere.
+        precision: Of the network in training. "auto" is mixed on a GPU and on a processor that
+            has bfloat16, and float32 elsewhere.
     """
 
     recipe: Recipe = "tuned"
-    optimiser: Literal["sgd", "adamw"] = "sgd"
+    optimiser: Literal["sgd", "adamw", "muon"] = "sgd"
     epochs: Count = 200
     batch_size: Count = 128
     learning_rate: Positive = 0.1

@@ -52,6 +52,7 @@ def train_network(
         kept = {*network.parameters()} - {*network.get_classifier().parameters()} if weights else ()
         learner = Learner(network, loss(**chosen).to(device), schedule, kept, compiled)
         found = chosen | {"parameters": sum(p.numel() for p in network.parameters())}
+        found["precision"] = str(learner.dtype).removeprefix("torch.")
         try:
             with checkpoints or nullcontext():
                 curves = train(

@@ -19,15 +19,16 @@ from calibrant.studies.schema import ImageFolder, LogitsFile, Study, TableFile, 
 STAND_IN = "calibrant.data.stand_in.stand_in"
 TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
 OWN_LOGITS = "logits"  # the part of a user's files of logits
+InPart = tuple[str, Result]
 OwnFile = LogitsFile | TableFile | ImageFolder
 FALLBACK_NAMES = {LogitsFile: "logits", TableFile: "table", ImageFolder: "images"}
 
 
 def expand(
     study: Study, catalogue: Catalogue, config: Config, stand_ins: bool = False
-) -> list[tuple[str, Result]]:
+) -> list[InPart]:
     """Each result after its part, in the study's order. Blocks may share some."""
-    found: list[tuple[str, Result]] = []
+    found: list[InPart] = []
 
     def add(part: str, results: Iterable[Result]) -> None:
         found.extend((part, result) for result in results)
@@ -49,8 +50,7 @@ def expand(
                     fits(data, entry.family, entry.fixed_test, gps, study.recipe, catalogue),
                 )
     if not stand_ins:
-        for result in _own_results(study, catalogue, config):
-            add(OWN_LOGITS if result.run.origin.stage == "read" else "", [result])
+        found += _own_results(study, catalogue, config)
     if not found:
         raise InputError(
             "the study has nothing to run. Add `networks`, `gps`, `images`, `logits` or `tables`."
@@ -58,20 +58,22 @@ def expand(
     return found
 
 
-def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator[Result]:
+def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator[InPart]:
     """Of the user's files, in the study and in config.yaml."""
     taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
     taken |= {name: name for name in [*exhibits(), *[TOY] * bool(study.toy)]}
     with within("images"):
         for folder in [*study.images.folders, *config.images]:
             data = _reading_run("read_images", _own_name(folder, taken), folder)
-            yield from Networks(study.images, data, study.recipe, catalogue).results()
+            results = Networks(study.images, data, study.recipe, catalogue).results()
+            yield from (("", result) for result in results)
     with within("logits"):
         files = [(_own_name(file, taken), file) for file in [*study.logits.files, *config.logits]]
         yield from _own_logits_results(files, study, catalogue)
     with within("tables"):
         for table in [*study.tables.files, *config.tables]:
-            yield from _own_table_results(_own_name(table, taken), table, study, catalogue)
+            results = _own_table_results(_own_name(table, taken), table, study, catalogue)
+            yield from (("", result) for result in results)
 
 
 def _own_name(file: OwnFile, taken: dict[str, object]) -> str:
@@ -89,22 +91,29 @@ def _own_name(file: OwnFile, taken: dict[str, object]) -> str:
 
 
 def _reading_run(stage: str, name: str, file: OwnFile) -> Run:
-    source = file.model_dump(mode="json", exclude_defaults=True, exclude={"name", "calibrators"})
+    of_the_study = {"name", "calibrators", "network_of"}
+    source = file.model_dump(mode="json", exclude_defaults=True, exclude=of_the_study)
     return Run(stage, name, name, None, {}, {"source": source})
 
 
 def _own_logits_results(
     files: list[tuple[str, LogitsFile]], study: Study, catalogue: Catalogue
-) -> Iterator[Result]:
+) -> Iterator[InPart]:
     choices = calibrators(study.logits.calibrators, study.recipe, catalogue)
     for name, file in files:
         network = _reading_run("read", name, file)
         labels: dict[str, Any] = {"dataset": name, "task": "classification"}
-        as_given = {"method": "uncalibrated", "recipe": study.recipe}
-        yield Result(network, "logits.parquet", labels | as_given)
+        part = OWN_LOGITS
         with within(name):
             its_own = calibrators(file.calibrators, study.recipe, catalogue)
-        yield from calibrated(network, choices + its_own, labels, study.recipe)
+            if file.network_of:
+                dataset = _dataset(catalogue, file.network_of, ["images"]).name
+                labels |= {"dataset": dataset, "backbone": name, "loss": "baseline"}
+                part = "chapter4"
+        as_given = {"method": "uncalibrated", "recipe": study.recipe}
+        yield part, Result(network, "logits.parquet", labels | as_given)
+        for result in calibrated(network, choices + its_own, labels, study.recipe):
+            yield part, result
 
 
 def _toy_results(toy: Toy) -> Iterator[Result]:

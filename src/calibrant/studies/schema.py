@@ -157,6 +157,7 @@ class LogitsFile(Strict):
     binary: bool = False
     seed: Seed = 0  # of the split, if the file has none
     calibrators: list[Any] = []  # for this file alone, beside the study's
+    network_of: str | None = None  # an image data set, among whose chapter 4 networks it counts
 
 
 def _as_entries(items: list[Any], key: str = "file") -> list[Any]:

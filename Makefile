@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run rehearse bench reference test test-readme test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
+.PHONY: run rehearse bench reference slice test test-readme test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -39,9 +39,13 @@ test-zoo: $(INSTALLED)
 test-logits: $(INSTALLED)
 	LOGITS='$(LOGITS)' $(BIN)/pytest -m real_logits --capture no
 
-# RESULTS is the folder of a finished cpu study. Without it, only the manual's figures are refreshed.
+# What is finished in the folder RESULTS joins the reference. Without it, only the manual's figures are refreshed.
 reference: $(INSTALLED)
-	$(BIN)/python -m tools.reference $(RESULTS)
+	$(BIN)/python -m tools.reference $(if $(RESULTS),publish $(RESULTS))
+
+# The runs of STUDY that the reference still lacks. Stop it at any time, and publish what is finished.
+slice: $(INSTALLED)
+	$(BIN)/python -m tools.reference continue $(STUDY)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -14,8 +14,7 @@ from benchmarks.rows import Growth, Limit, Row
 from calibrant.errors import InputError, unknown
 
 THREAD_COUNTS = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
-ON_ANY_DEVICE = gps.ROWS | calibrators.ROWS | images.ROWS | scale.ROWS
-ROWS: dict[str, Row | Growth | Limit] = images.GPU_ROWS | ON_ANY_DEVICE
+ROWS: dict[str, Row | Growth | Limit] = gps.ROWS | calibrators.ROWS | images.ROWS | scale.ROWS
 
 
 def arguments() -> argparse.Namespace:
@@ -34,7 +33,7 @@ def main() -> None:
         raise unknown("row", name, ROWS)
     os.environ.update(dict.fromkeys(THREAD_COUNTS, str(given.threads)))
     options = Options(given.data_dir, given.device, given.in_full)
-    names = given.rows or (ON_ANY_DEVICE if given.device == "cpu" else ROWS)
+    names = given.rows or ROWS
     print(f"On {given.device}, with {given.threads} thread(s) and torch {torch.__version__}.")
     for headings, alike in groupby(names, lambda name: ROWS[name].HEADINGS):
         print("\n|", " | ".join(headings), "|\n|---" + "|--:" * (len(headings) - 1) + "|")

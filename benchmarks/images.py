@@ -1,6 +1,8 @@
 """CIFAR's augmentation, from 8-bit pixels to a standardised batch; and an epoch of training."""
 
 import os
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,14 +14,16 @@ from torchvision import transforms
 
 from benchmarks.harness import Options, Timing, seconds_for
 from benchmarks.rows import Row
-from calibrant.registry import load
+from calibrant.registry.catalogue import Catalogue
+from calibrant.startup import keep_freed_memory
+from calibrant.studies.choices import choose
 from calibrant.training import Baseline
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
 from calibrant.training.loop import predict_logits, train
 from calibrant.training.schedule import Schedule
 
-BATCH, CLASSES, BACKBONE = 128, 10, "resnet18"
+BATCH, CLASSES = 128, 10
 MEAN, DEVIATION = [0.4914, 0.4822, 0.4465], [0.2023, 0.1994, 0.2010]
 SCHEDULE = Schedule(  # whose rate is constant
     recipe="thesis",
@@ -30,7 +34,7 @@ SCHEDULE = Schedule(  # whose rate is constant
     mean=MEAN,
     deviation=DEVIATION,
 )
-TRAINING_IMAGES = {"cuda": 48_000, "cpu": 3 * BATCH}
+ON_A_GPU, ON_A_CPU = 48_000, {"resnet18": 2 * BATCH, "resnet7": 30 * BATCH}  # training images
 STANDARDISE = [transforms.ToTensor(), transforms.Normalize(MEAN, DEVIATION)]
 AUGMENT = [transforms.RandomCrop(32, padding=4), transforms.RandomHorizontalFlip(), *STANDARDISE]
 Rows = tuple[np.ndarray, np.ndarray]
@@ -81,28 +85,31 @@ def torchvisions_batch(options: Options) -> Timing:
     return Timing(seconds_for(batch, 50, warm_up=3))
 
 
-def our_epoch(options: Options) -> Timing:
-    """The second epoch, in mixed precision on a GPU."""
+def our_epoch(backbone: str, options: Options) -> Timing:
+    """The second epoch, as a study's job runs it: in mixed precision on a GPU, else in float32."""
+    keep_freed_memory()
     device = options.device
-    rows, test_rows = synthetic(TRAINING_IMAGES[device])
+    rows, test_rows = synthetic(ON_A_CPU[backbone] if device == "cpu" else ON_A_GPU)
+    schedule = replace(SCHEDULE, precision="float32" if device == "cpu" else "auto")
     training, test = feed_of(rows, device), feed_of(test_rows, device)
-    network = _network().to(device, memory_format=torch.channels_last)
-    learner, inputs = Learner(network, Baseline(), SCHEDULE), Inputs.of(training, SCHEDULE)
+    network = _network(backbone).to(device, memory_format=torch.channels_last)
+    learner, inputs = Learner(network, Baseline(), schedule), Inputs.of(training, SCHEDULE)
     none_held_out = Feed(*rows, np.arange(0), device)
     seconds = seconds_for(lambda: train(learner, inputs, training, none_held_out), warm_up=1)
     return Timing(seconds, cross_entropy(predict_logits(network, inputs, test), test.labels).item())
 
 
-def torchvisions_epoch(options: Options) -> Timing:
-    """The second epoch, in float32."""
-    device, network = options.device, _network().to(options.device)
-    rows, test_rows = synthetic(TRAINING_IMAGES[device])
+def torchvisions_epoch(backbone: str, options: Options) -> Timing:
+    """The second epoch, in float32. On a CPU it loads on the threads that it trains on, as ours."""
+    device, network = options.device, _network(backbone).to(options.device)
+    rows, test_rows = synthetic(ON_A_CPU[backbone] if device == "cpu" else ON_A_GPU)
+    workers = 0 if device == "cpu" else min(4, os.cpu_count() or 1)
     loader = DataLoader(
         OneByOne(rows, AUGMENT),
         BATCH,
         shuffle=True,
-        num_workers=min(4, os.cpu_count() or 1),
-        persistent_workers=True,
+        num_workers=workers,
+        persistent_workers=workers > 0,
         pin_memory=device == "cuda",
     )
     optimiser = torch.optim.SGD(
@@ -125,9 +132,10 @@ def torchvisions_epoch(options: Options) -> Timing:
     return Timing(seconds, cross_entropy(logits, torch.tensor(test_rows[1])).item())
 
 
-def _network() -> nn.Module:
+def _network(backbone: str) -> nn.Module:
     torch.manual_seed(0)
-    return load("backbone", BACKBONE)(architecture=BACKBONE, channels=3, classes=CLASSES, size=32)
+    make = choose(Catalogue(), "backbone", backbone).bind()
+    return make(channels=3, classes=CLASSES, size=32)
 
 
 ROWS = {
@@ -136,14 +144,14 @@ ROWS = {
         our_batch,
         {"torchvision, one by one": torchvisions_batch},
         target=20,
-    )
-}
-GPU_ROWS = {
-    "training": Row(
-        f"{BACKBONE} on images of CIFAR's size, one epoch",
-        our_epoch,
-        {"a torchvision loop": torchvisions_epoch},
-        target=None,
-        rounds=1,
-    )
+    ),
+    **{
+        name: Row(
+            f"`{backbone}`, an epoch of CIFAR-sized images",
+            partial(our_epoch, backbone),
+            {"a torchvision loop": partial(torchvisions_epoch, backbone)},
+            target=1.5,
+        )
+        for name, backbone in {"training": "resnet18", "training-small": "resnet7"}.items()
+    },
 }

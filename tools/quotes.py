@@ -20,7 +20,7 @@ NUMBER = r"[−+]?\d+(?:\.\d+)?"
 FIGURE = rf"{NUMBER}(?: ± {NUMBER}| \[{NUMBER}, {NUMBER}\])?"
 IN_A_SENTENCE = re.compile(rf"({FIGURE})(%?<!-- (\S+) -->)")
 TABLE = re.compile(r"(?<=<!-- cells: )(\S+)( -->\n\n)((?:\|.*\n)+)")
-IN_PERCENT = ("accuracy", "coverage", "ece")
+IN_PERCENT = ("accuracy", "confidence", "coverage", "ece")
 
 
 def cells_in(results: Path) -> pd.DataFrame:

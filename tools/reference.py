@@ -1,66 +1,219 @@
-"""Publish a finished study as results/reference/, and bring the manual's figures into line with it.
+"""Grow results/reference/ by a study's finished runs, and bring the manual's figures into line.
 
-python -m tools.reference [results/cpu]      # without a folder, only the second
+python -m tools.reference publish results/cifar    # what is finished there joins the reference
+python -m tools.reference continue cifar           # run only what the reference still lacks
+python -m tools.reference                          # the manual's figures alone
 """
 
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from calibrant.audit.verify import Verification
+import pandas as pd
+import pyarrow as pa
+from scipy.cluster.hierarchy import DisjointSet
+
+from calibrant.pipeline.amend import has_other_defaults, refit
+from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
 from calibrant.pipeline.reuse import States
+from calibrant.pipeline.turns import sole_use
+from calibrant.progress import show_progress
+from calibrant.report.exhibits import exhibit_tables, write_figure
+from calibrant.report.markup import write_table
+from calibrant.report.views import views
+from calibrant.store.files import checksum
 from calibrant.store.layout import Layout
+from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, write_record
-from calibrant.studies.copies import FOLDER, copied_plan
+from calibrant.store.scores import SCHEMA, frame_of, read_scores, write_scores
+from calibrant.studies.config import read_config, study_file
+from calibrant.studies.copies import FOLDER, archived_plan, copied_plan, leave_copy
 from calibrant.studies.plan import Plan
+from calibrant.studies.runs import FETCHING, Run
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 FIGURES = (
-    "figure-logits", "fashion_mnist-reliability", "figure-2.2", "figure-4.2", "figure-5.6",
-    "figure-5.9", "figure-5.11", "figure-5.14", "figure-5.15", "figure-5.16",
+    "figure-logits", "fashion_mnist-reliability", "cifar10-training", "figure-draws", "figure-2.2",
+    "figure-4.2", "figure-5.6", "figure-5.9", "figure-5.11", "figure-5.14", "figure-5.15",
+    "figure-5.16",
 )  # fmt: skip
 NOTE = """\
-# The {name} study, as measured
+# The reference results, as measured
 
-These are its scores, tables, some figures and the records of its {runs} runs, which took
-{hours:.1f} core-hours. Data, weights and predictions are left out, so `explain` and `status` work
-here, and the other commands do not. [Results](../../docs/results.md) says what they show.
+These are scores, tables, some figures and the record of every run. Of the predictions, only the
+validation and test logits of chapter 3's and 4's networks are kept. `explain`, `status` and `rerun`
+work here. [Results](../../docs/results.md) says what they show.
+
+| Study | Runs | Core-hours |
+|---|--:|--:|
 """
+OF_NETWORKS = ("chapter3", "chapter4", "implicit")  # the parts whose networks' logits are kept
+PAIRED = ("accuracy", "ece", "nll")
 
 
-def archive(plan: Plan, to: Path) -> None:
-    source, target, states = plan.layout, Layout(to), States(plan)
-    for run in plan.runs.values():
-        if states.of(run) not in ("done", "failed"):
-            sys.exit(f"{run.id} is {states.of(run)}, since {states.why(run)}. Finish the study.")
-    for fault in Verification(plan).faults():
-        sys.exit(f"{fault.subject} is {fault.kind}. See `calibrant verify`.")
-    shutil.rmtree(to, ignore_errors=True)
-    shutil.copytree(source.root / FOLDER, to / FOLDER)
-    shutil.copytree(source.tables, target.tables, ignore=shutil.ignore_patterns("*.tex", ".*"))
-    shutil.copy(source.scores, target.scores)
-    target.figures.mkdir()
-    for path in source.figures.glob("*.png"):
-        if path.stem in FIGURES:
+def publish(source: Plan, to: Path) -> None:
+    """Add the finished runs of `source` to an archive, whose other runs need not be at hand."""
+    states, target = States(source, any_code=True), Layout(to)
+    runs = {
+        run.id: run for family in families(source) if finished(family, states) for run in family
+    }
+    if not runs:
+        sys.exit(f"Nothing in {source.layout.root} is finished. See `calibrant status`.")
+    runs = {key: each for run in runs.values() for key, each in run.ancestry.items()}
+    records = {key: record for key, run in runs.items() if (record := states.record(run))}
+    files = {
+        key: {name: record.checked_output(source.layout.run(key), name) for name in record.outputs}
+        for key, record in records.items()
+    }
+
+    leave_copy(source, to / FOLDER / source.name)
+    target.archive_note.touch()
+    with_logits = {result.run.id for part in OF_NETWORKS for result in source.parts.get(part, [])}
+    for key, record in records.items():
+        _keep(record, files[key], target, key in with_logits)
+
+    plan = archived_plan(to)
+    for folder in to.glob("runs/*"):
+        if folder.name not in plan.runs:  # since its study was edited
+            shutil.rmtree(folder)
+    fresh = {key: lambda name, own=own: read_output(own[name]) for key, own in files.items()}
+    scorer = ArchivedScorer(plan, fresh)
+    _find_what_later_slices_need(scorer)
+    write_scores(target.scores, _scores(scorer))
+    _remake_exhibits(scorer)
+    scorer.write_memos()
+    for path in source.layout.figures.glob("*.png"):
+        is_drawn_here = path.stem in plan.exhibits and plan.exhibits[path.stem].parts
+        if path.stem in FIGURES and not is_drawn_here:
+            target.figures.mkdir(exist_ok=True)
             shutil.copy(path, target.figures)
-    records = list(filter(None, map(states.record, plan.runs.values())))
-    for record in records:
-        write_record(target.record(record.run_id), anonymous(record))
-    hours = sum(record.seconds for record in records) / 3600
-    target.archive_note.write_text(NOTE.format(name=plan.name, runs=len(records), hours=hours))
+    for path in [*target.tables.glob("*.tex"), *target.figures.glob("*.pdf")]:
+        path.unlink()
+    target.archive_note.write_text(NOTE + "".join(_costs(plan)))
 
 
-def anonymous(record: Record) -> Record:
-    """Without the machine's name, or the folders that it kept the raw files in."""
+def families(plan: Plan) -> list[list[Run]]:
+    """The runs that rest on one another, such as a network and its calibrators.
+
+    A family is published whole, since a network trained again elsewhere would have other logits.
+    """
+    fits = {
+        key: run for key, run in plan.runs.items() if run.stage not in (*FETCHING, "read_table")
+    }
+    linked = DisjointSet(fits)
+    for key, run in fits.items():
+        for source in run.inputs:
+            if source.id in fits:
+                linked.merge(key, source.id)
+    return [[run for key, run in fits.items() if key in own] for own in linked.subsets()]
+
+
+def finished(family: list[Run], states: States) -> bool:
+    """Whether each has a result of its own, and not only a data set that was missing."""
+    return all(
+        states.of(run) in ("done", "failed")
+        and states.of(run.origin) == "done"
+        and (record := states.record(run))
+        and not has_other_defaults(run, record)
+        for run in family
+    )
+
+
+def lacking(plan: Plan, archive: Path) -> list[Run]:
+    """The runs to do here, so that every family is finished either here or in the archive."""
+    here, there = States(plan), States(archived_plan(archive))
+    left = [run for family in families(plan) if not finished(family, there) for run in family]
+    needed = {key: each for run in left for key, each in run.ancestry.items()}
+    return [run for run in needed.values() if here.of(run) != "done"]
+
+
+def _keep(record: Record, files: dict[str, Path], target: Layout, with_logits: bool) -> None:
+    folder, outputs = target.run(record.run_id), dict(record.outputs)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    if with_logits and "curves.parquet" in files:
+        shutil.copy(files["curves.parquet"], folder)
+    if with_logits and record.stage == "train" and "logits.parquet" in files:
+        write_output(folder / HELD_OUT, read_output(files["logits.parquet"]).of("val", "test"))
+        outputs[HELD_OUT] = checksum(folder / HELD_OUT)
+    # Without the machine's name, or the folders that it kept the raw files in.
     environment = {key: value for key, value in record.environment.items() if key != "host"}
     sources = {Path(path).name: sha256 for path, sha256 in record.sources.items()}
-    return replace(record, environment=environment, sources=sources)
+    record = replace(record, environment=environment, sources=sources, outputs=outputs)
+    write_record(target.record(record.run_id), record)
 
 
-if __name__ == "__main__":
-    for folder in sys.argv[1:2]:
-        archive(copied_plan(Path(folder), None) or sys.exit(f"{folder} has no study."), REFERENCE)
+def _find_what_later_slices_need(scorer: ArchivedScorer) -> None:
+    """A run may be paired with one that comes later, when its own predictions have gone."""
+    plan = scorer.plan
+    results = [result for part in OF_NETWORKS for result in plan.parts.get(part, [])]
+    for result in results:
+        if result.run.id in scorer.fresh and scorer.states.of(result.run) == "done":
+            for metric in PAIRED:
+                scorer.resamples(result, plan.catalogue.find("metric", metric))
+
+
+def _scores(scorer: ArchivedScorer) -> list[dict]:
+    """Earlier runs keep their rows as they were, with the settings of their day."""
+    plan = scorer.plan
+    old = read_scores(plan.layout.scores) if plan.layout.scores.exists() else frame_of([])
+    old = old[old["run_id"].isin(plan.runs.keys() - scorer.fresh.keys())]
+    old = old[old["status"] != "waiting"]
+    known = set(old["run_id"])
+    new = frame_of(scorer.rows([r for r in plan.results if r.run.id not in known]))
+    place = {result.run.id: n for n, result in reversed(list(enumerate(plan.results)))}
+    both = pd.concat([old, new]).sort_values(
+        "run_id", key=lambda ids: ids.map(place), kind="stable"
+    )
+    return pa.Table.from_pandas(both, SCHEMA, preserve_index=False).to_pylist()
+
+
+def _remake_exhibits(scorer: ArchivedScorer) -> None:
+    """Those that show a fresh run. The others may rest on predictions that have gone."""
+    plan = scorer.plan
+    for name, exhibit in plan.exhibits.items():
+        shown = [result for own in exhibit.shown(plan.parts).values() for result in own]
+        if any(result.run.id in scorer.fresh for result in shown):
+            if not exhibit.is_figure:
+                write_table(plan, name, exhibit_tables(exhibit, scorer))
+            elif name in FIGURES:
+                write_figure(exhibit, scorer)
+        elif not exhibit.is_figure and not any(scorer.states.record(r.run) for r in shown):
+            write_table(plan, name, exhibit_tables(exhibit, scorer))  # which says "not run"
+    for view in views(plan):
+        if view.scores["run_id"].isin(scorer.fresh).any():
+            write_table(plan, view.dataset, view.tables())
+
+
+def _costs(plan: Plan) -> Iterator[str]:
+    states = States(plan)
+    records = [record for run in plan.runs.values() if (record := states.record(run))]
+    for study in (*plan.others, plan):
+        own = [record for record in records if plan.study_of(record.run_id) == study.name]
+        hours = sum(record.seconds for record in own) / 3600
+        yield f"| `{study.name}` | {len(own)} | {hours:.1f} |\n"
+
+
+def main(action: str = "", subject: str = "") -> None:
+    show_progress()
+    if action == "publish":
+        plan = copied_plan(Path(subject), None) or sys.exit(f"{subject} has no study.")
+        publish(plan, REFERENCE)
+    elif action == "continue":
+        plan = Plan(study_file(subject), read_config({}))
+        leave_copy(plan)
+        with sole_use(plan.layout):
+            runs = lacking(plan, REFERENCE)
+            print(f"{len(runs)} of the study's {len(plan.runs)} runs are left to do.")
+            sys.exit(0 if not runs or refit(plan, runs, False, []) else 1)
+    elif action:
+        sys.exit(__doc__)
     cells = cells_in(REFERENCE)
     for page in PAGES:
         page.write_text(requoted(page.read_text(), cells))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

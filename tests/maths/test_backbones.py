@@ -139,7 +139,7 @@ def test_small_grey_images_give_logits_with_dropout_in_its_place(name):
     assert {layer.p for _, layer, _ in places} == {0.25}
     kinds = {type(layer) for _, layer, _ in places}
     assert kinds == {nn.Dropout2d if family == "densenet" else nn.Dropout}
-    wide = [layer for layer in layers(network, nn.Conv2d) if layer.kernel_size == (3, 3)]
+    wide = [layer for layer in layers(network, nn.Conv2d) if layer.kernel_size[0] > 1]
     if family == "densenet":
         assert [before for before, _, _ in places] == wide[1:]
     elif family == "wrn":

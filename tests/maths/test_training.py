@@ -3,16 +3,19 @@ import copy
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import polar
 from torch import nn
+from torch.distributions import Categorical, kl_divergence
 
 from calibrant.errors import InputError
 from calibrant.registry.catalogue import Catalogue
 from calibrant.tensors import seeded
-from calibrant.training import Baseline, Loss, Mixup, feed, mc_dropout
+from calibrant.training import VWCI, Baseline, Loss, Mixup, feed, mc_dropout
 from calibrant.training.dropout import running_means
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
 from calibrant.training.loop import Diverged, predict_logits, train
+from calibrant.training.muon import orthogonalised
 from calibrant.training.schedule import Schedule
 from tests.helpers import EveryStep
 
@@ -185,6 +188,46 @@ def test_divergence_names_its_epoch_and_keeps_its_curves():
     with pytest.raises(Diverged, match="in epoch 1") as failure:
         trained(Baseline(), learning_rate=1e30, batch_size=8)
     assert len(failure.value.curves) == 1
+
+
+def test_muon_steps_along_the_orthogonal_factor_and_resumes_exactly():
+    for shape in (4, 9), (9, 4):
+        matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+        expected = torch.tensor(polar(matrix.numpy())[0])
+        torch.testing.assert_close(orthogonalised(1e-9 * matrix), expected, atol=2e-3, rtol=0)
+    assert not orthogonalised(torch.zeros(2, 3)).any()
+    settings, saved = {"optimiser": "muon", "epochs": 4, "batch_size": 16}, EveryStep()
+    whole = trained(Baseline(), saved, **settings)
+    assert whole[2][-1]["val_accuracy"] == 1
+    assert_identical(whole, trained(Baseline(), EveryStep(saved.states[5]), **settings))
+    with pytest.raises(Diverged):
+        trained(Baseline(), **settings, learning_rate=1e30)
+
+
+@pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_a_processor_trains_in_bfloat16_only_if_it_has_it(monkeypatch, native, dtype):
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: native)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    assert Learner(small_network(), Baseline(), Schedule()).dtype == dtype
+    assert trained(Baseline(), epochs=6, batch_size=16)[2][-1]["val_accuracy"] == 1
+
+
+def test_vwci_is_its_formula_over_whole_passes():
+    network, x, y = dropping_network().double(), torch.eye(3).double(), torch.tensor([0, 1, 1])
+    with seeded(1):
+        ours = VWCI(passes=4)(network, (x, y))
+    with seeded(1):
+        passes = [Categorical(logits=network(x)) for _ in range(4)]
+    mean = sum(p.probs for p in passes) / 4
+    alpha = (1 - sum((p.probs * mean).sqrt().sum(1) for p in passes) / 4).detach()
+    uniform = Categorical(torch.ones_like(mean))
+    terms = [alpha * kl_divergence(uniform, p) - (1 - alpha) * p.log_prob(y) for p in passes]
+    expected = torch.stack(terms).mean()
+    assert alpha.min() > 1e-3
+    torch.testing.assert_close(ours, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(v, network[0].weight) for v in (ours, expected))
+    )
 
 
 def dropping_network():

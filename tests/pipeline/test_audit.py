@@ -15,7 +15,6 @@ from calibrant.pipeline.amend import keep, runs_to_refit
 from calibrant.pipeline.execute import do_job, summarise
 from calibrant.store.files import checksum
 from calibrant.store.records import read_record
-from calibrant.studies.copies import copied_plan
 from tests.helpers import (
     calibrant,
     check_in_browser,
@@ -29,7 +28,6 @@ from tests.helpers import (
     tiny,
     write_study,
 )
-from tools.reference import archive
 
 TS = "mnist5k/lenet5/mixup/ts/tuned/ece"
 SVGP = "boston/m5/svgp/tuned/nll"
@@ -257,29 +255,3 @@ def test_an_installed_packages_entry_point_joins_and_is_watched(tmp_path):
     assert "Kept 1 runs" in calibrant("keep", **options).stdout
     planned = calibrant("run", "--study", "tiny.yaml", "--", "-n", **options).stdout
     assert ("rule score:" in planned, "rule calibrate:" in planned) == (True, False)
-
-
-def test_an_archive_is_explained_without_predictions_and_never_written_to(finished, tmp_path):
-    clone = tmp_path / "clone"
-    archive(plan_of(finished), published := clone / "results/reference")
-    (clone / "config.yaml").touch()
-    assert {path.name for path in published.glob("runs/*/*")} == {"record.json"}
-    (record,) = published.glob("runs/boston-svgp-m5-split1-*/record.json")
-    edit(record, read_record(record).code_hash, "0" * 64)
-    files = {path: path.read_bytes() for path in published.rglob("*") if path.is_file()}
-
-    text = calibrant("explain", SVGP, "--study", "reference", cwd=clone).stdout
-    assert text.splitlines()[:3] == explanation(plan_of(finished), SVGP).splitlines()[:3]
-    assert (text.count(": done\n"), text.count("It has changed since.")) == (3, 1)
-    assert text.endswith(f"calibrant rerun {SVGP} --study tiny\n")
-    assert explanation(copied_plan(clone, "reference"), TS).endswith("--study tiny --network")
-    assert "/" not in next(line for line in text.splitlines() if "raw file" in line)
-    for command in (["report"], ["verify"], ["keep"], ["rerun", SVGP]):
-        assert "is an archive" in calibrant(*command, "--dir", published, status=2).stderr
-    assert {path: path.read_bytes() for path in published.rglob("*") if path.is_file()} == files
-
-
-def test_an_unfinished_study_is_not_archived(finished, tmp_path):
-    shutil.rmtree(folder_of(finished, "boston-svgp-m5-split1"))
-    with pytest.raises(SystemExit, match=r"boston-svgp-m5-split1-.* is waiting"):
-        archive(plan_of(finished), tmp_path / "archive")

@@ -139,6 +139,7 @@ def test_a_search_passes_over_a_calibrated_guess_and_ignores_the_test_rows():
         ({"losses": "arc_validation", "validation": 0}, "needs held-out rows"),
         ({"validation": 1.5}, "a share below 1"),
         ({"backbones": {"name": "lenet5", "pretrained": True}}, "no pretrained weights"),
+        ({"losses": "vwci"}, "vwci: convnet4 has no dropout"),
         ({"losses": {"name": "arc", "variant": "v3"}}, "'v1' or 'v2'"),
         ({"losses": "arc", "search": {"grids": {"arc": {"bta": [1]}}}}, "Did you mean 'beta'"),
     ],

@@ -12,7 +12,7 @@ from tests.helpers import CHECKOUT, calibrant, check_in_browser, execute, snakem
 pytestmark = pytest.mark.rehearsal
 
 RESULTS = CHECKOUT / "results/rehearsal"
-TABLES = "3.1 3.2 3.3 4.1 4.2 4.3 4.4 4.5 4.6 A.1 A.2 toy power zoo"
+TABLES = "3.1 3.2 3.3 4.1 4.2 4.3 4.4 4.5 4.6 A.1 A.2 toy power zoo confidence"
 FIGURES = "2.1 2.2 2.3 3.1 4.2 4.3 4.4 draws 5.1 5.3 5.4 " + " ".join(
     f"5.{n}" for n in range(6, 17)
 )
@@ -23,12 +23,14 @@ def test_every_table_is_full_and_stamped(name):
     cells = pd.read_csv(RESULTS / f"tables/{name}.csv", index_col="cell")
     measured = cells[cells["runs"] > 0]
     assert len(measured) >= max(8, len(cells) - 1)
-    assert measured["value"].notna().all()
+    # A BNN may change no class of so few test rows. Then there are none to take a mean over.
+    empty = measured.query("metric == 'rows' and value == 0").index.str.removesuffix("rows")
+    assert measured["value"][~measured.index.str.startswith(tuple(empty))].notna().all()
     assert cells.index.is_unique
     assert set(cells["source"]) == {"rehearsal"}
     assert cells["difference"].isna().all()
     # Table 4.3's published figures are by backbone, and a rehearsal has other backbones.
-    is_ours_alone = name in ("claims", "ranks", "table-zoo", "table-4.3")
+    is_ours_alone = name in ("claims", "ranks", "table-zoo", "table-4.3", "table-confidence")
     assert cells["published"].notna().any() != is_ours_alone
     assert all("REHEARSAL" in (RESULTS / f"tables/{name}.{s}").read_text() for s in ("md", "tex"))
 

@@ -6,9 +6,10 @@ from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_rel
+from scipy.stats import ttest_rel, wilcoxon
 
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
@@ -76,8 +77,8 @@ class Recited(Scorer):
         is_done = self.states.of(result.run) == "done"
         return {m.name: self._of(result).get(m.name, 1.0) for m in metrics} if is_done else {}
 
-    def interval(self, *_):
-        return math.nan, math.nan
+    def remembered(self, *_):
+        return None
 
 
 def cells_of(name, scorer):
@@ -233,15 +234,17 @@ def test_other_settings_are_not_comparable(tmp_path):
 
 
 def test_the_verdicts_on_the_authors_own_figures(thesis):
-    claims, _ = exhibit_tables(thesis.exhibits["claims"], Recited(thesis))
+    claims, questions, _ = exhibit_tables(thesis.exhibits["claims"], Recited(thesis))
     rows = {row.cells[0].id.split("/")[1]: row for row in claims.rows}
     ece = POSTHOC.query("table == 1 and metric == 'ece'").pivot_table("value", "dataset", "method")
-    expected = ttest_rel(ece["mfvilr"], ece["ts"]).confidence_interval()
-    assert rows["bnn-ece"].cells[0].interval == pytest.approx(tuple(expected))
-    assert rows["bnn-ece"].labels["verdict"] == "supported"
-    assert rows["arc"].after == {"data sets below the bound": "5 of 5"}
-    assert rows["mixup"].after == {"data sets below the bound": "4 of 5"}
+    expected = wilcoxon(ece["mfvilr"], ece["ts"], alternative="less").pvalue
+    assert float(rows["bnn-ece"].after["p"]) == pytest.approx(expected, rel=0.01)
+    assert rows["bnn-ece"].labels["verdict"] == rows["arc"].labels["verdict"] == "supported"
+    assert rows["arc"].after == {"wins": "5 of 5 data sets", "p": "0.031", "Holm's p": "0.062"}
+    assert rows["mixup"].after["wins"] == "4 of 5 data sets"
     assert rows["mixup"].labels["verdict"] == "inconclusive"
+    assert rows["mfvilr-ece"].labels["verdict"] == "too few data sets"
+    assert [row.cells[0].id for row in questions.rows] == ["claims/bnn-nll/all/nll"]
     assert {rows[name].labels["verdict"] for name in rows if "gp" in name} == {"not run"}
 
 
@@ -258,7 +261,8 @@ class Invented(Scorer):
 
 
 def test_the_verdicts_and_ranks_of_gps(tmp_path):
-    block = {"part": "regression", "datasets": ["boston", "energy", "power"], "splits": "1-10"}
+    block = {"part": "regression", "splits": "1-10"}
+    block["datasets"] = ["naval", "kin8nm", "boston", "energy", "power"]
     block |= {"models": ["svgp", "petgp", "batgp"], "inducing": [5, 100]}
     plan = plan_of(tmp_path, {"exhibits": True, "gps": [block]})
 
@@ -268,7 +272,7 @@ def test_the_verdicts_and_ranks_of_gps(tmp_path):
         return {"svgp": 3, "batgp": 2, "petgp": 1}[method] + needs_many + noise
 
     scorer = Invented(plan, nll)
-    claims, detail = exhibit_tables(plan.exhibits["claims"], scorer)
+    claims, _, detail = exhibit_tables(plan.exhibits["claims"], scorer)
     verdicts = {row.cells[0].id.split("/")[1]: row.labels["verdict"] for row in claims.rows}
     wanted = ["batgp-svgp", "batgp-petgp", "batgp-dgp3", "five-points"]
     assert [verdicts[name] for name in wanted] == [
@@ -338,3 +342,16 @@ def test_every_table_says_not_run_before_anything_has(thesis):
             assert {cell.text for cell in cells_of(name, Scorer(thesis)).values()} == {"not run"}, (
                 name
             )
+
+
+def test_an_interval_over_networks_and_rows_holds_its_level():
+    random = np.random.default_rng(0)
+
+    def misses(of_networks, of_rows, counted):
+        effects = random.normal(0, of_networks, (2000, 3)) + random.normal(0, of_rows, (2000, 1))
+        ends = np.array([mean_interval(each, shared_variance=counted**2) for each in effects])
+        return (ends.prod(axis=1) > 0).mean()
+
+    for of_networks, of_rows in [(1, 0), (1, 0.5), (0.1, 1)]:
+        assert 0.03 < misses(of_networks, of_rows, counted=of_rows) < 0.08
+    assert misses(0.1, 1, counted=0) > 0.5

@@ -20,6 +20,12 @@ def written_cells(plan: Plan, table: str) -> pd.DataFrame | None:
         return None
 
 
+def written_value(plan: Plan, cell_id: str) -> float:
+    """NaN if the tables have none."""
+    cells = written_cells(plan, cell_id.partition("/")[0])
+    return float("nan" if cells is None else cells["value"].get(cell_id, "nan"))
+
+
 def written_cell(plan: Plan, cell_id: str) -> pd.Series:
     cells = written_cells(plan, _table_of(plan, cell_id))
     if cells is None:
@@ -32,8 +38,9 @@ def written_cell(plan: Plan, cell_id: str) -> pd.Series:
     return cells.loc[cell_id]
 
 
-def present_cell(plan: Plan, cell_id: str) -> Cell:
-    name, scorer = _table_of(plan, cell_id), Scorer(plan)
+def present_cell(scorer: Scorer, cell_id: str) -> Cell:
+    plan = scorer.plan
+    name = _table_of(plan, cell_id)
     if name in plan.exhibits:
         tables = exhibit_tables(plan.exhibits[name], scorer)
     else:
@@ -49,8 +56,8 @@ def _table_of(plan: Plan, cell_id: str) -> str:
     names = [*plan.datasets, *(name for name, each in plan.exhibits.items() if not each.is_figure)]
     if (name := cell_id.partition("/")[0]) not in names:
         raise InputError(
-            f"the {plan.name} study has no table {name!r}. A cell's id begins with one of: "
-            f"{', '.join(names)}. For another study, give --study."
+            f"the {plan.layout.root.name} study has no table {name!r}. A cell's id begins with one "
+            f"of: {', '.join(names)}. For another study, give --study."
         )
     return name
 

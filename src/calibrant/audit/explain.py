@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from calibrant.audit.cells import written_cell
+from calibrant.audit.recompute import from_the_start, not_recomputable
 from calibrant.errors import InputError
 from calibrant.pipeline.reuse import States
 from calibrant.report.grid import REHEARSAL
@@ -36,15 +37,14 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
             lines += _described(every[run_id], states, scores.get(run_id, ""))
         lines += ["", "They rest on:"] * bool(earlier)
         lines += [line for run in earlier for line in _described(run, states)]
-        lines += ["", "To remake it:", f"  {_command(plan, cell_id, earlier, study, folder)}"]
+        lines += ["", "To remake it:", f"  {_command(plan, cell_id, run_ids, study, folder)}"]
     return printable("\n".join(lines))
 
 
-def _command(plan: Plan, cell_id: str, earlier: list[Run], study: str | None, folder: Path) -> str:
+def _command(plan: Plan, cell_id: str, run_ids: list[str], study: str | None, folder: Path) -> str:
     words = ["calibrant", "rerun", shlex.quote(cell_id)]
-    if plan.layout.is_archive:  # which has no networks' logits, and is not written to
-        needs_a_network = any(run.stage == "train" for run in earlier)
-        return " ".join([*words, "--study", plan.name] + ["--network"] * needs_a_network)
+    if plan.layout.is_archive and not_recomputable(plan, run_ids):
+        return from_the_start(plan, cell_id, run_ids)
     if study:
         words += ["--study", shlex.quote(study)]
     elif folder == Path() or plan.study_argument == plan.name:  # else that folder's config names it
@@ -69,7 +69,7 @@ def _summary(cell_id: str, cell: pd.Series) -> Iterator[str]:
     if "stderr" in cell:
         yield f"  standard error {float(cell['stderr']):.6g}"
     if "low" in cell:
-        yield f"  95% interval [{float(cell['low']):.6g}, {float(cell['high']):.6g}]"
+        yield f"  interval [{float(cell['low']):.6g}, {float(cell['high']):.6g}]"
     if int(cell["failed"]) or int(cell["waiting"]):
         yield f"  of {cell['runs']} runs, {cell['failed']} failed and {cell['waiting']} had not run"
     if "published" in cell:

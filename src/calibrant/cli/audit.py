@@ -15,6 +15,7 @@ from calibrant.progress import show_progress
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from calibrant.report import grid
     from calibrant.studies.plan import Plan
 
 Cell = Annotated[
@@ -100,31 +101,38 @@ def rerun(
     snakemake_options: SnakemakeOptions = None,
 ) -> None:
     """Refit a cell's runs and no others, refresh the tables, and show old against new."""
-    from calibrant.audit.cells import present_cell, written_cells
+    from calibrant.audit.cells import present_cell, written_value
     from calibrant.pipeline.amend import refit, runs_to_refit
     from calibrant.pipeline.execute import summarise
+    from calibrant.pipeline.score import Scorer
     from calibrant.pipeline.turns import sole_use
+    from calibrant.studies.copies import archive_in
 
     show_progress()
-    _require_no_archive(study, folder)
+    if archive := archive_in(folder, study):
+        from calibrant.audit.recompute import recompute
+
+        return _print_change(*recompute(archive, cell, folder, network))
     found = opened_plan(study, folder, data_dir, slurm)
     if study is None:  # a study that is named may be begun with one cell
         _with_results(found)
-    runs = runs_to_refit(found, present_cell(found, cell).runs, network)
+    runs = runs_to_refit(found, present_cell(Scorer(found), cell).runs, network)
     if not runs:
         raise InputError(f"{cell} has no runs. Choose a cell that this study measures.")
     print("Refitting:", *(run.id for run in runs), sep="\n  ", file=sys.stderr)
     if {"-n", "--dry-run"} & {*(snakemake_options or [])}:
-        return
+        return None
     with sole_use(found.layout):
-        written = written_cells(found, cell.partition("/")[0])
-        old = float("nan" if written is None else written["value"].get(cell, "nan"))
+        old = written_value(found, cell)
         if not refit(found, runs, slurm, snakemake_options or []):
             raise typer.Exit(1)
         summarise(found)
-        new = present_cell(found, cell)
+        return _print_change(old, present_cell(Scorer(found), cell))
+
+
+def _print_change(old: float, new: "grid.Cell") -> None:
     before, after = ("none" if math.isnan(value) else repr(value) for value in (old, new.value))
-    print(f"{cell}\n  old     {before}\n  new     {after}, shown as {new.text}")
+    print(f"{new.id}\n  old     {before}\n  new     {after}, shown as {new.text}")
     if not math.isnan(change := new.value - old):
         print(f"  change  {change:+.3g}")
 
@@ -158,17 +166,10 @@ def _with_results(plan: "Plan") -> "Plan":
 def _unarchived(plan: "Plan") -> "Plan":
     if plan.layout.is_archive:
         raise InputError(
-            f"{plan.layout.root} is an archive, which has no predictions. Use `explain` or "
-            f"`status` on it, or make your own results with --study {plan.name}."
+            f"{plan.layout.root} is an archive, which has few predictions. Use `explain`, `status` "
+            "or `rerun` on it, or make results of your own with another --study."
         )
     return plan
-
-
-def _require_no_archive(study: str | None, folder: "Path") -> None:
-    from calibrant.studies.copies import copied_plan
-
-    if copied := copied_plan(folder, study):
-        _unarchived(copied)
 
 
 def _plan_of_results(study: str | None, folder: "Path") -> "Plan":
@@ -178,6 +179,7 @@ def _plan_of_results(study: str | None, folder: "Path") -> "Plan":
     show_progress()
     if copied := copied_plan(folder, study):
         where = f"{len(copied.runs)} runs; results in {copied.layout.root}"
-        print(f"Study: {copied.name} (found with its results). {where}", file=sys.stderr)
+        names = " and ".join(each.name for each in (*copied.others, copied))
+        print(f"Study: {names} (found with its results). {where}", file=sys.stderr)
         return copied
     return opened_plan(study, folder)

@@ -87,10 +87,13 @@ def job(
     from calibrant.pipeline.execute import do_job, summarise
     from calibrant.pipeline.reuse import States
     from calibrant.progress import show_progress
+    from calibrant.startup import keep_freed_memory
     from calibrant.studies.config import Config
     from calibrant.studies.plan import Plan
 
     show_progress(f"[{name}] ")
+    if name.startswith("train/"):
+        keep_freed_memory()
     plan = Plan(study, Config.model_validate_json(config))
     if name == "summary":
         summarise(plan)

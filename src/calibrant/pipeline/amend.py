@@ -74,7 +74,7 @@ def keep(plan: Plan, names: Sequence[str], note: str) -> list[Run]:
     for run in plan.runs.values():
         record, code_hash = states.record(run), plan.code_hash(run)
         if record and record.code_hash != code_hash and (not names or _names_of(run) & {*names}):
-            if _has_other_defaults(run, record):
+            if has_other_defaults(run, record):
                 logger.warning("%s is not kept, since a default that it used has changed", run.id)
                 continue
             when = datetime.now(UTC).isoformat(timespec="seconds")
@@ -86,7 +86,7 @@ def keep(plan: Plan, names: Sequence[str], note: str) -> list[Run]:
     return kept
 
 
-def _has_other_defaults(run: Run, record: Record) -> bool:
+def has_other_defaults(run: Run, record: Record) -> bool:
     """A setting that the method has gained since does not count."""
     return any(
         record.settings.get(role, {}).get(key, value) != value

@@ -41,10 +41,14 @@ def edited_sources(record: Record) -> list[str]:
 
 
 class States:
-    """How each run stands, by the records alone. Their outputs are not read."""
+    """How each run stands, by the records alone. Their outputs are not read.
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    Args:
+        any_code: Whether a run counts as current though its code has changed since.
+    """
+
+    def __init__(self, plan: Plan, any_code: bool = False) -> None:
+        self.plan, self.any_code = plan, any_code
         self._records: dict[str, Record | None] = {}
         self._states: dict[str, tuple[State, str]] = {}
 
@@ -67,6 +71,10 @@ class States:
         """Treat those runs as if they had no result."""
         self._states |= dict.fromkeys(run_ids, ("waiting", "its files are not sound"))
 
+    def trust(self, run_ids: Iterable[str]) -> None:
+        """Treat those runs as done, though they have no record."""
+        self._states |= dict.fromkeys(run_ids, ("done", ""))
+
     def _judged(self, run: Run) -> tuple[State, str]:
         if run.id not in self._states:
             self._states[run.id] = self._judge(run)
@@ -87,7 +95,7 @@ class States:
             return "waiting", "it has not run"
         if self.plan.layout.is_archive:  # which tells what was found then, whatever came since
             return record.status, record.reason or ""
-        if record.code_hash != self.plan.code_hash(run):
+        if not self.any_code and record.code_hash != self.plan.code_hash(run):
             return "stale", "its code has changed"
         if any(self.of(source) not in ("done", "failed") for source in run.inputs):
             return "stale", "a run before it is out of date"

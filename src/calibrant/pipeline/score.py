@@ -2,23 +2,29 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from calibrant import progress
 from calibrant.data.predictions import Logits, on_rows
-from calibrant.metrics import Categorical, bootstrap
+from calibrant.metrics import Categorical
+from calibrant.metrics.intervals import RESAMPLES, estimate, resampled, statistic
+from calibrant.numerics import Floats
 from calibrant.pipeline.reuse import States
 from calibrant.registry.catalogue import Entry
+from calibrant.registry.source import Symbol
 from calibrant.store.files import write_atomically
 from calibrant.store.formats import DamagedFile
-from calibrant.store.predictions import read_predictions
+from calibrant.store.outputs import read_output
+from calibrant.store.records import Record
 from calibrant.store.scores import write_scores
 from calibrant.store.sealed import sealed, unsealed
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import Result
+from calibrant.studies.runs import Result, Run
 
 SCORING = "calibrant.pipeline.score.Scorer"
 STATUS = {"done": "done", "failed": "failed", "crashed": "failed"}  # any other state is "waiting"
@@ -60,7 +66,7 @@ class Scorer:
             every = self.plan.catalogue.metrics(task, binary=True)
             wanted = [metric for metric in every if metrics is None or metric.name in metrics]
             if check and self.states.of(result.run) == "done":
-                self._path(result)
+                self._path(result.run, result.file)
             scored.append((result, task, wanted, self._values(result, wanted, split)))
         # Whether a data set has two classes shows only in its finished runs.
         measured: dict[str, set[str]] = defaultdict(set)
@@ -82,42 +88,75 @@ class Scorer:
             ]
         return rows
 
-    def interval(self, result: Result, metric: Entry, split: str = "test") -> list[float]:
+    def interval(self, result: Result, metric: Entry, split: str = "test") -> tuple[float, float]:
         """The ends of the 95% bootstrap interval of a finished classifier's score."""
-        key, known = self._key(result, metric, f"{split} interval"), self._known_of(result)
-        if key not in known:
-            prediction, truth = on_rows(read_predictions(self._path(result)), split)
+        return estimate(metric.load(), self.resamples(result, metric, split))[1:]
+
+    def resamples(self, result: Result, metric: Entry, split: str = "test") -> Floats:
+        """(1 + R,): a finished classifier's score, then that on each resample of its rows.
+
+        Results on the same rows share their resamples, so they can be paired.
+        """
+
+        def compute(stored: Logits) -> Floats:
+            prediction, truth = on_rows(stored, split)
             assert isinstance(prediction, Categorical)
-            known[key] = list(bootstrap(metric.load(), prediction, truth)[1:])
-            self._remember(result)
+            of_counts = statistic(metric.load(), prediction, truth)
+            return resampled([of_counts], len(truth), None, RESAMPLES, seed=0)[0]
+
+        found = self.remembered(
+            [result], f"{split} resamples {metric.name}", metric.symbol, compute
+        )
+        return np.full(1 + RESAMPLES, np.nan) if found is None else found
+
+    def remembered(
+        self, results: Sequence[Result], what: str, code: str | Symbol, compute: Callable[..., Any]
+    ) -> Any:
+        """`compute` of the predictions of finished results, or None if they were not kept.
+
+        It is computed again once they or the definition `code` have changed.
+        """
+        key, known = self._key(results, what, code), self._known_of(results[0])
+        if key not in known:
+            predictions = [self.output(result.run, result.file) for result in results]
+            if any(each is None for each in predictions):
+                return None
+            known[key] = compute(*predictions)
+            self._remember(results[0])
         return known[key]
+
+    def output(self, run: Run, name: str) -> Any:
+        """One of a finished run's files, read."""
+        return read_output(self._path(run, name))
 
     def _values(self, result: Result, metrics: list[Entry], split: str) -> dict[str, float | None]:
         """None for a metric that does not apply."""
         if self.states.of(result.run) != "done":
             return {}
         known = self._known_of(result)
-        keys = {metric: self._key(result, metric, split) for metric in metrics}
-        if lacking := [metric for metric in metrics if keys[metric] not in known]:
-            stored = read_predictions(self._path(result))
+        keys = {m: self._key([result], f"{split} score {m.name}", m.symbol) for m in metrics}
+        lacking = [metric for metric in metrics if keys[metric] not in known]
+        if lacking and (stored := self.output(result.run, result.file)):
             binary = isinstance(stored, Logits) and stored.logits.shape[1] == 2
             arguments = on_rows(stored, split)
             for metric in lacking:
                 applies = binary or metric.family != "binary"
                 known[keys[metric]] = float(metric.load()(*arguments)) if applies else None
             self._remember(result)
-        return {metric.name: known[key] for metric, key in keys.items()}
+        return {metric.name: known.get(key) for metric, key in keys.items()}
 
-    def _key(self, result: Result, metric: Entry, what: str) -> str:
-        record = self.states.record(result.run)
-        assert record is not None
-        code = self.plan.hash_of(metric.symbol)[:16] + self.plan.hash_of(SCORING)[:16]
-        return f"{record.outputs[result.file][:16]} {code} {what} {metric.name}"
+    def _key(self, results: Sequence[Result], what: str, code: str | Symbol) -> str:
+        files = [self._record(result.run).outputs[result.file] for result in results]
+        hashes = [*files, self.plan.hash_of(code), self.plan.hash_of(SCORING)]
+        return " ".join([*(each[:16] for each in hashes), what])
 
-    def _path(self, result: Result) -> Path:
-        record = self.states.record(result.run)
+    def _path(self, run: Run, name: str) -> Path:
+        return self._record(run).checked_output(self.plan.layout.run(run.id), name)
+
+    def _record(self, run: Run) -> Record:
+        record = self.states.record(run)
         assert record is not None
-        return record.checked_output(self.plan.layout.run(record.run_id), result.file)
+        return record
 
     def _known_of(self, result: Result) -> dict[str, Any]:
         run_id = result.run.id

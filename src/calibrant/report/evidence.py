@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from calibrant.pipeline.score import STATUS, Scorer
-from calibrant.store.outputs import read_output
 from calibrant.store.records import Record
 from calibrant.store.scores import frame_of
 from calibrant.studies.exhibits import Exhibit
@@ -19,6 +18,8 @@ class Evidence:
     def __init__(self, exhibit: Exhibit, scorer: Scorer) -> None:
         self.exhibit, self.scorer, self.plan = exhibit, scorer, scorer.plan
         self._parts = exhibit.shown(self.plan.parts)
+        calibrated = [r.labels for r in self.results() if r.run.stage == "calibrate"]
+        self._as_published = {own["method"] for own in calibrated if own["recipe"] == "thesis"}
 
     def results(self, part: str | None = None) -> list[Result]:
         """Of one of its parts, or of all, finished or not."""
@@ -33,7 +34,8 @@ class Evidence:
         """The columns of the score file, with `settings` as dictionaries, and each row's `result`.
 
         A row whose `status` is not "done" has no value. A GP with a plug-in's flow is a method of
-        its own here, so that it is not taken for the thesis's.
+        its own here, so that it is not taken for the thesis's. So is a tuned calibrator that stands
+        beside its published form.
         """
         results = self.results(part)
         scores = frame_of(self.scorer.rows(results, metrics, split))
@@ -42,7 +44,7 @@ class Evidence:
         own = [by_key[key] for key in keys]
         return scores.assign(
             result=pd.Series(own, dtype=object),
-            method=pd.Series(list(map(_method_name, own)), dtype=scores["method"].dtype),
+            method=pd.Series(list(map(self._method_name, own)), dtype=scores["method"].dtype),
             settings=scores["settings"].map(json.loads),
         )
 
@@ -68,7 +70,7 @@ class Evidence:
         record = self.record(run)
         if record is None or name not in record.outputs:
             return None
-        return read_output(record.checked_output(self.plan.layout.run(run.id), name))
+        return self.scorer.output(run, name)
 
     def why_absent(self, results: Sequence[Result]) -> str:
         """Why none of these has a file to draw."""
@@ -88,7 +90,9 @@ class Evidence:
         record = self.record(run)
         return record.fitted if record else {}
 
-
-def _method_name(result: Result) -> str:
-    flows = [flow for choice in result.run.methods.values() for flow in choice.flows]
-    return "+".join([result.labels["method"], *dict.fromkeys(f.name for f in flows if f.is_plugin)])
+    def _method_name(self, result: Result) -> str:
+        name = result.labels["method"]
+        if name in self._as_published and result.labels["recipe"] == "tuned":
+            return f"{name} tuned"
+        flows = [flow for choice in result.run.methods.values() for flow in choice.flows]
+        return "+".join([name, *dict.fromkeys(flow.name for flow in flows if flow.is_plugin)])

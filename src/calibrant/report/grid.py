@@ -56,7 +56,7 @@ class Cell:
     failed: int = 0
     waiting: int = 0
     stderr: float = math.nan
-    interval: tuple[float, float] = (math.nan, math.nan)  # of 95%, where there is no stderr
+    interval: tuple[float, float] = (math.nan, math.nan)  # where there is no stderr
     published: Published | None = None
 
     @classmethod
@@ -83,6 +83,11 @@ class Cell:
             statuses.count("waiting"),
             stderr,
         )
+
+    @classmethod
+    def of_runs(cls, id: str, measure: Measure, runs: pd.DataFrame) -> "Cell":
+        """With the runs that have these `run_id` and `status`, and as yet no value."""
+        return cls.mean(id, measure, runs.assign(value=math.nan), "")
 
     @property
     def is_empty(self) -> bool:

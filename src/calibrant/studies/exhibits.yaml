@@ -73,6 +73,11 @@ Chapter 4, decoupled Bayesian networks:
     make: figures.posthoc.robustness
     parts: [robustness]
   table-4.6: {title: Against training-time methods, make: posthoc.implicit, parts: [implicit]}
+  table-confidence:
+    title: Confidence on right and wrong rows (section 4.3.6)
+    make: confidence.tables
+    parts: [chapter4]
+    where: {method: [uncalibrated, ts, mfvilr]}
   table-zoo: {title: The zoo through every calibrator, make: zoo.tables, parts: [zoo]}
   table-logits:
     title: Calibrators across the listed files of logits

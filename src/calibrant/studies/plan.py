@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,12 @@ RERUN = "rerun-"  # begins the names of the jobs of `calibrant rerun`
 
 
 class Plan:
-    def __init__(self, file: Path, config: Config, root: Path | None = None) -> None:
-        self.file, self.config, self.name = file, config, file.stem
+    """`others` are the plans of further studies whose results lie in the same archive."""
+
+    def __init__(
+        self, file: Path, config: Config, root: Path | None = None, others: Sequence["Plan"] = ()
+    ) -> None:
+        self.file, self.config, self.name, self.others = file, config, file.stem, others
         self.layout = Layout(root or config.results / self.name)
         if {"{", "}"} & set(str(self.layout.root)):
             raise InputError(f"Snakemake cannot write to {self.layout.root}. Remove the braces.")
@@ -46,7 +50,8 @@ class Plan:
         self.parts: dict[str, list[Result]] = defaultdict(list)
         with within(file):
             self.study, self.is_rehearsal = _read_study(file, self.catalogue)
-            found = expand(self.study, self.catalogue, config, stand_ins=self.is_rehearsal)
+            found = [(p, r) for other in others for p, own in other.parts.items() for r in own]
+            found += expand(self.study, self.catalogue, config, stand_ins=self.is_rehearsal)
             for (part, *_), result in {(p, r.run.id, r.file): r for p, r in found}.items():
                 self.parts[part].append(result)
             self.results = list({(r.run.id, r.file): r for _, r in found}.values())
@@ -55,14 +60,16 @@ class Plan:
         self.runs = {
             key: run for result in self.results for key, run in result.run.ancestry.items()
         }
+        has_exhibits = any(plan.study.exhibits for plan in (*others, self))
         self.exhibits = {
             name: exhibit
             for name, exhibit in exhibits().items()
-            if self.study.exhibits and (self.parts.keys() & exhibit.parts or not exhibit.optional)
+            if has_exhibits and (self.parts.keys() & exhibit.parts or not exhibit.optional)
         }
         self._code_hashes: dict[frozenset[Symbol], str] = {}
         self._resources: dict[tuple[str, ...], Resources] = {}
-        self._check_files()
+        if not self.layout.is_archive:
+            self._check_files()
 
     @cached_property
     def batches(self) -> dict[str, Job]:
@@ -102,6 +109,10 @@ class Plan:
         """What names this study after --study, in a shell in the working folder."""
         is_shipped = shipped_studies().get(self.name) == self.file
         return self.name if is_shipped else shlex.quote(os.path.relpath(self.file))
+
+    def study_of(self, run_id: str) -> str:
+        """The name of the study that has that run."""
+        return next((other.name for other in self.others if run_id in other.runs), self.name)
 
     def hash_of(self, function: str | Symbol) -> str:
         sources = self.catalogue.sources

@@ -89,12 +89,15 @@ def _departure(evidence: Evidence) -> str:
     plan = evidence.plan
     if plan.is_rehearsal:
         return "this is a rehearsal."
+    joined = {entry.name for entry in plan.catalogue.plugins()}
+    blocks = [block for each in (*plan.others, plan) for block in each.study.networks]
+    if any(result.run.origin.stage == "read" for result in evidence.results()) or any(
+        block.part in evidence.exhibit.parts and _essence(block, joined) not in _thesis_blocks()
+        for block in blocks
+    ):
+        return "our networks or settings are not the published ones, so compare directions only."
     if any(result.labels["recipe"] != "thesis" for result in evidence.results()):
         return "ours are fitted by the tuned recipe."
-    joined = {entry.name for entry in plan.catalogue.plugins()}
-    for block in plan.study.networks:
-        if block.part in evidence.exhibit.parts and _essence(block, joined) not in _thesis_blocks():
-            return "this study's networks or settings are not the published ones."
     return ""
 
 

@@ -1,159 +1,130 @@
-"""A verdict on each of the thesis's claims, from the paired differences of test scores."""
+"""The thesis's claims and our own questions, each with its verdict."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
+from calibrant.metrics.ranking import holm
 from calibrant.report.evidence import Evidence
-from calibrant.report.grid import Cell, Measure, Row, Table
-from calibrant.report.thesis.building import cell_id, measure_of
-from calibrant.report.thesis.paired import Verdict, all_of, any_of, cell_of_pairs, is_below, paired
-from calibrant.report.thesis.units import UNIT, with_units
+from calibrant.report.grid import Row, Table
+from calibrant.report.thesis.paired import all_of
+from calibrant.report.thesis.verdicts import FEWEST_DATASETS, TIME, Judgement, Test, judge
 
 MARGIN = 0.05  # nats of NLL, within which one GP matches another
-OVERLAP = 1 / 9  # of the thesis's 90/10 splits
-TIME = Measure("fit_seconds", "log of the fit's time")
-
-
-@dataclass(frozen=True)
-class Test:
-    """That the score of `first`, less that of `second`, is below `bound`."""
-
-    part: str
-    metric: str
-    first: str
-    second: str
-    bound: float = 0.0
 
 
 @dataclass(frozen=True)
 class Claim:
     name: str
     text: str
-    tests: tuple[Test, ...]
-    somewhere: bool = False  # whether one data set is enough
-
-
-def _claim(name: str, text: str, *test: Any) -> Claim:
-    return Claim(name, text, (Test(*test),))
+    tests: Sequence[Test]
 
 
 CLAIMS = (
-    _claim("mixup", "Mixup worsens calibration", "chapter3", "ece", "baseline", "mixup"),
-    _claim("arc", "ARC repairs it", "chapter3", "ece", "arc_mixup", "mixup"),
-    _claim(
-        "bnn-ece", "The BNN beats temperature scaling on ECE", "chapter4", "ece", "mfvilr", "ts"
+    Claim("mixup", "Mixup worsens calibration", [Test("chapter3", "ece", "baseline", "mixup")]),
+    Claim("arc", "ARC repairs it", [Test("chapter3", "ece", "arc_mixup", "mixup")]),
+    Claim(
+        "bnn-ece",
+        "The BNN beats temperature scaling on ECE",
+        [Test("chapter4", "ece", "mfvilr", "ts")],
     ),
-    _claim(
-        "bnn-nll", "The BNN beats temperature scaling on NLL", "chapter4", "nll", "mfvilr", "ts"
+    Claim(
+        "mfvilr-accuracy",
+        "MFVILR beats MFVI on accuracy",
+        [Test("chapter4", "accuracy", "mfvi", "mfvilr")],
     ),
-    _claim(
-        "mfvilr-accuracy", "MFVILR beats MFVI on accuracy", "chapter4", "accuracy", "mfvi", "mfvilr"
-    ),
-    _claim("mfvilr-ece", "MFVILR beats MFVI on ECE", "chapter4", "ece", "mfvilr", "mfvi"),
-    _claim("batgp-svgp", "BATGP beats SVGP", "regression", "nll", "batgp", "svgp"),
-    _claim("batgp-petgp", "BATGP beats PETGP", "regression", "nll", "batgp", "petgp"),
+    Claim("mfvilr-ece", "MFVILR beats MFVI on ECE", [Test("chapter4", "ece", "mfvilr", "mfvi")]),
+    Claim("batgp-svgp", "BATGP beats SVGP", [Test("regression", "nll", "batgp", "svgp")]),
+    Claim("batgp-petgp", "BATGP beats PETGP", [Test("regression", "nll", "batgp", "petgp")]),
     Claim(
         "batgp-dgp3",
         "BATGP matches a 3-layer DGP at less cost",
-        (
+        [
             Test("regression", "nll", "batgp", "dgp3", MARGIN),
             Test("regression", TIME.name, "batgp", "dgp3"),
-        ),
+        ],
     ),
     Claim(
         "five-points",
         "Five inducing points can do as well as a hundred",
-        (Test("regression", "nll", "batgp at 5", "batgp at 100", MARGIN),),
-        somewhere=True,
+        [Test("regression", "nll", "batgp at 5", "batgp at 100", MARGIN, somewhere=True)],
+    ),
+)
+QUESTIONS = (
+    Claim(
+        "bnn-nll",
+        "The BNN beats temperature scaling on NLL",
+        [Test("chapter4", "nll", "mfvilr", "ts")],
+    ),
+    Claim(
+        "tuned-nll",
+        "The tuned BNN beats temperature scaling on NLL",
+        [Test("chapter4", "nll", "mfvilr tuned", "ts")],
+    ),
+    Claim(
+        "gpcal-nll",
+        "gpcal beats temperature scaling on NLL",
+        [Test("chapter4", "nll", "gpcal", "ts")],
     ),
 )
 NOTES = (
-    "A pair shares its network, or its split and inducing count. Each data set gives one mean "
-    "difference, and the interval is Student's over data sets; with one data set it is over its "
-    "networks or splits. A claim is supported if the interval lies below the bound, and "
-    "contradicted if it lies above.",
-    f"To match is to be within {MARGIN} nats. The last claim needs only one data set, so it shows "
-    "the most favourable, with an interval widened for their number.",
+    "A pair shares its network, or its split and inducing count. A data set's effect is the mean "
+    "over its pairs of the difference or, for a classifier's NLL, of the log ratio.",
+    f"With {FEWEST_DATASETS} data sets or more, the effect is the Hodges–Lehmann estimate, with "
+    "its 90% interval. The verdict is that of the exact signed-rank test, one-sided at 5%. Holm's "
+    "correction is over the tests of this table, and decides nothing.",
+    "With one data set the verdict is that data set's alone, from its 95% interval. With two to "
+    "four there are too few for a verdict on them all, so see each one's.",
+    f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
+    "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "
     "covers the others only.",
 )
 
+Judged = list[tuple[Claim, list[Judgement]]]
+
 
 def verdicts(evidence: Evidence) -> list[Table]:
-    summary, detail = [], []
-    for claim in CLAIMS:
-        judged = [_judge(evidence, claim, test) for test in claim.tests]
-        verdict = all_of([its for its, *_ in judged])
-        for test, (_, cell, by_dataset) in zip(claim.tests, judged, strict=True):
-            measure = cell.measure
-            comparison = f"{measure.heading}: {test.first} − {test.second} < {test.bound:g}"
-            labels = {"claim": claim.text, "verdict": verdict, "test": comparison}
-            means = [each.value for _, each in by_dataset.values() if not each.is_empty]
-            tally = f"{sum(mean < test.bound for mean in means)} of {len(means)}"
-            summary.append(Row(labels, [cell], {"data sets below the bound": tally}))
-            detail += [
-                Row(labels | {"verdict": its, "dataset": dataset}, [each])
-                for dataset, (its, each) in by_dataset.items()
-            ]
-    columns, caption = ["Difference"], "Mean paired differences of test scores, with 95% intervals."
-    by_set = (
-        "Intervals are over a data set's networks or splits, the latter widened for their overlap."
+    def judged(claims: Sequence[Claim]) -> Judged:
+        return [(c, [judge(evidence, c.name, test) for test in c.tests]) for c in claims]
+
+    claims = judged(CLAIMS)
+    questions = [(claim, found) for claim, found in judged(QUESTIONS) if found[0].cell.runs]
+    columns = ["Effect"]
+    by_dataset = (
+        "The effect on each data set. Its 95% interval is over both the networks and the test "
+        "rows, or else over the splits, widened for their overlap."
     )
     return [
-        Table(f"{evidence.exhibit.heading}. {caption}", columns, summary, NOTES),
-        Table(f"The claims on each data set. {by_set}", columns, detail, title="On each data set"),
+        Table(f"{evidence.exhibit.heading}.", columns, _summary(claims), NOTES),
+        Table(
+            "Our own questions, which the thesis does not ask, by the same rule.",
+            columns,
+            _summary(questions),
+            title="Our own questions",
+        ),
+        Table(by_dataset, columns, list(_detail(claims + questions)), title="On each data set"),
     ]
 
 
-def _judge(
-    evidence: Evidence, claim: Claim, test: Test
-) -> tuple[Verdict, Cell, dict[str, tuple[Verdict, Cell]]]:
-    """Over all data sets, and on each."""
-    measure = TIME if test.metric == TIME.name else measure_of(evidence, test.metric)
-    pairs, overlap = _pairs(evidence, test), OVERLAP if test.part == "regression" else 0.0
-    comparisons = pairs["dataset"].nunique() if claim.somewhere else 1
-
-    def judged(
-        rows: pd.DataFrame, name: str, values: pd.Series, how: str, *widening: Any
-    ) -> tuple[Verdict, Cell]:
-        id = cell_id(evidence, claim.name, name, test.metric)
-        how = f"{test.first} less {test.second}: {how}"
-        cell = cell_of_pairs(id, measure, rows, values, how, *widening)
-        return is_below(cell.interval, test.bound) if len(values) else "not run", cell
-
-    by_dataset = {}
-    for dataset, rows in pairs.groupby("dataset", sort=False):
-        # Inducing counts share their splits, so they are no further replicates.
-        values = rows[rows["done"]].groupby("replicate")["difference"].mean()
-        how = "mean over networks or splits"
-        by_dataset[dataset] = judged(rows, dataset, values, how, overlap, comparisons)
-    found = [(dataset, cell) for dataset, (its, cell) in by_dataset.items() if its != "not run"]
-    means = pd.Series([cell.value for _, cell in found], dtype=float)
-    verdict, overall = judged(pairs, "all", means, "mean over data sets of each one's mean")
-    if found and (claim.somewhere or len(found) == 1):
-        dataset, shown = min(found, key=lambda each: np.nan_to_num(each[1].interval[1], nan=np.inf))
-        overall = replace(
-            overall, value=shown.value, interval=shown.interval, how=f"on {dataset}, {shown.how}"
-        )
-        verdicts = [its for its, _ in by_dataset.values()]
-        verdict = any_of(verdicts) if claim.somewhere else by_dataset[dataset][0]
-    return verdict, overall, by_dataset
+def _summary(judged: Judged) -> list[Row]:
+    tested = {each.cell.id: each.p for _, found in judged for each in found if each.p is not None}
+    adjusted = dict(zip(tested, holm(list(tested.values())), strict=True))
+    rows = []
+    for claim, found in judged:
+        verdict: str = all_of([each.verdict for each in found])
+        if found[0].alone:
+            verdict += f" on {found[0].alone}"
+        for each in found:
+            p_values = {"p": each.p, "Holm's p": adjusted.get(each.cell.id)}
+            after = {name: "" if p is None else f"{p:.2g}" for name, p in p_values.items()}
+            labels = {"claim": claim.text, "verdict": verdict, "test": each.comparison}
+            rows.append(Row(labels, [each.cell], {"wins": each.wins} | after))
+    return rows
 
 
-def _pairs(evidence: Evidence, test: Test) -> pd.DataFrame:
-    if test.metric == TIME.name:
-        scores = evidence.fitted(TIME.name, test.part)
-        scores = scores.assign(value=np.log(scores["value"]))
-    else:
-        scores = evidence.scores([test.metric], test.part)
-    scores = with_units(scores, test.part)
-
-    def side(name: str) -> pd.DataFrame:
-        rival, _, inducing = name.partition(" at ")
-        rows = scores[scores["rival"] == rival]
-        return rows[rows["inducing"] == int(inducing)].assign(inducing=0) if inducing else rows
-
-    return paired(side(test.first), side(test.second), UNIT)
+def _detail(judged: Judged) -> Iterator[Row]:
+    for claim, found in judged:
+        for whole in found:
+            for dataset, each in whole.by_dataset.items():
+                labels = {"claim": claim.text, "verdict": each.verdict, "test": each.comparison}
+                yield Row(labels | {"dataset": dataset}, [each.cell], {"wins": each.wins})

@@ -6,17 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from calibrant.metrics.ranking import signed_rank
 from calibrant.report.evidence import Evidence
 from calibrant.report.grid import Cell, Measure, Row, Table
 from calibrant.report.thesis.building import cell_id, measure_of
-from calibrant.report.thesis.paired import cell_of_pairs, paired
+from calibrant.report.thesis.paired import cell_of_pairs, mean_interval, paired
+from calibrant.report.thesis.verdicts import FEWEST_DATASETS
 from calibrant.report.variants import with_variants
 
 RIVALS = ("ts", "sms")  # the usual baseline, and the best published calibrator that we know of
 NOTES = (
     "Each file gives one pair, and the intervals are Student's at 95% over files. They take the "
     "files for independent, which those of one data set are not. One file with a very large gain "
-    "moves a mean, so read the count beside it too.",
+    "widens an interval, so read the wins and their one-sided signed-rank test too.",
     "These are not the thesis's networks, so they play no part in the verdicts on its claims.",
 )
 
@@ -45,6 +47,7 @@ def tables(evidence: Evidence) -> list[Table]:
 
 def with_names(scores: pd.DataFrame) -> pd.DataFrame:
     """Adds `name`: the method, and whatever tells it from its namesakes."""
+    scores = scores.assign(method=[result.labels["method"] for result in scores["result"]])
     as_stored = scores.assign(settings=scores["settings"].map(json.dumps))
     recipe = scores["recipe"].where(scores["recipe"] != scores["recipe"].mode().max(), "")
     words = zip(scores["method"], recipe, with_variants(as_stored)["variant"], strict=True)
@@ -60,18 +63,29 @@ def against(scores: pd.DataFrame, name: str, rival: str) -> pd.DataFrame:
 def _difference(id: str, measure: Measure, pairs: pd.DataFrame) -> Cell:
     pairs = pairs[pairs["metric"] == measure.name]
     values = pairs["difference"][pairs["done"]]
-    return cell_of_pairs(id, measure, pairs, values, "mean over files of the paired difference")
+    return _mean(cell_of_pairs(id, measure, pairs), values, "mean over files of the difference")
+
+
+def _mean(cell: Cell, values: pd.Series, how: str) -> Cell:
+    how += ", with Student's 95% interval"
+    return replace(
+        cell, value=float(values.mean(skipna=False)), interval=mean_interval(values), how=how
+    )
 
 
 def _ratio(id: str, pairs: pd.DataFrame) -> Cell:
-    pairs = pairs[pairs["metric"] == "nll"]
-    logs = np.log(pairs["value_1"] / pairs["value_2"])[pairs["done"]]
-    how = "geometric mean over files of the ratio to the rival's"
-    cell = cell_of_pairs(id, Measure("nll", "NLL ratio"), pairs, logs, how)
+    cell = cell_of_pairs(id, Measure("nll", "NLL ratio"), pairs[pairs["metric"] == "nll"])
+    cell = _mean(cell, _log_ratios(pairs), "geometric mean over files of the ratio to the rival's")
     value, low, high = np.exp([cell.value, *cell.interval]).tolist()
     return replace(cell, value=value, interval=(low, high))
 
 
 def _wins(pairs: pd.DataFrame) -> str:
+    logs = _log_ratios(pairs).fillna(0)
+    wins = f"{(logs < 0).sum()} of {len(logs)}"
+    return f"{wins} (p = {signed_rank(logs):.2g})" if (logs != 0).sum() >= FEWEST_DATASETS else wins
+
+
+def _log_ratios(pairs: pd.DataFrame) -> pd.Series:
     done = pairs[pairs["done"] & (pairs["metric"] == "nll")]
-    return f"{(done['difference'] < 0).sum()} of {len(done)}"
+    return np.log(done["value_1"] / done["value_2"])

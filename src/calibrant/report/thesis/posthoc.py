@@ -17,13 +17,13 @@ from calibrant.report.thesis.building import (
     tabulate,
 )
 from calibrant.report.thesis.printed import printed
+from calibrant.report.thesis.units import on_shared_networks
 
 # The thesis reports no NLL here. A calibrator can lower the ECE and ruin it, so we always show it.
 METRICS = ("accuracy", "ece", "nll")
 MEANS = "Test scores, as mean ± standard error over each data set's networks."
 OTHER_NETWORKS = (
-    "How the published networks were trained is not recorded. Ours follow chapter 3, so part of "
-    "any difference is theirs."
+    "How the published networks were trained is not recorded, so part of any difference is theirs."
 )
 DRAWN_AFRESH = "The number of draws K is chosen afresh, by the ECE on the validation rows."
 
@@ -38,7 +38,9 @@ def bayesian(evidence: Evidence) -> list[Table]:
         "MFVI has no published settings for Birds, Cars or VGGFace2. The thesis says that it lost "
         "its accuracy on the first two."
     )
-    return [_means(evidence, "4.2", _scores(evidence), DRAWN_AFRESH, no_mfvi)]
+    shared = "A network that lacks one of its data set's methods is left out."
+    scores = on_shared_networks(_scores(evidence))
+    return [_means(evidence, "4.2", scores, DRAWN_AFRESH, no_mfvi, shared)]
 
 
 def by_backbone(evidence: Evidence) -> list[Table]:
@@ -61,7 +63,7 @@ def by_backbone(evidence: Evidence) -> list[Table]:
 
 def sizes(evidence: Evidence) -> list[Table]:
     caption = "A mean and a variance for each weight and bias: mean ± standard error over networks."
-    scores = evidence.fitted("parameters")
+    scores = evidence.fitted("parameters").query("method in ('mfvi', 'mfvilr')")
     overall = scores.assign(dataset="mean")
     means = scores.groupby(["method", "dataset"])["value"].mean().groupby("method").mean()
 
@@ -91,12 +93,12 @@ def explicit(evidence: Evidence) -> list[Table]:
 
 
 def implicit(evidence: Evidence) -> list[Table]:
-    scores = _scores(evidence, METRICS[1:])
+    scores = _scores(evidence)
     passes = pd.to_numeric(setting(scores, "method.passes"))
-    is_mmce = (scores["loss"] == "mmce") & (scores["method"] == "uncalibrated")
-    scores = scores.assign(method=scores["method"].mask(is_mmce, "mmce"))
+    by_its_loss = scores["loss"].isin(["vwci", "mmce"]) & (scores["method"] == "uncalibrated")
+    scores = scores.assign(method=scores["method"].mask(by_its_loss, scores["loss"]))
     scores = scores[(scores["method"] != "uncalibrated") & ~(passes < passes.max())]
-    scores = in_order(scores, "method", ["mmce", "ts", "mc_dropout", "ensemble", "mfvilr"])
+    scores = in_order(scores, "method", ["vwci", "mmce", "ts", "mc_dropout", "ensemble", "mfvilr"])
     subsets = (
         "Each method is averaged over its own few networks, as published, so the rows are not "
         "paired. MC dropout is at its most passes."
@@ -109,7 +111,9 @@ def implicit(evidence: Evidence) -> list[Table]:
         cell_id(evidence, "cifar100", "vwci", "ece"), ece, math.nan, "quoted, and not run", ()
     )
     quoted = replace(quoted, published=printed("4.6", "cifar100", "vwci", ece))
-    row = Row({"dataset": "cifar100", "method": "vwci (quoted)"}, [quoted, None], {"networks": 0})
+    row = Row(
+        {"dataset": "cifar100", "method": "vwci (quoted)"}, [None, quoted, None], {"networks": 0}
+    )
     return [replace(table, rows=[*table.rows, row])]
 
 

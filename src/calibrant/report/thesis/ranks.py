@@ -58,5 +58,5 @@ def ranked(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _cell(id: str, metric: str, runs: pd.DataFrame) -> Cell:
     means = runs.groupby("dataset")["rank"].mean().dropna().astype(float)
-    cell = Cell.mean(id, Measure(f"rank_{metric}", "Rank", decimals=2), runs, "")
+    cell = Cell.of_runs(id, Measure(f"rank_{metric}", "Rank", decimals=2), runs)
     return replace(cell, value=float(means.mean()), stderr=float(means.sem()), how=HOW)

@@ -19,3 +19,10 @@ def with_units(scores: pd.DataFrame, part: str) -> pd.DataFrame:
         replicate=pd.Series(list(map(str, zip(*columns, strict=True))), scores.index, object),
         inducing=scores["inducing"].fillna(0),
     )
+
+
+def on_shared_networks(scores: pd.DataFrame) -> pd.DataFrame:
+    """Of the networks with all their data set's calibrators, so that means can be compared."""
+    networks = with_units(scores, "chapter4").groupby(["dataset", "replicate"])
+    of_dataset = scores.groupby("dataset")["method"].transform("nunique")
+    return scores[networks["method"].transform("nunique") == of_dataset]

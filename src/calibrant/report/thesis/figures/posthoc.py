@@ -46,7 +46,7 @@ def toy(evidence: Evidence) -> tuple[Figure, str]:
 
 def draws(evidence: Evidence) -> tuple[Figure, str]:
     """The figure that section 4.3.3 describes and the thesis lacks."""
-    chosen = evidence.fitted("draws")
+    chosen = evidence.fitted("draws").query("method in ('mfvi', 'mfvilr')")
     methods, datasets = chosen["method"].unique(), chosen["dataset"].unique()
     figure = canvas(min(WIDEST, 1 + 4 * len(datasets)), 0.5 + 2.6 * len(methods))
     grid = figure.subplots(len(methods), len(datasets), sharex=True, sharey="col", squeeze=False)

@@ -24,7 +24,7 @@ caveats:
   - method: [ne-decoupled]
     text: the settings of the published decoupled ensembles are not recorded.
   - method: [vwci]
-    text: VWCI is not run here. The thesis quotes its figure from Seo et al. (2019).
+    text: the thesis does not run VWCI, and quotes its figure from Seo et al. (2019).
 
 errata:
   - {table: [A.1], dataset: [cifar10], method: [arc], metric: [acc], text: The eight runs average 94.82.}

@@ -16,10 +16,10 @@ from benchmarks.harness import Options, Timing, seconds_for
 from benchmarks.rows import Row
 from calibrant.calibrators import MFVILR
 from calibrant.calibrators.bayesian import SCORING_DRAWS
-from calibrant.mean_field import Noise, objective, published_network
 from calibrant.metrics import Categorical, nll
+from calibrant.nn.mean_field import Noise, objective, published_network
+from calibrant.nn.tensors import descend
 from calibrant.registry import create
-from calibrant.tensors import descend
 
 TEST_ROWS, REPEATS = 5000, 5
 WIDTHS, DRAWS, BETA = [10, 64, 64, 10], 30, 0.1

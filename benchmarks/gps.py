@@ -14,13 +14,13 @@ from torch import Tensor
 from benchmarks import plain_gpytorch as plain
 from benchmarks.harness import Options, Side, Timing, calibrant, seconds_for
 from benchmarks.rows import Row
+from calibrant.config.published import published_settings
 from calibrant.data.splits import table_split
 from calibrant.gp.ascent import Ascent
 from calibrant.gp.base import SparseGP
 from calibrant.gp.stacks import Stack
 from calibrant.metrics import nll
 from calibrant.registry import create
-from calibrant.studies.published import published_settings
 
 SPLITS = range(1, 11)
 THESIS_STEPS = 15_000

@@ -14,9 +14,9 @@ from torchvision import transforms
 
 from benchmarks.harness import Options, Timing, seconds_for
 from benchmarks.rows import Row
+from calibrant.config.choices import choose
 from calibrant.registry.catalogue import Catalogue
-from calibrant.startup import keep_freed_memory
-from calibrant.studies.choices import choose
+from calibrant.runtime.startup import keep_freed_memory
 from calibrant.training import Baseline
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner

@@ -4,8 +4,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from calibrant.startup import collect_garbage_less
-from calibrant.studies.config import Config, study_file
+from calibrant.config.project import Config, study_file
+from calibrant.runtime.startup import collect_garbage_less
 from calibrant.studies.plan import Plan
 from tests.helpers import TINY, calibrant, write_study
 

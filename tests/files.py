@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant import cli
-from calibrant.progress import logger
+from calibrant.runtime.progress import logger
 from tests.helpers import overconfident
 
 

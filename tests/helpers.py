@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from calibrant.checkpointing import Nowhere
+from calibrant.config.project import Config
 from calibrant.pipeline.execute import do_job
-from calibrant.studies.config import Config
+from calibrant.runtime.checkpointing import Nowhere
 from calibrant.studies.plan import Plan
 
 CHECKOUT = Path(__file__).parents[1]

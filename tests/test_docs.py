@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from calibrant.studies.config import Config
+from calibrant.config.project import Config
 from calibrant.studies.plan import Plan
 from tests.files import frame, npz, split_arrays
 from tests.helpers import CHECKOUT, calibrant, execute, snakemake, tiny, write_study

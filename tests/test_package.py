@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import yaml
 
-from calibrant.registry.source import Sources
 from tests.helpers import (
     CHECKOUT,
     calibrant,
@@ -19,29 +18,6 @@ from tests.helpers import (
     tiny,
     write_study,
 )
-
-MATHEMATICS = {"metrics", "calibrators", "backbones", "training", "gp", "toy"}
-SHARED = {
-    "checkpointing",
-    "resuming",
-    "errors",
-    "memory",
-    "mean_field",
-    "multinomial",
-    "numerics",
-    "progress",
-    "registry",
-    "settings",
-    "tensors",
-}
-
-
-def test_mathematics_knows_nothing_of_files_or_studies():
-    for name, module in Sources({}).modules.items():
-        if name.partition(".")[2].partition(".")[0] in MATHEMATICS:
-            imported = [target.split(".") for names in module.imports.values() for target in names]
-            ours = {parts[1] for parts in imported if parts[0] == "calibrant"}
-            assert ours <= MATHEMATICS | SHARED, name
 
 
 @pytest.mark.parametrize(

@@ -15,20 +15,20 @@ import pandas as pd
 import pyarrow as pa
 from scipy.cluster.hierarchy import DisjointSet
 
+from calibrant.config.project import read_config, study_file
 from calibrant.pipeline.amend import has_other_defaults, refit
 from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
 from calibrant.pipeline.reuse import States
 from calibrant.pipeline.turns import sole_use
-from calibrant.progress import show_progress
-from calibrant.report.exhibits import exhibit_tables, write_figure
-from calibrant.report.markup import write_table
-from calibrant.report.views import views
+from calibrant.report.study.exhibits import exhibit_tables, write_figure
+from calibrant.report.study.table_files import write_table
+from calibrant.report.study.views import views
+from calibrant.runtime.progress import show_progress
 from calibrant.store.files import checksum
 from calibrant.store.layout import Layout
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, write_record
 from calibrant.store.scores import SCHEMA, frame_of, read_scores, write_scores
-from calibrant.studies.config import read_config, study_file
 from calibrant.studies.copies import FOLDER, archived_plan, copied_plan, leave_copy
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run

@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from torchvision.ops import sigmoid_focal_loss
 
 from calibrant.contracts import contract_for
-from calibrant.data import raw_files
-from calibrant.data.inventory import FILES
+from calibrant.datasets import raw_files
+from calibrant.datasets.inventory import FILES
 from calibrant.registry import KINDS
 from calibrant.registry.catalogue import Catalogue
 from tests.helpers import CHECKOUT, overconfident

@@ -8,8 +8,8 @@ from sklearn.metrics import log_loss
 
 import calibrant
 from calibrant.calibrators import TemperatureScaling, VectorScaling
-from calibrant.comparison.trials import Trial, recommend
 from calibrant.data.splits import folds
+from calibrant.experiments.trials import Trial, recommend
 from tests.files import frame, npz, split_arrays
 from tests.helpers import check_in_browser, overconfident
 

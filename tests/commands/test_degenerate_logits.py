@@ -8,10 +8,10 @@ import pytest
 import torch
 
 import calibrant
-from calibrant import memory
 from calibrant.calibrators import MFVILR, NetworkEnsemble, TemperatureScaling
 from calibrant.errors import InputError
 from calibrant.registry.catalogue import Catalogue
+from calibrant.runtime import memory
 from tests.files import npz
 from tests.helpers import overconfident
 

@@ -7,8 +7,8 @@ import pytest
 
 import calibrant
 from calibrant.calibrators import MFVILR, GPCalibrator, VectorScaling
-from calibrant.data.outputs import Columns
-from calibrant.data.user_files import read_outputs
+from calibrant.data.logits.read import read_outputs
+from calibrant.data.logits.rows import Columns
 from tests.files import frame, npz, split_arrays
 from tests.helpers import calibrant as in_a_new_process
 

@@ -8,9 +8,9 @@ from gpytorch.kernels import LinearKernel, RBFKernel
 from sklearn.pipeline import make_pipeline
 
 import calibrant
-from calibrant.comparison import new_rows
-from calibrant.data.bundled import boston
 from calibrant.data.splits import regression_split
+from calibrant.datasets.bundled import boston
+from calibrant.deploy import apply as new_rows
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.gp import BATGPRegressor, SVGPRegressor, TGPClassifier, VWGPRegressor
 from calibrant.gp.base import SparseGP
@@ -88,7 +88,7 @@ def test_json_has_what_the_estimator_gives_on_the_published_split(run, fits):
 
 def test_published_flows_are_the_default_for_the_catalogue_alone(run, gp, fits, monkeypatch):
     published = {"tgp": {"blocks": 2}}
-    monkeypatch.setattr("calibrant.studies.published._entry", lambda name: published)
+    monkeypatch.setattr("calibrant.config.published._entry", lambda name: published)
     options = ["--models", "tgp", "--splits", 1, "--json", *BRIEFLY]
     run("gp", "boston", *options)
     gp(*options)

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from calibrant.data.outputs import Columns
-from calibrant.data.user_files import read_costs, read_outputs
+from calibrant.data.logits.read import read_costs, read_outputs
+from calibrant.data.logits.rows import Columns
 from calibrant.errors import InputError
 from tests.files import frame, npz, split_arrays
 

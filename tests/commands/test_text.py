@@ -19,8 +19,8 @@ from calibrant.registry.catalogue import Catalogue
 from calibrant.report import markup
 from calibrant.report.grid import Cell, Measure, Row, Table
 from calibrant.report.latex_text import as_latex
+from calibrant.runtime.text import printable
 from calibrant.store.exports import delimited, table_bytes
-from calibrant.text import printable
 from tests.files import frame
 from tests.helpers import do_all_jobs, execute, in_browser, plan_of
 

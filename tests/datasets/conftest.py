@@ -3,7 +3,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from calibrant.data import downloads, raw_files
+from calibrant.datasets import downloads, raw_files
 
 
 class Publisher(BaseHTTPRequestHandler):

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import pytest
 
-from calibrant.data import downloads
-from calibrant.data.benchmarks.parsing import numbers
-from calibrant.data.raw_files import RawFile, Unavailable, opened
+from calibrant.datasets import downloads
+from calibrant.datasets.raw_files import RawFile, Unavailable, opened
+from calibrant.datasets.tables.parsing import numbers
 from calibrant.errors import InputError
 
 TEXT = b"1,2\n3,4\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from calibrant.data.images.folder import read_folder
+from calibrant.datasets.images.folder import read_folder
 from calibrant.errors import InputError
 from tests.datasets.archives import encoded, plain, write_files
 

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from calibrant.data import raw_files
-from calibrant.data.inventory import FILES, whereabouts
+from calibrant.datasets import raw_files
+from calibrant.datasets.inventory import FILES, whereabouts
 from calibrant.registry.catalogue import Catalogue
 from tests.datasets.archives import write_files
 from tests.helpers import execute
@@ -40,5 +40,6 @@ def test_each_state(tmp_path):
 
 
 def test_no_reader_imports_torch():
-    modules = "calibrant.data.inventory, calibrant.data.images.folder, calibrant.store.datasets"
+    names = "datasets.inventory", "datasets.images.folder", "store.datasets"
+    modules = ", ".join(f"calibrant.{name}" for name in names)
     execute(sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from calibrant.data.images import faces, fine_grained
-from calibrant.data.raw_files import Unavailable
+from calibrant.datasets.images import faces, fine_grained
+from calibrant.datasets.raw_files import Unavailable
 from calibrant.store.datasets import read_dataset, write_dataset
 from tests.datasets.archives import encoded, plain, write_archive, write_files
 

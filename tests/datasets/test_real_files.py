@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from calibrant.config.published import with_published
 from calibrant.data.splits import table_split
 from calibrant.metrics import rmse
 from calibrant.registry import load
-from calibrant.studies.published import with_published
 from tests.helpers import CHECKOUT
 
 DATA = Path(os.environ.get("THESIS_DATA") or CHECKOUT.parent / "shared/data")

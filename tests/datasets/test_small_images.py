@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from calibrant.data.images import cifar, small
-from calibrant.data.raw_files import Unavailable
+from calibrant.datasets.images import cifar, small
+from calibrant.datasets.raw_files import Unavailable
 from tests.datasets.archives import md5, write_archive, write_files
 
 ROWS = np.random.default_rng(0).integers(256, size=(12, 3072), dtype=np.uint8)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from calibrant import progress
 from calibrant.data import Images
 from calibrant.data.containers import PixelStream
+from calibrant.runtime import progress
 from calibrant.store import manifests
 from calibrant.store.datasets import read_dataset, write_dataset
 from calibrant.store.files import checksum

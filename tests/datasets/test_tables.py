@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from calibrant.data import Table
-from calibrant.data.bundled import breast_cancer
 from calibrant.data.splits import table_split
+from calibrant.datasets.bundled import breast_cancer
 from calibrant.errors import InputError
 from calibrant.store.datasets import read_dataset, write_dataset
 

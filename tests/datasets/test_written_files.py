@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 import rdata
 
-from calibrant.data.benchmarks import airline, applications, classification, regression, substitutes
-from calibrant.data.raw_files import Unavailable
 from calibrant.data.splits import table_split
+from calibrant.datasets.raw_files import Unavailable
+from calibrant.datasets.tables import airline, applications, classification, regression, substitutes
 
 FLIGHTS = """\
 Year,Month,DayofMonth,DayOfWeek,DepTime,ArrTime,TailNum,AirTime,ArrDelay,Distance,Cancelled,Diverted

@@ -6,7 +6,7 @@ from torch.nn.functional import pad
 from torchvision.transforms import RandomResizedCrop
 from torchvision.transforms.functional import center_crop
 
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 from calibrant.training.augmentation import (
     box_extents,
     centre_crop,

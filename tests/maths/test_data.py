@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from calibrant.data import Images, Table
-from calibrant.data.bundled import boston, mnist5k
 from calibrant.data.splits import image_split, regression_split
+from calibrant.datasets.bundled import boston, mnist5k
 from calibrant.errors import InputError
 
 

@@ -5,16 +5,17 @@ import pytest
 import torch
 
 import calibrant
-from calibrant import multinomial, numerics
-from calibrant.blocks import Dense, Spiked
+from calibrant import numerics
 from calibrant.calibrators import MFVI, MFVILR, base, gp_prior, temperature, variational
 from calibrant.calibrators.bayesian import SCORING_DRAWS
-from calibrant.checkpointing import offering
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.local_noise import local_sample
 from calibrant.metrics import Categorical, nll
+from calibrant.nn.local_noise import local_sample
+from calibrant.nn.tensors import seeded
+from calibrant.numerics import multinomial
+from calibrant.numerics.blocks import Dense, Spiked
 from calibrant.registry import create
-from calibrant.tensors import seeded
+from calibrant.runtime.checkpointing import offering
 from tests.helpers import EveryStep, overconfident
 
 ROWS, TRAIN = overconfident(150, bias=2), overconfident(200, seed=1, bias=2)

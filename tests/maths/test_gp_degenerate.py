@@ -10,9 +10,9 @@ from calibrant.errors import InputError
 from calibrant.gp import DGP2Regressor, SVGPRegressor
 from calibrant.gp.transform import chain
 from calibrant.metrics import nll
+from calibrant.nn.tensors import seeded
 from calibrant.registry import create
 from calibrant.registry.catalogue import Catalogue
-from calibrant.tensors import seeded
 from tests.maths.gp_helpers import problem, shaken
 
 X, Y = problem(30)

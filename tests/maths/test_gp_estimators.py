@@ -20,7 +20,7 @@ from calibrant.gp import (
     base,
     fitting,
 )
-from calibrant.gp.validation import held_out
+from calibrant.gp.held_out import held_out
 from calibrant.metrics import nll
 from calibrant.registry.catalogue import Catalogue
 from tests.maths.gp_helpers import problem

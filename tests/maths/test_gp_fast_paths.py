@@ -7,14 +7,15 @@ import pytest
 import torch
 from sklearn.base import clone
 
-from calibrant.gp import SVGPRegressor, TGPRegressor, products
-from calibrant.gp.hyperbolic import tanh_sum
+from calibrant.gp import SVGPRegressor, TGPRegressor
+from calibrant.gp.fused import products
+from calibrant.gp.fused.hyperbolic import tanh_sum
 from calibrant.gp.latent import inducing_points
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.networks import Networks
 from calibrant.gp.recipes import THESIS, TUNED
 from calibrant.gp.transform import chain
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 from tests.maths.gp_helpers import latent_gp, problem, shaken
 
 SPLITS = [np.arange(start, start + 30) for start in (0, 15, 30)]

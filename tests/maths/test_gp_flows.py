@@ -3,13 +3,13 @@ import pytest
 import torch
 from scipy import stats
 
-from calibrant.gp import hyperbolic
 from calibrant.gp.flows import Flow
+from calibrant.gp.fused import hyperbolic
 from calibrant.gp.networks import Networks
 from calibrant.gp.starts import start_at_identity, start_from_data, start_networks
 from calibrant.gp.transform import chain
+from calibrant.nn.tensors import seeded
 from calibrant.registry.catalogue import Catalogue
-from calibrant.tensors import seeded
 from tests.maths.gp_helpers import shaken
 
 NAMES = [entry.name for entry in Catalogue().entries("flow")]

@@ -17,7 +17,7 @@ from calibrant.gp.likelihoods import Gaussian, Probit, Softmax
 from calibrant.gp.models import Model
 from calibrant.gp.networks import MeanFieldNetworks, Networks
 from calibrant.gp.transform import chain
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 from tests.maths.gp_helpers import KERNEL, NOISE, latent_gp, problem, shaken
 
 SAL = ["sinh_arcsinh", "affine"]
@@ -71,7 +71,7 @@ def test_inducing_points_at_the_data_give_scikit_learns_exact_gp():
 )
 @pytest.mark.parametrize("few_points", [0, 6], ids=["fused", "direct"])
 def test_marginals_kl_and_their_gradients_are_gpytorchs(kernel, few_points, monkeypatch):
-    monkeypatch.setattr("calibrant.gp.products.FEW_POINTS", few_points)
+    monkeypatch.setattr("calibrant.gp.fused.products.FEW_POINTS", few_points)
     (z, _), (x, _) = problem(6), problem(9, seed=1)
     latent, x = shaken(latent_gp(z, outputs=3, kernel=kernel)), torch.tensor(x)
     joint = latent(x)

@@ -15,7 +15,7 @@ from calibrant.calibrators.gp_prior import (
     log_odds,
     matern,
 )
-from calibrant.multinomial import Design
+from calibrant.numerics.multinomial import Design
 from tests.helpers import overconfident
 
 

@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from calibrant.metrics import Categorical, accuracy, nll
-from calibrant.report.thesis.illustrations import calibration, networks, processes
-from calibrant.report.thesis.illustrations.calibration import OVERLAPPING, Classes
-from calibrant.report.thesis.illustrations.networks import SHAPES, WIDTH
+from calibrant.thesis.illustrations import calibration, networks, processes
+from calibrant.thesis.illustrations.calibration import OVERLAPPING, Classes
+from calibrant.thesis.illustrations.networks import SHAPES, WIDTH
 
 GRID = np.linspace(-12, 12, 1201)
 

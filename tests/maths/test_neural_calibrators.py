@@ -8,9 +8,9 @@ from torch.distributions import Normal, kl_divergence
 from calibrant.calibrators import MFVI, MFVILR, BayesianLinear, NetworkEnsemble, TemperatureScaling
 from calibrant.calibrators.ensemble import Members, adversarial_loss
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.mean_field import Noise, objective, posteriors, published_network, total_kl
 from calibrant.metrics import Categorical, ece
-from calibrant.tensors import seeded
+from calibrant.nn.mean_field import Noise, objective, posteriors, published_network, total_kl
+from calibrant.nn.tensors import seeded
 from tests.helpers import overconfident
 
 TUNED = [MFVI, MFVILR, BayesianLinear, NetworkEnsemble]

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from calibrant.errors import InputError
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 from calibrant.training import (
     ARC,
     MMCE,

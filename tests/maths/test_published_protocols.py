@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy, softplus
 from calibrant.calibrators import MFVI, MFVILR
 from calibrant.gp import BATGPRegressor, SVGPRegressor, TGPRegressor
 from calibrant.gp.recipes import protocol_for
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 
 
 def plain_gp(x, y, inducing, steps, with_flow):

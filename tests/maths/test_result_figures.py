@@ -9,19 +9,19 @@ import torch
 from matplotlib.figure import Figure
 from scipy import stats
 
+from calibrant.config.project import Config, study_file
 from calibrant.gp.regressors import BATGPRegressor, PETGPRegressor
-from calibrant.report.evidence import Evidence
+from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import theme
-from calibrant.report.thesis.figures import gp_scores, posthoc
-from calibrant.report.thesis.figures.gp_fits import as_published, cells_near
-from calibrant.report.thesis.figures.insides import latent_moments, warped
-from calibrant.report.thesis.figures.marks import dots, estimates, is_off_scale
-from calibrant.report.thesis.figures.naming import with_series
-from calibrant.report.toy import CONFIDENCE, SHADES, painted
 from calibrant.store.scores import frame_of
-from calibrant.studies.config import Config, study_file
 from calibrant.studies.plan import Plan
-from calibrant.toy.problem import EXTENT, MEANS, plane, true_log_probs
+from calibrant.thesis.figures import gp_scores, posthoc
+from calibrant.thesis.figures.gp_fits import as_published, cells_near
+from calibrant.thesis.figures.insides import latent_moments, warped
+from calibrant.thesis.figures.marks import dots, estimates, is_off_scale
+from calibrant.thesis.figures.naming import with_series
+from calibrant.thesis.toy.problem import EXTENT, MEANS, plane, true_log_probs
+from calibrant.thesis.toy.report import CONFIDENCE, SHADES, painted
 
 FAILED, WAITING = "failed", "waiting"
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from calibrant.checkpointing import offering
 from calibrant.registry import create
+from calibrant.runtime.checkpointing import offering
 from tests.helpers import EveryStep, overconfident
 
 X = np.random.default_rng(0).normal(size=(30, 2))

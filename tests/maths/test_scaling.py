@@ -7,7 +7,6 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from calibrant import multinomial
 from calibrant.calibrators import (
     EnsembleTemperatureScaling,
     MatrixScaling,
@@ -16,6 +15,7 @@ from calibrant.calibrators import (
     TemperatureScaling,
     VectorScaling,
 )
+from calibrant.numerics import multinomial
 from tests.helpers import overconfident
 
 

@@ -3,9 +3,9 @@ import torch
 from scipy.stats import multivariate_normal
 
 from calibrant.metrics import Categorical, accuracy, ece
-from calibrant.tensors import seeded
-from calibrant.toy import hmc, problem
-from calibrant.toy.inference import METHODS
+from calibrant.nn.tensors import seeded
+from calibrant.thesis.toy import hmc, problem
+from calibrant.thesis.toy.inference import METHODS
 
 MEAN = torch.tensor([1.0, -2.0]).double()
 COVARIANCE = torch.tensor([[1.0, 0.6], [0.6, 0.5]]).double()

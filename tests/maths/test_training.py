@@ -8,8 +8,8 @@ from torch import nn
 from torch.distributions import Categorical, kl_divergence
 
 from calibrant.errors import InputError
+from calibrant.nn.tensors import seeded
 from calibrant.registry.catalogue import Catalogue
-from calibrant.tensors import seeded
 from calibrant.training import VWCI, Baseline, Loss, Mixup, feed, mc_dropout
 from calibrant.training.dropout import running_means
 from calibrant.training.feed import Feed, Inputs

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d
 
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 from calibrant.training import winograd
 
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 from calibrant import register
 from calibrant.calibrators import Calibrator
-from calibrant.checkpointing import on_offer
+from calibrant.runtime.checkpointing import on_offer
 
 
 @register("calibrator", "patient")

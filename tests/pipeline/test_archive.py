@@ -11,7 +11,7 @@ from calibrant.audit.explain import explanation
 from calibrant.audit.recompute import recompute
 from calibrant.errors import InputError
 from calibrant.pipeline.execute import do_job
-from calibrant.report.exhibits import write_exhibit
+from calibrant.report.study.exhibits import write_exhibit
 from calibrant.store.outputs import read_output
 from calibrant.store.records import read_record
 from calibrant.studies.copies import archived_plan

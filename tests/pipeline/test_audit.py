@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from calibrant.audit.explain import explanation
-from calibrant.audit.progress import describe_plan, describe_status
+from calibrant.audit.status import describe_plan, describe_status
 from calibrant.audit.verify import Verification
 from calibrant.errors import InputError
 from calibrant.pipeline.amend import keep, runs_to_refit

@@ -12,13 +12,13 @@ import torch
 
 from calibrant.calibrators import MFVILR
 from calibrant.data import Table
-from calibrant.data.bundled import boston
 from calibrant.data.splits import regression_split
+from calibrant.datasets.bundled import boston
 from calibrant.errors import InputError
+from calibrant.experiments.stages.calibrate import calibrate
+from calibrant.experiments.stages.gp import fit_gp
 from calibrant.gp import SVGPRegressor
 from calibrant.pipeline.execute import do_job
-from calibrant.pipeline.stages.calibrate import calibrate
-from calibrant.pipeline.stages.gp import fit_gp
 from calibrant.store.manifests import manifest_holds
 from calibrant.store.predictions import read_predictions
 from tests.helpers import (

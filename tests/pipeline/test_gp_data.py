@@ -10,11 +10,11 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from calibrant.data import Table
-from calibrant.data.raw_files import Unavailable
+from calibrant.datasets.raw_files import Unavailable
 from calibrant.errors import InputError
+from calibrant.experiments.stages.gp import fit_gp
 from calibrant.gp import SVGPRegressor
 from calibrant.pipeline.execute import do_job
-from calibrant.pipeline.stages.gp import fit_gp
 from calibrant.pipeline.wiring import Wiring
 from tests.helpers import calibrant, do_all_jobs, plan_of, scores_in, write_study
 

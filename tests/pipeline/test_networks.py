@@ -18,11 +18,11 @@ from safetensors.torch import save
 from scipy.special import softmax
 
 from calibrant.data.predictions import Logits
-from calibrant.data.pretrained import read_weights
-from calibrant.data.raw_files import Unavailable
+from calibrant.datasets.pretrained import read_weights
+from calibrant.datasets.raw_files import Unavailable
 from calibrant.errors import InputError
+from calibrant.experiments.stages.search import choose_settings
 from calibrant.pipeline.execute import do_job
-from calibrant.pipeline.stages.search import choose_settings
 from calibrant.store.checkpoints import CheckpointFile
 from calibrant.store.outputs import read_output
 from calibrant.store.sealed import unsealed

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from calibrant.data.outputs import Columns
-from calibrant.data.user_files import read_outputs
+from calibrant.data.logits.read import read_outputs
+from calibrant.data.logits.rows import Columns
 
 
 def written(content, name="file"):

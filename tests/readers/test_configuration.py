@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from calibrant.config.project import Config, read_config
+from calibrant.config.yaml_files import parse_yaml
 from calibrant.errors import InputError
-from calibrant.studies.config import Config, read_config
 from calibrant.studies.plan import Plan
-from calibrant.studies.validation import parse_yaml
 from tests.readers.helpers import written
 
 GP = "gps: [{datasets: boston, models: [%s]}]"

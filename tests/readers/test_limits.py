@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 import torch
 
-from calibrant.data import limits
-from calibrant.data.images.archives import contents, names_in
-from calibrant.data.raw_files import RawFile, Unavailable, opened
+from calibrant.data.formats import limits
+from calibrant.datasets.images.archives import contents, names_in
+from calibrant.datasets.raw_files import RawFile, Unavailable, opened
 from calibrant.errors import InputError
 from tests.datasets.archives import write_archive
 from tests.readers.helpers import outputs, written

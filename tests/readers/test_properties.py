@@ -14,12 +14,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from calibrant.data.cells import Delimited
-from calibrant.data.headers import _regular_sheet, sheet_of_rows
+from calibrant.config.project import read_config
+from calibrant.config.yaml_files import parse_yaml
+from calibrant.data.formats.delimited import Delimited
+from calibrant.data.formats.headers import _regular_sheet, sheet_of_rows
 from calibrant.data.user_tables import read_table
 from calibrant.errors import InputError
-from calibrant.studies.config import read_config
-from calibrant.studies.validation import parse_yaml
 from tests.readers.helpers import outputs, written
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from calibrant.comparison.new_rows import predicted_file
-from calibrant.data.images.faces import _vgg_labels
 from calibrant.data.user_tables import read_table
+from calibrant.datasets.images.faces import _vgg_labels
+from calibrant.deploy.apply import predicted_file
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
 from calibrant.store.models import SavedGP

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from calibrant.studies.config import Config, read_config
+from calibrant.config.project import Config, read_config
 from tests.helpers import CHECKOUT, calibrant, copy_checkout, snakemake, tiny, write_study
 
 LOCAL, SLURM = ["--cores", "2"], ["--profile", "slurm"]

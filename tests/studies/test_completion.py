@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from calibrant.studies.config import Config, study_file
+from calibrant.config.project import Config, study_file
 from calibrant.studies.plan import Plan
 from tests.helpers import plan_of, tiny
 

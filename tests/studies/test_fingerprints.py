@@ -10,7 +10,7 @@ from tests.helpers import copy_checkout, edit, execute, plan_of, tiny, write_stu
 
 FINGERPRINTS = """
 import json, pathlib
-from calibrant.studies.config import Config
+from calibrant.config.project import Config
 from calibrant.studies.plan import Plan
 from calibrant.studies.summaries import SUMMARIES
 plan = Plan(pathlib.Path("tiny.yaml"), Config())
@@ -68,9 +68,9 @@ def unedited(tmp_path_factory):
         ("gp/flows.py", "asinh(f) - self.a", "asinh(f) + self.a", f".*-(tgp|batgp)-.*|{SCORES}"),
         ("gp/kinds.py", "Rate = 0.5", "Rate = 0.4", f".*-batgp-.*|{SCORES}"),
         ("gp/kinds.py", "WIDEST_LAYER = ", "WIDEST_LAYER = 1 + ", NOTHING),
-        ("studies/published.yaml", "the correct Boston", "the right Boston", "tables|report"),
+        ("config/published.yaml", "the correct Boston", "the right Boston", "tables|report"),
         ("gp/latent.py", "1e-5", "1e-4", f"boston-.*|{SCORES}"),
-        ("data/bundled.py", "[:100]", "[:99]", f"mnist5k.*|{SCORES}"),
+        ("datasets/bundled.py", "[:100]", "[:99]", f"mnist5k.*|{SCORES}"),
     ],
 )
 def test_an_edit_to_the_source_makes_just_its_dependants_stale(

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-from calibrant.registry.catalogue import Catalogue
-from calibrant.studies.published import (
+from calibrant.config.published import (
     PUBLISHED,
     dataset_notes,
     published_settings,
     with_published,
 )
-from calibrant.studies.validation import read_yaml
+from calibrant.config.yaml_files import read_yaml
+from calibrant.registry.catalogue import Catalogue
 from tests.helpers import plan_of
 
 

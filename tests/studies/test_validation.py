@@ -3,11 +3,11 @@ import re
 
 import pytest
 
+from calibrant.config.project import Config, read_config, shipped_studies, study_file
 from calibrant.errors import InputError
 from calibrant.registry import KINDS
 from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.signature import parameters
-from calibrant.studies.config import Config, read_config, shipped_studies, study_file
 from calibrant.studies.plan import Plan
 
 GP = "gps: [{datasets: boston, models: [%s]}]"

@@ -6,7 +6,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from calibrant.errors import InputError
 from calibrant.pipeline.wiring import Wiring
-from calibrant.startup import collect_garbage_less
+from calibrant.runtime.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
 
 collect_garbage_less()

@@ -5,7 +5,7 @@ description: >-
 recipe: thesis
 exhibits: true
 
-# The published settings are in src/calibrant/studies/published*.yaml, and docs/thesis.md lists what
+# The published settings are in src/calibrant/config/published*.yaml, and docs/thesis.md lists what
 # we chose where none is recorded. `plugins` says which kinds of plug-in join a block.
 networks:
   # Tables 3.1, 3.2, A.1 and A.2. These networks train on every training image.

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Literal
 
 from calibrant.audit.needs import files_needed
-from calibrant.data.inventory import Whereabouts
-from calibrant.data.raw_files import folder_to_fill
+from calibrant.datasets.inventory import Whereabouts
+from calibrant.datasets.raw_files import folder_to_fill
 from calibrant.errors import InputError, reason
 from calibrant.pipeline.reuse import States
 from calibrant.store.files import require_writable
@@ -55,7 +55,7 @@ def try_device(device: str, compiled: bool) -> Finding:
     import torch
 
     from calibrant.backbones.small import convnet4
-    from calibrant.tensors import seeded
+    from calibrant.nn.tensors import seeded
     from calibrant.training.feed import Feed, Inputs
     from calibrant.training.learner import Learner
     from calibrant.training.loop import train

@@ -14,11 +14,11 @@ from calibrant.audit.recompute import from_the_start, not_recomputable
 from calibrant.errors import InputError
 from calibrant.pipeline.reuse import States
 from calibrant.report.grid import REHEARSAL
+from calibrant.runtime.text import printable
 from calibrant.store.records import Record
 from calibrant.store.scores import read_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
-from calibrant.text import printable
 
 
 def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path = Path()) -> str:

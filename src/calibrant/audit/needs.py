@@ -1,7 +1,7 @@
 """The files that a study must get from outside."""
 
-from calibrant.data.inventory import Whereabouts, whereabouts
-from calibrant.data.pretrained import weights_whereabouts
+from calibrant.datasets.inventory import Whereabouts, whereabouts
+from calibrant.datasets.pretrained import weights_whereabouts
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
 

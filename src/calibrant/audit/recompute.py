@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.audit.cells import present_cell, written_value
+from calibrant.config.project import CONFIG_FILE, read_config
 from calibrant.errors import InputError
+from calibrant.experiments.stages.calibrate import calibrate
+from calibrant.experiments.stages.ensemble import average_members
 from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
-from calibrant.pipeline.stages.calibrate import calibrate
-from calibrant.pipeline.stages.ensemble import average_members
-from calibrant.progress import logger
 from calibrant.report.grid import Cell
-from calibrant.studies.config import CONFIG_FILE, read_config
+from calibrant.runtime.progress import logger
 from calibrant.studies.copies import archived_plan
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from calibrant import progress
 from calibrant.pipeline.reuse import edited_sources
 from calibrant.pipeline.score import Scorer
-from calibrant.report.exhibits import exhibit_tables
 from calibrant.report.grid import Table
-from calibrant.report.markup import table_files
-from calibrant.report.tables import all_tables
-from calibrant.report.views import views
+from calibrant.report.study.exhibits import exhibit_tables
+from calibrant.report.study.table_files import table_files
+from calibrant.report.study.tables import all_tables
+from calibrant.report.study.views import views
+from calibrant.runtime import progress
 from calibrant.store.files import checksum
 from calibrant.store.formats import DamagedFile, read_json
 from calibrant.store.scores import frame_of, read_scores

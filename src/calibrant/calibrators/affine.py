@@ -7,10 +7,10 @@ import numpy as np
 
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.temperature import LEAST_LOG_PROB, scaled_to
-from calibrant.memory import require_memory
-from calibrant.multinomial import Design, minimise
 from calibrant.numerics import Floats, in_parts, log_softmax
+from calibrant.numerics.multinomial import Design, minimise
 from calibrant.registry import register
+from calibrant.runtime.memory import require_memory
 
 SOLVER_VECTORS = 12  # each with a number for every weight
 

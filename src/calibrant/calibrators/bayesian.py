@@ -11,20 +11,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from calibrant import progress
 from calibrant.calibrators.base import Rows
 from calibrant.calibrators.neural import TUNED_BATCH_SIZE, Neural, epochs_for, split_rows
 from calibrant.calibrators.residual import TemperatureResidual
 from calibrant.calibrators.stacking import StackedAdam, member_of, stacked
 from calibrant.calibrators.variational import Variational, stacks_of, together
 from calibrant.errors import NumericalFailure, unknown
-from calibrant.mean_field import Noise, objective, posteriors, published_network
 from calibrant.metrics import Categorical, ece, nll
 from calibrant.metrics.distributions import with_floor
+from calibrant.nn.mean_field import Noise, objective, posteriors, published_network
+from calibrant.nn.tensors import seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
+from calibrant.runtime import progress
 from calibrant.settings import Candidate, Count, NonNegative, check_settings
-from calibrant.tensors import seeded
 
 TUNED_STEPS = 300
 SEARCHABLE = ("hidden", "batch_size", "stages", "samples", "beta", "checkpoint")

@@ -15,10 +15,10 @@ from calibrant.calibrators.neural import (
     Protocol,
     epochs_for,
 )
+from calibrant.nn.tensors import cross_entropy, seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
 from calibrant.settings import Count, NonNegative
-from calibrant.tensors import cross_entropy, seeded
 
 # The thesis records none of its settings. These follow its Bayesian networks' usual ones.
 THESIS = Protocol(hidden=(64, 64), batch_size=100, stages=((50, 0.001),))

@@ -12,8 +12,8 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from calibrant.multinomial import Design
 from calibrant.numerics import Floats, Labels, row_parts
+from calibrant.numerics.multinomial import Design
 
 LOG_ODDS_GRID = np.linspace(-16, 16, 65)
 LOG_ODDS_LENGTH = 6.0

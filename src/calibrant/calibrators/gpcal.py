@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from calibrant import progress
 from calibrant.calibrators.affine import smoothed_log_probs
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.gp_prior import Prior
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
-from calibrant.memory import require_memory
 from calibrant.metrics import Categorical
-from calibrant.multinomial import Design, newton_step, step_to
 from calibrant.numerics import Floats, Labels, in_parts, log_softmax
+from calibrant.numerics.multinomial import Design, newton_step, step_to
 from calibrant.registry import register
+from calibrant.runtime import progress
+from calibrant.runtime.memory import require_memory
 
 TYPICAL_SCALE = 0.3  # of each term, in logits. It counts as one observed weight of that size.
 LOG_ODDS_FOR_TS = 2.0  # a priori, since the choice of the scales flatters the marginal likelihood

@@ -13,15 +13,15 @@ import torch
 from annotated_types import MinLen
 from torch import Tensor, nn
 
-from calibrant import progress
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
 from calibrant.errors import InputError
-from calibrant.memory import require_memory
+from calibrant.nn.resuming import resumable_epochs
+from calibrant.nn.tensors import descend, require_finite, seeded, shuffled_batches
 from calibrant.numerics import Floats
-from calibrant.resuming import resumable_epochs
+from calibrant.runtime import progress
+from calibrant.runtime.memory import require_memory
 from calibrant.settings import Count, Positive
-from calibrant.tensors import descend, require_finite, seeded, shuffled_batches
 
 TUNED_BATCH_SIZE = 500
 LARGEST_INPUT = 1e9  # in size, so that a network's variances stay within float32

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from calibrant.mean_field import Gaussian, MeanFieldLinear, MeanFieldNetwork, Noise
+from calibrant.nn.mean_field import Gaussian, MeanFieldLinear, MeanFieldNetwork, Noise
 
 
 class TemperatureResidual(nn.Module):

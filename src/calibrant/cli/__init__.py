@@ -8,7 +8,7 @@ import typer
 import calibrant
 from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.startup import collect_garbage_less
+from calibrant.runtime.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
 
 app = typer.Typer(

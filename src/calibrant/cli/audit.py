@@ -10,7 +10,7 @@ import typer
 from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study
 from calibrant.cli.study import opened_plan
 from calibrant.errors import InputError
-from calibrant.progress import show_progress
+from calibrant.runtime.progress import show_progress
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -45,14 +45,14 @@ def plan(
     everything: Everything = False,
 ) -> None:
     """Show what would run and why, the data still missing, and the rough cost."""
-    from calibrant.audit.progress import describe_plan
+    from calibrant.audit.status import describe_plan
 
     print(describe_plan(opened_plan(study, folder, data_dir, slurm), everything))
 
 
 def status(study: Study = None, folder: Folder = HERE, everything: Everything = False) -> None:
     """Count the runs that are done, failed, stale and waiting."""
-    from calibrant.audit.progress import describe_status
+    from calibrant.audit.status import describe_status
 
     print(describe_status(_plan_of_results(study, folder), everything))
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from calibrant.cli import options
 from calibrant.errors import InputError
-from calibrant.progress import logger, show_progress
+from calibrant.runtime.progress import logger, show_progress
 from calibrant.store.files import require_writable, write_atomically
 
 
@@ -28,11 +28,11 @@ def fit(
     group: options.Group = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
-    from calibrant.comparison.methods import catalogue_for, factories, for_inputs
-    from calibrant.comparison.trials import fitted
-    from calibrant.data.outputs import Columns
-    from calibrant.data.partition import warn_of_thin_data
-    from calibrant.data.user_files import read_calibration_rows
+    from calibrant.data.logits.partition import warn_of_thin_data
+    from calibrant.data.logits.read import read_calibration_rows
+    from calibrant.data.logits.rows import Columns
+    from calibrant.experiments.methods import catalogue_for, factories, for_inputs
+    from calibrant.experiments.trials import fitted
     from calibrant.store.models import serialised
 
     show_progress()
@@ -68,9 +68,9 @@ def apply(
     drop_missing: options.DropMissing = False,
 ) -> None:
     """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
-    from calibrant.comparison.methods import saved_class
-    from calibrant.comparison.new_rows import calibrated_file, predicted_file
-    from calibrant.data.outputs import Columns
+    from calibrant.data.logits.rows import Columns
+    from calibrant.deploy.apply import calibrated_file, predicted_file
+    from calibrant.experiments.methods import saved_class
     from calibrant.store.models import SavedGP, read_model
 
     show_progress()

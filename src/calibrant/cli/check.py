@@ -26,9 +26,9 @@ def check(
     data_dir: DataDir = None,
 ) -> None:
     """Check that a method does what a study relies on, and say how to mend it if not."""
+    from calibrant.config.project import CONFIG_FILE, read_config
     from calibrant.contracts import contract_for
     from calibrant.contracts.targets import find_targets
-    from calibrant.studies.config import CONFIG_FILE, read_config
 
     require_dir(folder)
     config = read_config({}, folder / CONFIG_FILE)

@@ -8,11 +8,11 @@ from typer import Argument, Option
 
 from calibrant.cli import options
 from calibrant.errors import InputError, unknown, within
-from calibrant.progress import logger, show_progress
+from calibrant.runtime.progress import logger, show_progress
 from calibrant.store.files import require_writable
 
 if TYPE_CHECKING:
-    from calibrant.comparison.evaluation import Evaluation
+    from calibrant.experiments.evaluation import Evaluation
 
 
 def score(
@@ -34,14 +34,14 @@ def score(
     ] = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
-    from calibrant.comparison.evaluation import Evaluation
-    from calibrant.comparison.trials import UNTOUCHED, Trial
     from calibrant.data.labels import SPLIT_OF
-    from calibrant.data.outputs import SPLITS, Columns
-    from calibrant.data.user_files import read_costs, read_outputs
+    from calibrant.data.logits.read import read_costs, read_outputs
+    from calibrant.data.logits.rows import SPLITS, Columns
+    from calibrant.experiments.evaluation import Evaluation
+    from calibrant.experiments.trials import UNTOUCHED, Trial
     from calibrant.metrics import Categorical
     from calibrant.registry.catalogue import Catalogue
-    from calibrant.report.terminal import describe_scores
+    from calibrant.report.comparison.terminal import describe_scores
 
     show_progress()
     if split and split not in SPLIT_OF:
@@ -87,13 +87,13 @@ def compare(
     group: options.Group = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
-    from calibrant.comparison.evaluation import Evaluation
-    from calibrant.comparison.methods import catalogue_for, factories, for_inputs, method_names
-    from calibrant.comparison.trials import recommend, try_method
-    from calibrant.data.outputs import Columns
-    from calibrant.data.partition import groups_of, warn_of_overlap, warn_of_thin_data
-    from calibrant.data.user_files import read_costs, read_partition
-    from calibrant.report.terminal import describe_comparison
+    from calibrant.data.logits.partition import groups_of, warn_of_overlap, warn_of_thin_data
+    from calibrant.data.logits.read import read_costs, read_partition
+    from calibrant.data.logits.rows import Columns
+    from calibrant.experiments.evaluation import Evaluation
+    from calibrant.experiments.methods import catalogue_for, factories, for_inputs, method_names
+    from calibrant.experiments.trials import recommend, try_method
+    from calibrant.report.comparison.terminal import describe_comparison
 
     show_progress()
     source = file or test
@@ -142,7 +142,7 @@ def _deliver(
     else:
         print(text, flush=True)
     if out:
-        from calibrant.report.comparison import write_comparison
+        from calibrant.report.comparison.calibrators import write_comparison
 
         for what, path in write_comparison(evaluation, out, inputs).items():
             logger.info("The %s is %s", what, path)

@@ -9,13 +9,13 @@ from typer import Argument, Option
 
 from calibrant.cli import options
 from calibrant.errors import InputError
-from calibrant.progress import logger, show_progress
+from calibrant.runtime.progress import logger, show_progress
 from calibrant.store.files import require_writable, write_atomically
 
 if TYPE_CHECKING:
-    from calibrant.comparison.gp_models import Fit
-    from calibrant.comparison.gp_trials import GPEvaluation
-    from calibrant.comparison.problems import Problem
+    from calibrant.experiments.gp_models import Fit
+    from calibrant.experiments.gp_trials import GPEvaluation
+    from calibrant.experiments.problems import Problem
 
 MODELS, INDUCING = "svgp,tgp,petgp,batgp", "100"
 NUMBERS = re.compile(r"(\d{1,9})(?: *[-–] *(\d{1,4}))?")
@@ -68,11 +68,11 @@ def gp(
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
 ) -> None:
     """Score Gaussian processes on a table and write a report, or fit one and save it."""
-    from calibrant.comparison.gp_models import given_settings, plan_fits, rehearse
-    from calibrant.comparison.gp_trials import evaluate
-    from calibrant.comparison.methods import require_recipe, with_plugins
-    from calibrant.comparison.problems import read_problem, usable_splits
-    from calibrant.report.folder import require_folder
+    from calibrant.experiments.gp_models import given_settings, plan_fits, rehearse
+    from calibrant.experiments.gp_trials import evaluate
+    from calibrant.experiments.methods import require_recipe, with_plugins
+    from calibrant.experiments.problems import read_problem, usable_splits
+    from calibrant.report.comparison.folder import require_folder
 
     show_progress()
     require_recipe(recipe)
@@ -141,7 +141,7 @@ def _deliver(
     out: Path | None,
     inputs: list[Path | None],
 ) -> None:
-    from calibrant.report.gp_summary import describe_gps
+    from calibrant.report.comparison.gp_summary import describe_gps
 
     for message in evaluation.warnings:
         warnings.warn(message, stacklevel=1)
@@ -150,13 +150,13 @@ def _deliver(
     else:
         print(describe_gps(evaluation), flush=True)
     if out:
-        from calibrant.report.gp_comparison import write_gp_comparison
+        from calibrant.report.comparison.gp_comparison import write_gp_comparison
 
         logger.info("The report is %s", write_gp_comparison(evaluation, cautions, out, inputs))
 
 
 def _save(fit: "Fit", problem: "Problem", path: Path) -> None:
-    from calibrant.comparison.gp_models import fit_to_all
+    from calibrant.experiments.gp_models import fit_to_all
     from calibrant.store.models import serialised_gp
 
     rows = len(problem.training_rows)

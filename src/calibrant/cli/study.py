@@ -61,8 +61,8 @@ def list_registered(
     folder: Folder = HERE,
 ) -> None:
     """List the registered names of one kind. Those of plug-ins are included."""
+    from calibrant.config.project import CONFIG_FILE, read_config
     from calibrant.registry.catalogue import Catalogue
-    from calibrant.studies.config import CONFIG_FILE, read_config
 
     singulars = {name + ("es" if name.endswith("s") else "s"): name for name in KINDS}
     if kind not in (*KINDS, *singulars):
@@ -84,11 +84,11 @@ def job(
     strict: Annotated[bool, typer.Option(help="Fail if a run is recorded as failed.")] = False,
 ) -> None:
     """Do one job. This is for the workflow's rules, and is not part of the public interface."""
+    from calibrant.config.project import Config
     from calibrant.pipeline.execute import do_job, summarise
     from calibrant.pipeline.reuse import States
-    from calibrant.progress import show_progress
-    from calibrant.startup import keep_freed_memory
-    from calibrant.studies.config import Config
+    from calibrant.runtime.progress import show_progress
+    from calibrant.runtime.startup import keep_freed_memory
     from calibrant.studies.plan import Plan
 
     show_progress(f"[{name}] ")

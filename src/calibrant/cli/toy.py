@@ -8,7 +8,7 @@ from typer import Option
 
 from calibrant.cli import options
 from calibrant.errors import InputError
-from calibrant.progress import logger, show_progress
+from calibrant.runtime.progress import logger, show_progress
 from calibrant.store.files import require_writable
 
 MIXED = 1.05  # the R-hat up to which chains count as agreeing
@@ -35,8 +35,8 @@ def toy(
     if out:
         require_writable(out, folder=True)
 
-    from calibrant.report.toy import describe_toy, toy_records, write_toy
-    from calibrant.toy.experiment import run_experiment
+    from calibrant.thesis.toy.experiment import run_experiment
+    from calibrant.thesis.toy.report import describe_toy, toy_records, write_toy
 
     experiment = run_experiment(sorted({int(units) for units in hidden.split(",")}), steps, seed)
     rows = experiment.rows()

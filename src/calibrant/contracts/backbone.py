@@ -17,10 +17,10 @@ from calibrant.contracts.base import (
     require_same,
     require_shape,
 )
+from calibrant.experiments.stages.train import Prepared
 from calibrant.metrics.distributions import on_simplex
-from calibrant.pipeline.stages.train import Prepared
-from calibrant.resuming import arrays, tensors
-from calibrant.tensors import seeded
+from calibrant.nn.resuming import arrays, tensors
+from calibrant.nn.tensors import seeded
 from calibrant.training.dropout import has_dropout
 from calibrant.training.schedule import Schedule
 

@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibrant.config.choices import Choice, configure
 from calibrant.errors import InputError
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.registry.source import PACKAGE
-from calibrant.studies.choices import Choice, configure
 
 
 class Breach(Exception):

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 from calibrant.contracts.base import Contract, Remark, clause, require, require_type
 from calibrant.data import Images, Table
-from calibrant.data.inventory import whereabouts
 from calibrant.data.splits import image_split, table_split
+from calibrant.datasets.inventory import whereabouts
 from calibrant.store.datasets import read_dataset, write_dataset
 from calibrant.store.files import checksum
 

@@ -15,10 +15,10 @@ from calibrant.contracts.base import (
     require_shape,
     require_type,
 )
+from calibrant.experiments.stages.gp import suited
 from calibrant.gp import Flow, TGPRegressor
 from calibrant.gp.transform import Transform
-from calibrant.pipeline.stages.gp import suited
-from calibrant.tensors import seeded
+from calibrant.nn.tensors import seeded
 
 STEP = 1e-6  # of a finite difference
 

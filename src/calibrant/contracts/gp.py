@@ -21,9 +21,9 @@ from calibrant.contracts.base import (
 )
 from calibrant.data import Table
 from calibrant.errors import InputError
+from calibrant.experiments.stages.gp import fit_gp, fitted_to, suited
 from calibrant.metrics import Categorical, GaussianMixture, Warped
 from calibrant.numerics import Floats
-from calibrant.pipeline.stages.gp import fit_gp, fitted_to, suited
 from calibrant.store.models import load, save
 
 

@@ -16,8 +16,8 @@ from calibrant.contracts.base import (
     require_shape,
     require_type,
 )
-from calibrant.pipeline.stages.train import train_network
-from calibrant.tensors import seeded
+from calibrant.experiments.stages.train import train_network
+from calibrant.nn.tensors import seeded
 from calibrant.training import Batch, Loss
 from calibrant.training.schedule import Schedule
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import InputError
-from calibrant.progress import count
+from calibrant.runtime.progress import count
 
 Decoder = Callable[[], Iterator[tuple[int, NDArray[np.uint8]]]]  # each row once, in any order
 

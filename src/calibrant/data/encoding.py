@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.data.features import Feature, gaps_in, numbers_of, one_hot, positions_of
-from calibrant.data.tabular import Sheet, some
+from calibrant.data.formats.sheet import Sheet, some
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels
 

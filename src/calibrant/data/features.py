@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from calibrant.data.formats.sheet import Sheet, parse_number
 from calibrant.data.labels import positions_by_name, value_of
-from calibrant.data.tabular import Sheet, parse_number
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels
 

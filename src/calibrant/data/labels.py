@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.tabular import parse_number, some
+from calibrant.data.formats.sheet import parse_number, some
 from calibrant.errors import InputError
 from calibrant.numerics import Labels
 

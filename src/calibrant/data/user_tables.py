@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrant.data.arrays import read_array
 from calibrant.data.containers import Table
 from calibrant.data.encoding import Encoding, without_gaps
 from calibrant.data.features import Feature, category_of, feature_of, numbers_of
+from calibrant.data.formats.arrays import read_array
+from calibrant.data.formats.read import array_columns, read_sheet
+from calibrant.data.formats.sheet import INDEX, Sheet, some
+from calibrant.data.formats.unpack import read_bytes
 from calibrant.data.labels import loosely
-from calibrant.data.packing import read_bytes
-from calibrant.data.partition import suspiciously_shared
-from calibrant.data.sheets import array_columns, read_sheet
-from calibrant.data.tabular import INDEX, Sheet, some
+from calibrant.data.logits.partition import suspiciously_shared
 from calibrant.errors import InputError, nearest, unknown, warn, within
 
 TASKS = ("regression", "classification")

@@ -11,7 +11,7 @@ from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import Model
 from calibrant.gp.networks import MeanFieldNetworks, Networks
 from calibrant.gp.recipes import Protocol
-from calibrant.tensors import descend, require_finite, shuffled_batches
+from calibrant.nn.tensors import descend, require_finite, shuffled_batches
 
 
 class Ascent:

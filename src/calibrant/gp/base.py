@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from calibrant import progress
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.gp.fitting import Fitted, Held, fit_fixed, fit_searching
+from calibrant.gp.held_out import held_out
 from calibrant.gp.kernels import make_kernel
 from calibrant.gp.latent import LatentGP, inducing_points
 from calibrant.gp.likelihoods import Likelihood
@@ -22,10 +22,10 @@ from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import Protocol, protocol_for
 from calibrant.gp.units import centres_and_units
-from calibrant.gp.validation import held_out
-from calibrant.memory import require_memory
+from calibrant.nn.tensors import seeded
+from calibrant.runtime import progress
+from calibrant.runtime.memory import require_memory
 from calibrant.settings import Count, Positive, Recipe, Whole, check_settings
-from calibrant.tensors import seeded
 
 HIGH_JITTER = 1e-6
 

@@ -5,12 +5,12 @@ import math
 import torch
 from torch import Tensor
 
+from calibrant.gp.fused.products import statistics
 from calibrant.gp.kernels import covariances, variances
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.lbfgs import minimise
 from calibrant.gp.likelihoods import Gaussian
-from calibrant.gp.products import statistics
-from calibrant.tensors import shuffled_batches
+from calibrant.nn.tensors import shuffled_batches
 
 CHUNK = 2500  # rows, whose K_zx stays in the processor's cache
 MOST_ROWS = 50_000  # that choose the kernel, z and σ². All the rows then give q(u).

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from calibrant import progress
 from calibrant.gp import predictive
 from calibrant.gp.ascent import Ascent
 from calibrant.gp.collapsed import fit_collapsed
@@ -17,8 +16,9 @@ from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
 from calibrant.gp.networks import Networks
 from calibrant.gp.recipes import Protocol
-from calibrant.resuming import resumable_epochs
-from calibrant.tensors import seeded
+from calibrant.nn.resuming import resumable_epochs
+from calibrant.nn.tensors import seeded
+from calibrant.runtime import progress
 
 ITERATIONS = 300  # of L-BFGS, at most
 

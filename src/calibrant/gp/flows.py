@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from calibrant.gp.hyperbolic import asinh, sinh
+from calibrant.gp.fused.hyperbolic import asinh, sinh
 from calibrant.registry import register
 
 BISECTIONS = 64

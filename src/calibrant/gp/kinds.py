@@ -18,7 +18,7 @@ from calibrant.gp.networks import MeanFieldNetworks, Networks
 from calibrant.gp.recipes import Protocol
 from calibrant.gp.starts import start_flow, start_networks
 from calibrant.gp.transform import Transform, chain
-from calibrant.progress import logger
+from calibrant.runtime.progress import logger
 from calibrant.settings import Candidate, Count, NamedFlow, Rate
 
 DRAWS = 100

@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from calibrant.errors import NumericalFailure
+from calibrant.gp.fused.products import quadratic_forms, whitened
 from calibrant.gp.kernels import covariances, variances
-from calibrant.gp.products import quadratic_forms, whitened
 
 START_VARIANCE_OF_U = 1e-5
 JITTERS = (0.0, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4)

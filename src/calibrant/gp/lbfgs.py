@@ -7,8 +7,8 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
-from calibrant import progress
 from calibrant.errors import NumericalFailure
+from calibrant.runtime import progress
 
 ROUND = 25  # iterations between checks
 BARRIER = 1e10  # the loss where it cannot be computed, from which the line search backs away

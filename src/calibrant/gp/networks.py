@@ -11,7 +11,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from calibrant.mean_field import Gaussian, MeanFieldLinear, Noise, total_kl
+from calibrant.nn.mean_field import Gaussian, MeanFieldLinear, Noise, total_kl
 
 ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
 PLACES = 2**18  # at which a recycled mask can start

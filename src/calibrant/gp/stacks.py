@@ -15,9 +15,9 @@ from torch.func import functional_call
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.gp.base import Start
 from calibrant.gp.fitting import Fitted, fit_fixed
+from calibrant.gp.fused.products import FEW_POINTS
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import Model
-from calibrant.gp.products import FEW_POINTS
 from calibrant.gp.recipes import THESIS
 from calibrant.gp.regression import Regression
 

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from calibrant import progress
 from calibrant.errors import InputError
 from calibrant.gp.lbfgs import minimise
 from calibrant.gp.recipes import Protocol
 from calibrant.gp.transform import Transform
-from calibrant.tensors import descend, shuffled_batches
+from calibrant.nn.tensors import descend, shuffled_batches
+from calibrant.runtime import progress
 
 RATE = 0.01  # of Adam
 ITERATIONS, TOLERANCE = 100, 1e-5  # of L-BFGS

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from calibrant.gp.flows import Arcsinh, BoxCox, Flow, InverseBoxCox, SinhArcsinh, inverse_softplus
-from calibrant.gp.hyperbolic import asinh, tanh_sum
+from calibrant.gp.fused.hyperbolic import asinh, tanh_sum
 from calibrant.registry import register
 from calibrant.settings import Count
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from calibrant.metrics.distributions import Categorical, as_labels, floor_under, with_floor
 from calibrant.metrics.scores import brier, nll
-from calibrant.multinomial import Design, minimise
 from calibrant.numerics import Floats, Labels
+from calibrant.numerics.multinomial import Design, minimise
 from calibrant.registry import register
 
 

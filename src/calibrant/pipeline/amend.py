@@ -12,7 +12,7 @@ from calibrant.errors import InputError, unknown
 from calibrant.pipeline.execute import note_job
 from calibrant.pipeline.launch import snakemake_command
 from calibrant.pipeline.reuse import States, edited_sources
-from calibrant.progress import logger
+from calibrant.runtime.progress import logger
 from calibrant.store.files import write_atomically
 from calibrant.store.records import Record, write_record
 from calibrant.studies.plan import RERUN, Plan

@@ -9,19 +9,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from calibrant.data.raw_files import Unavailable
+from calibrant.datasets.raw_files import Unavailable
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.experiments.stages import Outcome
+from calibrant.experiments.stages.gp import Together
 from calibrant.pipeline.reuse import inputs_of
-from calibrant.pipeline.stages import Outcome
-from calibrant.pipeline.stages.gp import Together
-from calibrant.progress import logger
+from calibrant.runtime.digest import digest
+from calibrant.runtime.progress import logger
 from calibrant.store.checkpoints import CheckpointFile
 from calibrant.store.environment import describe_environment
 from calibrant.store.files import checksum
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, read_record, write_record
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import STAGES, Run, digest
+from calibrant.studies.runs import STAGES, Run
 
 
 def do_run(plan: Plan, run: Run, together: Together | None = None) -> Record:

@@ -5,17 +5,18 @@ import traceback
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 
+from calibrant.experiments.stages.gp import Together
 from calibrant.pipeline.compute import do_run
 from calibrant.pipeline.reuse import States, reusable_record
-from calibrant.pipeline.stages.gp import Together
 from calibrant.pipeline.turns import turn_at
-from calibrant.progress import logger
+from calibrant.runtime.digest import digest
+from calibrant.runtime.progress import logger
 from calibrant.store.files import write_atomically
 from calibrant.store.manifests import write_manifest
 from calibrant.store.records import Record
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import Run, digest
+from calibrant.studies.runs import Run
 from calibrant.studies.summaries import EXHIBIT, SUMMARIES
 
 

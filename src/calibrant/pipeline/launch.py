@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from calibrant.config.project import shipped_studies, study_file, workflow_folder
 from calibrant.errors import InputError
-from calibrant.studies.config import shipped_studies, study_file, workflow_folder
 
 
 def snakemake_command(

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from calibrant import progress
 from calibrant.data.predictions import Logits, on_rows
 from calibrant.metrics import Categorical
 from calibrant.metrics.intervals import RESAMPLES, estimate, resampled, statistic
@@ -17,6 +16,7 @@ from calibrant.numerics import Floats
 from calibrant.pipeline.reuse import States
 from calibrant.registry.catalogue import Entry
 from calibrant.registry.source import Symbol
+from calibrant.runtime import progress
 from calibrant.store.files import write_atomically
 from calibrant.store.formats import DamagedFile
 from calibrant.store.outputs import read_output

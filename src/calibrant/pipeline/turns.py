@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from calibrant.errors import InputError
-from calibrant.progress import logger
+from calibrant.runtime.progress import logger
 from calibrant.store.layout import Layout
 from calibrant.store.locks import locked
 

@@ -11,20 +11,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from calibrant.data.raw_files import require_folder
+from calibrant.config.gp_models import require_suitable
+from calibrant.config.project import choose_study, read_config, study_file, unrelated_keys
+from calibrant.config.schema import Resources
+from calibrant.datasets.raw_files import require_folder
 from calibrant.errors import within
 from calibrant.pipeline.turns import sole_use
 from calibrant.registry.source import PACKAGE
 from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
 from calibrant.store.records import Record, read_record
-from calibrant.studies.config import choose_study, read_config, study_file, unrelated_keys
 from calibrant.studies.copies import leave_copy
-from calibrant.studies.gps import require_suitable
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, STAGES, Run
-from calibrant.studies.schema import Resources
 
 MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
@@ -167,7 +167,7 @@ class Wiring:
     def _lacks_a_file(self, run: Run) -> bool:
         if run.stage != "data" or getattr(self._record(run), "status", None) == "done":
             return False
-        from calibrant.data.inventory import whereabouts
+        from calibrant.datasets.inventory import whereabouts
 
         files = whereabouts(run.methods["dataset"].name, self.config.data_dir)
         return any(file.state == "by hand" for file in files)

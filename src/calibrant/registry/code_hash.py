@@ -14,7 +14,7 @@ from functools import cache
 from calibrant.registry.source import DEFINITIONS, Sources, Symbol, dotted_parts, is_docstring
 
 # These look things up, check, report and store. They compute no result.
-PLUMBING = ("errors", "progress", "registry", "settings", "store")
+PLUMBING = ("errors", "registry", "runtime.progress", "settings", "store")
 
 
 def code_hash(sources: Sources, roots: Iterable[Symbol]) -> str:
@@ -47,8 +47,7 @@ def is_registration(decorator: ast.expr) -> bool:
 
 
 def _is_plumbing(symbol: Symbol) -> bool:
-    package, *inner = symbol.module.name.split(".")
-    return package == "calibrant" and bool(inner) and inner[0] in PLUMBING
+    return any(f"{symbol.module.name}.".startswith(f"calibrant.{name}.") for name in PLUMBING)
 
 
 @cache

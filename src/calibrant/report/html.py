@@ -2,12 +2,14 @@
 
 import base64
 import json
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from calibrant.studies.summaries import TEMPLATES
-from calibrant.text import printable
+from calibrant.runtime.text import printable
+
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 def render(template: str, **content: Any) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from calibrant.text import one_line, spelt_out
+from calibrant.runtime.text import one_line, spelt_out
 
 GREEK = "αβγδεζηθικμνξπρστυφχψω"  # LaTeX calls these as Unicode does
 SYMBOLS = {letter: unicodedata.name(letter).split()[-1].lower() for letter in GREEK} | {

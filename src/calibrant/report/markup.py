@@ -3,37 +3,15 @@
 import re
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import pandas as pd
 
-from calibrant.report.grid import REHEARSAL, Table
+from calibrant.report.grid import Table
 from calibrant.report.latex_text import as_latex
+from calibrant.runtime.text import one_line
 from calibrant.store.exports import inert
-from calibrant.store.files import write_atomically
-from calibrant.studies.plan import Plan
-from calibrant.text import one_line
 
 ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
-
-
-def write_table(plan: Plan, name: str, tables: list[Table]) -> list[Path]:
-    texts = table_files(plan, name, tables)
-    for path, text in texts.items():
-        write_atomically(path, text)
-    return list(texts)
-
-
-def table_files(plan: Plan, name: str, tables: list[Table]) -> dict[Path, str]:
-    """The content of the three files of a table and its further ones."""
-    if plan.is_rehearsal:
-        tables = [replace(table, caption=f"{REHEARSAL} {table.caption}") for table in tables]
-    texts = {
-        "md": "\n".join(map(markdown, tables)),
-        "tex": "\n".join(map(latex, tables)),
-        "csv": csv(tables, "rehearsal" if plan.is_rehearsal else "measured"),
-    }
-    return {plan.layout.tables / f"{name}.{suffix}": text for suffix, text in texts.items()}
 
 
 def markdown(table: Table) -> str:

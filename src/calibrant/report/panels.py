@@ -26,6 +26,10 @@ from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
 
 FEWEST_ROWS_IN_A_BIN = 10
+READING_BINS = (
+    "Below the diagonal is overconfident. Of the 15 bins, those with under "
+    f"{FEWEST_ROWS_IN_A_BIN} rows are not drawn."
+)
 
 
 def finished(view: View, width: int = LABEL_WIDTH) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
-from calibrant.text import printable, spelt_out
+from calibrant.runtime.text import printable, spelt_out
 
 GREY = "#6b6b6b"
 # From the palettes of Okabe and Ito, and of Tol. Calibrators, losses and GPs never share a figure.

@@ -8,14 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from calibrant.config.published import dataset_notes
 from calibrant.registry.catalogue import Entry
 from calibrant.report.grid import Cell, Measure, Row, Score, Table
 from calibrant.report.headings import by_table, heading
-from calibrant.report.variants import with_variants
-from calibrant.store.scores import read_scores
-from calibrant.studies.plan import Plan
-from calibrant.studies.published import dataset_notes
-from calibrant.studies.runs import digest
+from calibrant.runtime.digest import digest
 
 # The columns that name a table's row, and the one that a row averages over.
 KEYS = {
@@ -90,17 +87,6 @@ class View:
         small = {m: max(4, 2 - math.floor(math.log10(v))) for m, v in medians.items() if 0 < v < 1}
         small |= {m: 4 for m in medians.index if m.endswith("_calibration")}  # may be all but 0
         return {m: Measure.of(entry, small.get(m, 3)) for m, entry in self.metrics.items()}
-
-
-def views(plan: Plan, scores: pd.DataFrame | None = None) -> list[View]:
-    """Of some scores, or else of the study's score file."""
-    found = []
-    scores = read_scores(plan.layout.scores) if scores is None else scores
-    scores = scores.fillna({"task": "regression"})  # of a user's table that has not been read
-    for (dataset, task), rows in scores.groupby(["dataset", "task"], sort=False):
-        metrics = {name: plan.catalogue.find("metric", name) for name in rows["metric"].unique()}
-        found.append(View(dataset, task, with_variants(rows), metrics))
-    return found
 
 
 def _id_part(key: str, label: Any) -> str:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from calibrant.progress import logger
+from calibrant.runtime.progress import logger
 from calibrant.store.files import remove_leftovers, write_atomically
 from calibrant.store.formats import DamagedFile
 from calibrant.store.sealed import sealed, unsealed

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from calibrant.data.outputs import Outputs, numbered
+from calibrant.data.logits.rows import Outputs, numbered
 from calibrant.errors import InputError
 from calibrant.numerics import Floats
 from calibrant.store.parquet import parquet_bytes

@@ -9,7 +9,7 @@ from typing import Any
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.encoding import Encoding
-from calibrant.data.outputs import Outputs, numbered
+from calibrant.data.logits.rows import Outputs, numbered
 from calibrant.errors import InputError, within
 from calibrant.store.files import write_atomically
 from calibrant.store.sealed import sealed, unsealed

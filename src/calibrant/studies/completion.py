@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from calibrant.config.choices import taken_by
+from calibrant.config.schema import Block, Study, Training
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.settings import Named, split_name
-from calibrant.studies.choices import taken_by
-from calibrant.studies.schema import Block, Study, Training
 
 EVERY = "all"
 LISTS = {  # the key of a block under which each kind is named

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
+from calibrant.config.project import CONFIG_FILE, read_config, shipped_studies
 from calibrant.errors import InputError
 from calibrant.store.files import write_atomically
 from calibrant.store.layout import Layout
-from calibrant.studies.config import CONFIG_FILE, read_config, shipped_studies
 from calibrant.studies.plan import Plan
 
 FOLDER, SETTINGS = "study", "config.yml"  # unlike any study's name

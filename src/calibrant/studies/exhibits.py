@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from calibrant.config.yaml_files import read_yaml
 from calibrant.studies.runs import Result
-from calibrant.studies.validation import read_yaml
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Exhibit:
 
     @property
     def function(self) -> str:
-        return f"calibrant.report.thesis.{self.make}"
+        return f"calibrant.thesis.{self.make}"
 
     @property
     def heading(self) -> str:

@@ -1,6 +1,6 @@
 # The thesis's tables and figures, by chapter. Each is a Snakemake target, such as table_3_1.
 #
-#   make      its function, under calibrant.report.thesis
+#   make      its function, under calibrant.thesis
 #   parts     the blocks of the study whose results it shows
 #   where     the labels to which those are narrowed
 #   without   methods to leave out, where plug-ins are to stay in

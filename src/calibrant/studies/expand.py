@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
+from calibrant.config.choices import Choice, choose, configure
+from calibrant.config.project import Config
+from calibrant.config.schema import ImageFolder, LogitsFile, Study, TableFile, Toy
 from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import NAME, Catalogue, Entry
 from calibrant.settings import Named
-from calibrant.studies.choices import Choice, choose, configure
-from calibrant.studies.config import Config
 from calibrant.studies.exhibits import exhibits
 from calibrant.studies.gps import fits
 from calibrant.studies.networks import Networks, calibrated, calibrators
 from calibrant.studies.runs import Result, Run
-from calibrant.studies.schema import ImageFolder, LogitsFile, Study, TableFile, Toy
 
-STAND_IN = "calibrant.data.stand_in.stand_in"
+STAND_IN = "calibrant.datasets.stand_in.stand_in"
 TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
 OWN_LOGITS = "logits"  # the part of a user's files of logits
 InPart = tuple[str, Result]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from calibrant.studies.runs import Run, digest
-from calibrant.studies.schema import Resources
+from calibrant.config.schema import Resources
+from calibrant.runtime.digest import digest
+from calibrant.studies.runs import Run
 
 MINUTES_PER_JOB = 120  # a job takes further runs while their estimates stay within this
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
+from calibrant.config import published_networks as published
+from calibrant.config.choices import Choice, choose, configure, method_labels
+from calibrant.config.schema import Search, Training
 from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.settings import Named, split_name
-from calibrant.studies import published_networks as published
-from calibrant.studies.choices import Choice, choose, configure, method_labels
 from calibrant.studies.runs import Result, Run
-from calibrant.studies.schema import Search, Training
 
 SCHEDULE = "calibrant.training.schedule.Schedule"
 SEARCHED = "searched"  # stands for a setting until the search has chosen it

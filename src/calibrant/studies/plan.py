@@ -10,21 +10,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from calibrant.config.project import Config, shipped_studies, study_file
+from calibrant.config.schema import Resources, Study
+from calibrant.config.yaml_files import read_yaml, validate
 from calibrant.errors import InputError, unknown, within
 from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.code_hash import code_hash
 from calibrant.registry.source import Symbol
+from calibrant.runtime.digest import digest
 from calibrant.store.layout import Layout
 from calibrant.studies.completion import completed
-from calibrant.studies.config import Config, shipped_studies, study_file
 from calibrant.studies.exhibits import exhibits
 from calibrant.studies.expand import expand
 from calibrant.studies.jobs import Job, batch
 from calibrant.studies.rehearsal import rehearsed
-from calibrant.studies.runs import STAGES, Result, Run, digest
-from calibrant.studies.schema import Resources, Study
+from calibrant.studies.runs import STAGES, Result, Run
 from calibrant.studies.summaries import SUMMARIES, exhibit_job, summary_job
-from calibrant.studies.validation import read_yaml, validate
 
 CPU_ONLY = (  # among the keys of `resources`
     "default", "data", "read", "read_table", "read_images", "weights", "search", "ensemble", "score"

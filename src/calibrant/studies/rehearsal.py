@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from calibrant.config.choices import taken_by
+from calibrant.config.schema import GPs, Networks, Resources, Study
 from calibrant.registry.catalogue import Catalogue
 from calibrant.settings import Named, split_name
-from calibrant.studies.choices import taken_by
-from calibrant.studies.schema import GPs, Networks, Resources, Study
 
 BACKBONES = ("convnet4", "lenet5")  # in place of a block's built-in ones
 ZOO = ("resnet20",)

@@ -1,28 +1,27 @@
 """Runs, and the results that they give."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from calibrant.studies.choices import Choice
+from calibrant.config.choices import Choice
+from calibrant.runtime.digest import digest
 
 # Each stage's computation. The code that it refers to counts as the stage's code.
 STAGES = {
-    "data": "calibrant.pipeline.stages.data.prepare",
-    "read": "calibrant.pipeline.stages.read.read_logits",
-    "read_table": "calibrant.pipeline.stages.read_table.read_own_table",
-    "read_images": "calibrant.pipeline.stages.read_images.read_own_images",
-    "weights": "calibrant.pipeline.stages.weights.fetch_weights",
-    "train": "calibrant.pipeline.stages.train.train_network",
-    "search": "calibrant.pipeline.stages.search.choose_settings",
-    "ensemble": "calibrant.pipeline.stages.ensemble.average_members",
-    "mc_dropout": "calibrant.pipeline.stages.train.predict_under_dropout",
-    "calibrate": "calibrant.pipeline.stages.calibrate.calibrate",
-    "toy": "calibrant.pipeline.stages.toy.fit_toy",
-    "gp": "calibrant.pipeline.stages.gp.fit_gp",
+    "data": "calibrant.experiments.stages.data.prepare",
+    "read": "calibrant.experiments.stages.read.read_logits",
+    "read_table": "calibrant.experiments.stages.read_table.read_own_table",
+    "read_images": "calibrant.experiments.stages.read_images.read_own_images",
+    "weights": "calibrant.experiments.stages.weights.fetch_weights",
+    "train": "calibrant.experiments.stages.train.train_network",
+    "search": "calibrant.experiments.stages.search.choose_settings",
+    "ensemble": "calibrant.experiments.stages.ensemble.average_members",
+    "mc_dropout": "calibrant.experiments.stages.train.predict_under_dropout",
+    "calibrate": "calibrant.experiments.stages.calibrate.calibrate",
+    "toy": "calibrant.thesis.toy.stage.fit_toy",
+    "gp": "calibrant.experiments.stages.gp.fit_gp",
 }
 
 # The output of each stage that the next one reads.
@@ -36,10 +35,6 @@ HANDED_ON = {
     "search": "search.json",
 }
 FETCHING = ("data", "weights")  # whose files may be missing today, and there tomorrow
-
-
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from calibrant.config.published import dataset_notes
+from calibrant.config.schema import Resources
 from calibrant.registry.source import PACKAGE
 from calibrant.store.files import checksum
 from calibrant.store.formats import VERSIONS
 from calibrant.studies.exhibits import Exhibit
 from calibrant.studies.jobs import Job
-from calibrant.studies.published import dataset_notes
-from calibrant.studies.schema import Resources
 
 if TYPE_CHECKING:
     from calibrant.studies.plan import Plan
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 # Each one's function, and the others that it waits for.
 SUMMARIES = {
     "score": ("calibrant.pipeline.score.score_study", ()),
-    "tables": ("calibrant.report.tables.write_tables", ("score",)),
-    "figures": ("calibrant.report.figures.write_figures", ("score",)),
-    "report": ("calibrant.report.page.write_report", ("score", "figures")),
+    "tables": ("calibrant.report.study.tables.write_tables", ("score",)),
+    "figures": ("calibrant.report.study.figures.write_figures", ("score",)),
+    "report": ("calibrant.report.study.page.write_report", ("score", "figures")),
 }
-EXHIBIT = "calibrant.report.exhibits.write_exhibit"
-PUBLISHED = PACKAGE / "report/thesis/published"
+EXHIBIT = "calibrant.report.study.exhibits.write_exhibit"
+PUBLISHED = PACKAGE / "thesis/published"
 TEMPLATES = PACKAGE / "report/templates"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from calibrant.resuming import arrays, parameters_of, restore, snapshot, tensors
+from calibrant.nn.resuming import arrays, parameters_of, restore, snapshot, tensors
 from calibrant.training.losses import Batch, Loss
 from calibrant.training.muon import Muon
 from calibrant.training.schedule import Schedule

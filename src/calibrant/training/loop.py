@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from calibrant.checkpointing import Checkpoints
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.progress import Reporter, logger
+from calibrant.runtime.checkpointing import Checkpoints
+from calibrant.runtime.progress import Reporter, logger
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
 from calibrant.training.losses import Batch

@@ -1,0 +1,101 @@
+"""`status` and `plan`: how far a study has come, and what is left to do."""
+
+from collections import Counter, defaultdict
+
+from calibrant.audit.costs import costs_of
+from calibrant.audit.needs import files_needed
+from calibrant.pipeline.reuse import States, edited_sources
+from calibrant.runtime.text import aligned
+from calibrant.studies.plan import Plan
+from calibrant.studies.runs import FETCHING, STAGES, Run
+
+MOST_LISTED = 20
+COLUMNS = {"done": "done", "failed": "failed", "crashed": "failed", "stale": "stale"}
+
+
+def describe_status(plan: Plan, everything: bool) -> str:
+    states, runs = States(plan), list(plan.runs.values())
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for run in runs:
+        for row in (run.stage, "all"):
+            counts[row][COLUMNS.get(states.of(run), "waiting")] += 1
+    columns = ("done", "failed", "stale", "waiting")
+    rows = [
+        [row, *(str(counts[row][c]) for c in columns)] for row in [*STAGES, "all"] if row in counts
+    ]
+    paragraphs = [aligned([["Stage", *map(str.capitalize, columns)], *rows])]
+    for column in columns[1:]:
+        own = [run for run in runs if COLUMNS.get(states.of(run), "waiting") == column]
+        lines = [f"{run.id}: {states.why(run)}{_checkpointed(plan, run)}" for run in own]
+        paragraphs += _listed(column.capitalize(), lines, everything)
+    return "\n\n".join(paragraphs)
+
+
+def describe_plan(plan: Plan, everything: bool) -> str:
+    states = States(plan)
+    reasons = _reasons_to_run(states)
+    left = [plan.runs[run_id] for run_id in reasons]
+    if not left:
+        return "Every run is up to date."
+    costs = costs_of(left, states)
+    groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in sorted(left, key=lambda run: list(STAGES).index(run.stage)):
+        groups[run.stage, reasons[run.id]].append(run)
+
+    def line(name: str, runs: list[Run]) -> list[str]:
+        totals = map(sum, zip(*(costs[run.id] for run in runs), strict=True))
+        return [
+            name,
+            str(len(runs)),
+            *(f"{total:,.{1 if total < 100 else 0}f}" for total in totals),
+        ]
+
+    table = [["To run", "Runs", "GPU-hours", "CPU-hours", "Disk (GB)"]]
+    table += [line(f"{stage}: {why}", runs) for (stage, why), runs in groups.items()]
+    jobs = sum(any(run.id in reasons for run in job.runs) for job in plan.batches.values())
+    missing = [
+        f"{name}: {file.name}, {'to download' if file.state == 'download' else 'TO SUPPLY BY HAND'}"
+        + (f" from {file.url}" if file.url else "")
+        for name, files in files_needed(plan, left).items()
+        for file in files
+        if file.path is None
+    ]
+    paragraphs = [
+        aligned([*table, line("all", left)]),
+        f"They are in {jobs} jobs. Hours are rough: the mean of like runs that have finished, or\n"
+        "else the study's time limit, which is meant to be ample. Disk leaves out the downloads.",
+        *_listed(
+            "Files still missing",
+            sorted(missing, key=lambda text: "BY HAND" not in text),
+            everything,
+        ),
+    ]
+    if everything:
+        paragraphs += _listed("Runs", [f"{run_id}: {why}" for run_id, why in reasons.items()], True)
+    return "\n\n".join(paragraphs)
+
+
+def _reasons_to_run(states: States) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for run in states.plan.runs.values():
+        state, record = states.of(run), states.record(run)
+        if state == "crashed" or (state == "failed" and run.stage in FETCHING):
+            reasons[run.id] = "it failed, and is tried again"
+        elif state in ("stale", "waiting"):
+            reasons[run.id] = states.why(run)
+        elif record and edited_sources(record):
+            reasons[run.id] = "its raw file has changed"
+        elif any(source.id in reasons for source in run.inputs):
+            reasons[run.id] = "a run before it is out of date"
+    return reasons
+
+
+def _checkpointed(plan: Plan, run: Run) -> str:
+    return ", but has a checkpoint" if plan.layout.checkpoint(run.id).exists() else ""
+
+
+def _listed(heading: str, lines: list[str], everything: bool) -> list[str]:
+    """One paragraph, or none."""
+    shown = lines if everything else lines[:MOST_LISTED]
+    rest = [f"and {len(lines) - len(shown)} more, which --all lists"] * (len(shown) < len(lines))
+    return ["\n  ".join([f"{heading}:", *shown, *rest])] if lines else []

@@ -1,1 +1,0 @@
-"""Comparing calibrators or GPs on one file, and applying a saved one, without a study."""

@@ -1,0 +1,1 @@
+"""What users write in YAML, and the settings that the thesis chose."""

@@ -1,0 +1,1 @@
+"""From a file's bytes to a sheet or to arrays, whatever they are for."""

@@ -1,0 +1,185 @@
+"""A user's table with its cells as they were written, and the numbers that they stand for."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from calibrant.data.formats.limits import require_size
+from calibrant.errors import InputError
+
+DECIMAL_COMMA = r"(^|\D)0?,|,(\d{0,2}|\d{4,})(\D|$)|\d{4},|[eE]"  # cannot mark thousands
+INDEX = re.compile(r"index(_\d+)?|Unnamed: \d+|__index_level_\d+__")  # of a data frame
+PROBE = 100  # the cells in which to look for decimal commas
+TEXT = (pa.string(), pa.large_string())
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: dict[str, pa.ChunkedArray]
+    unit: str  # what the file's own program calls a row
+    lines: Sequence[int]  # the number of each row there
+    blank: Sequence[int] = ()  # the numbers of rows that had nothing but separators
+    has_header: bool = True  # without one, the columns are called 1, 2, 3 and so on
+
+    @property
+    def listed(self) -> str:
+        return some([repr(name[:30]) for name in self.columns])
+
+    def place(self, row: int, column: str | None = None) -> str:
+        return f"{self.unit} {self.lines[row]}" + (f", column {column!r}" if column else "")
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, or else the first to differ from it only in case."""
+        alike = [column for column in self.columns if column.casefold() == name.casefold()]
+        return name if name in self.columns else next(iter(alike), None)
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+
+    def text(self, column: str) -> list[str]:
+        return [
+            "" if cell is None else str(cell).strip() for cell in self.columns[column].to_pylist()
+        ]
+
+    def numbers(
+        self, columns: Sequence[str], remedy: str = "Correct it, or remove the row."
+    ) -> NDArray[np.float64]:
+        """(N, columns). A cell that is empty, or not a number, is refused by its place."""
+        values = np.empty((len(self.lines), len(columns)))
+        for k, column in enumerate(columns):
+            values[:, k] = self._parsed(column, remedy)
+        with_comma = self._first(",", columns)
+        # Alone, 1,200 may be over a thousand. Beside 0,25 it cannot be, and beside 0.25 who knows.
+        if with_comma and (self._first(r"\.", columns) or not self._first(DECIMAL_COMMA, columns)):
+            raise InputError(
+                f"{with_comma}: the comma could mark decimals or thousands. Write every number "
+                "with a decimal point, and without a mark for thousands."
+            )
+        return values
+
+    def plain_numbers(self, column: str) -> NDArray[np.float64] | None:
+        """(N,) with NaN for nulls, if Arrow can read every cell. It is far quicker than Python."""
+        cells = self.columns[column]
+        if cells.type in TEXT and pc.any(pc.match_substring(cells[:PROBE], ",")).as_py():
+            cells = pc.replace_substring(cells, ",", ".")
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            values = pc.cast(cells, pa.float64(), safe=False).combine_chunks()
+            # `to_numpy` imports pandas, which takes longer than reading most files.
+            read = values.to_numpy(False) if values.null_count else np.from_dlpack(values)
+            return np.asarray(read, np.float64)
+        return None
+
+    def matrix(self, column: str) -> NDArray | None:
+        """(N, K), if every cell is a list of K numbers."""
+        cells = self.columns[column]
+        if not isinstance(cells.type, LISTS) or cells.null_count:
+            return None
+        shortest, longest = pc.min_max(pc.list_value_length(cells)).as_py().values()
+        require_size(len(cells), longest, f"column {column!r}")
+        values = pc.list_flatten(cells).to_numpy()
+        is_even = 0 < shortest == longest and values.dtype.kind in "biuf"
+        return values.reshape(len(cells), longest) if is_even else None
+
+    def spread(self, columns: Iterable[str]) -> Self:
+        """With NAME_0, NAME_1 and so on in place of each of these that is a `matrix`."""
+        matrices = {name: self.matrix(name) for name in columns}
+        found = []
+        for name, cells in self.columns.items():
+            if (matrix := matrices.get(name)) is None:
+                found.append((name, cells))
+            else:
+                parts = [pa.chunked_array([part]) for part in matrix.T]
+                found += zip(part_names(name, len(parts)), parts, strict=True)
+        return replace(self, columns=named(found))
+
+    def gathered(self, name: str) -> Self:
+        """With a column of classes called `name`, in place of a one-hot list or of NAME_*."""
+        sheet = self.spread(filter(None, [self.find(name)]))
+        parts = [c for c in sheet.columns if c.casefold().startswith(f"{name}_".casefold())]
+        if sheet.find(name) or len(parts) < 2:
+            return sheet
+        is_one, is_zero = (  # (N, K)
+            np.column_stack([sheet._matches(part, pattern) for part in parts])
+            for pattern in (r"(?i)^\s*(1([.,]0*)?|true)\s*$", r"(?i)^\s*(0([.,]0*)?|false)\s*$")
+        )
+        for row in np.flatnonzero((is_one.sum(axis=1) != 1) | ~(is_one | is_zero).all(axis=1))[:1]:
+            raise InputError(
+                f"{self.place(row)}: {some(parts)} are not one-hot. Give a single 1 among 0s, or "
+                "name one column."
+            )
+        classes = np.array([part[len(name) + 1 :] for part in parts])[is_one.argmax(axis=1)]
+        others = {column: cells for column, cells in sheet.columns.items() if column not in parts}
+        return replace(
+            self, columns=others | {name: pa.chunked_array([classes]).dictionary_encode()}
+        )
+
+    def _matches(self, column: str, pattern: str) -> NDArray[np.bool_]:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            cells = pc.cast(self.columns[column], pa.string())
+            return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy()
+        return np.zeros(len(self.lines), bool)
+
+    def _parsed(self, column: str, remedy: str) -> NDArray[np.float64]:
+        plain = self.plain_numbers(column)
+        if plain is not None and not self.columns[column].null_count:
+            return plain
+        values = np.empty(len(self.lines))
+        for row, cell in enumerate(self.text(column)):
+            if (value := parse_number(cell)) is None:
+                found = repr(cell[:40]) if cell else "an empty cell"
+                raise InputError(
+                    f"{self.place(row, column)}: expected a number but found {found}. {remedy}"
+                )
+            values[row] = value
+        return values
+
+    def _first(self, pattern: str, columns: Sequence[str]) -> str | None:
+        """The place of a cell of text that matches."""
+        for column in columns:
+            if (cells := self.columns[column]).type in TEXT:
+                for row in pc.indices_nonzero(pc.match_substring_regex(cells, pattern))[:1]:
+                    return self.place(row.as_py(), column)
+        return None
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def parse_number(cell: str) -> float | None:
+    """As people and spreadsheets write one: with a decimal comma, a true minus, or in percent."""
+    plain = (
+        cell.replace("−", "-").replace(",", ".").replace("∞", "inf").strip("' " + NO_BREAK_SPACE)
+    )
+    try:
+        if "_" in plain:  # Python alone reads 1_0 as ten
+            return None
+        return float(plain[:-1]) / 100 if plain.endswith("%") else float(plain)
+    except ValueError:
+        return None
+
+
+def part_names(name: str, parts: int) -> list[str]:
+    return [name] if parts == 1 else [f"{name}_{k}" for k in range(parts)]
+
+
+def named(columns: Sequence[tuple[str, pa.ChunkedArray]]) -> dict[str, pa.ChunkedArray]:
+    given = Counter(name.strip() for name, _ in columns if name.strip())
+    for name in [name for name, times in given.items() if times > 1][:1]:
+        raise InputError(f"two columns are called {name!r}. Rename one, or remove it.")
+    spare = (
+        name for name in chain(["index"], map("index_{}".format, count(1))) if name not in given
+    )
+    return {name.strip() or next(spare): cells for name, cells in columns}

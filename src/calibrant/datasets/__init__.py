@@ -1,0 +1,1 @@
+"""The catalogue of public data sets, with their downloads."""

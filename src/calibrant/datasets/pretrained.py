@@ -1,0 +1,84 @@
+"""Pretrained weights, by their timm name: from the user's data folder, else from Hugging Face."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from calibrant.datasets.inventory import Whereabouts
+from calibrant.datasets.raw_files import Unavailable, folder_to_fill, verify
+from calibrant.errors import reason
+
+FILE = "model.safetensors"
+
+
+def read_weights(model: str, data_dir: Path | None) -> tuple[dict[str, Any], Path]:
+    """Arrays by name, in float32 where they are floats, and the file that they came from."""
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    path = _supplied(model, data_dir) or _download(model, data_dir)
+    try:
+        tensors = load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise Unavailable(
+            f"{path} does not hold weights ({reason(error)}). Replace it with {model}'s {FILE}."
+        ) from None
+    widened = {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
+    return {name: tensor.numpy() for name, tensor in widened.items()}, path
+
+
+def weights_whereabouts(model: str, data_dir: Path | None) -> Whereabouts:
+    from huggingface_hub import hf_hub_url, try_to_load_from_cache
+
+    name, repository = f"{model}.safetensors", _repository(model)
+    url = hf_hub_url(repository, FILE)
+    if supplied := _supplied(model, data_dir):
+        return Whereabouts(name, "supplied", supplied, url)
+    if isinstance(cached := try_to_load_from_cache(repository, FILE), str):
+        return Whereabouts(name, "cached", Path(cached), url)
+    return Whereabouts(name, "download", None, url)
+
+
+def _supplied(model: str, data_dir: Path | None) -> Path | None:
+    path = data_dir and data_dir / f"{model}.safetensors"
+    return path if path and path.is_file() else None
+
+
+def _download(model: str, data_dir: Path | None) -> Path:
+    """The hub's client retries, and renames the file into its cache only once it is whole."""
+    from huggingface_hub import hf_hub_download
+
+    repository = _repository(model)
+    try:
+        path = Path(hf_hub_download(repository, FILE))
+        _verify(path)
+    except Exception as error:  # the client's errors have no common base
+        raise Unavailable(
+            f"the weights {model} could not be downloaded ({reason(error)}). Get {FILE} from "
+            f"https://huggingface.co/{repository} or its authors, and save it as "
+            f"{model}.safetensors in "
+            f"{folder_to_fill(data_dir)}."
+        ) from None
+    return path
+
+
+def _repository(model: str) -> str:
+    """A name without a tag stands for timm's default weights."""
+    if "." in model:
+        return f"timm/{model}"
+    from timm.models import get_pretrained_cfg
+
+    return getattr(get_pretrained_cfg(model), "hf_hub_id", None) or f"timm/{model}"
+
+
+def _verify(path: Path) -> None:
+    """The cache links to a large file under the SHA-256 that the hub gave for it."""
+    blob = path.resolve()
+    if re.fullmatch("[0-9a-f]{64}", blob.name):
+        try:
+            with blob.open("rb") as file:
+                verify(file, f"sha256:{blob.name}")
+        except ValueError:
+            blob.unlink()
+            path.unlink()
+            raise

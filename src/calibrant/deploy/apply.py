@@ -1,0 +1,91 @@
+"""A saved model's output for the rows of a user's file: how many, and the bytes to write."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.data.encoding import Encoding, without_gaps
+from calibrant.data.features import Feature
+from calibrant.data.formats.sheet import Sheet
+from calibrant.data.logits.read import read_outputs
+from calibrant.data.logits.rows import Columns
+from calibrant.data.user_tables import read_rows
+from calibrant.errors import InputError, within
+from calibrant.numerics import Floats
+from calibrant.runtime import progress
+from calibrant.store.exports import beside, calibrated_bytes, require_suffix, table_bytes
+from calibrant.store.models import SavedCalibrator, SavedGP
+
+CHUNK = 500  # rows: a row's mixture can have 10 000 components
+LEVELS = (0.025, 0.5, 0.975)
+
+
+def calibrated_file(
+    saved: SavedCalibrator, name: str, path: Path, out: Path, columns: Columns
+) -> tuple[int, bytes]:
+    require_suffix(out, ".npz")
+    rows = read_outputs(path, columns, labelled=False)
+    with within(path):
+        rows = rows.aligned(saved.classes, name)
+    if saved.kind not in (None, rows.kind):
+        warnings.warn(
+            f"{name} was fitted to {saved.kind} but {path} holds {rows.kind}. That misleads "
+            "vs, ms and the thesis recipes, which depend on the level of a row's logits.",
+            stacklevel=1,
+        )
+    return len(rows), calibrated_bytes(out, rows, saved.calibrator.predict_proba(rows.logits))
+
+
+def predicted_file(
+    saved: SavedGP, path: Path, out: Path, levels: Sequence[float], drop_missing: bool
+) -> tuple[int, bytes]:
+    require_suffix(out)
+    model, is_classifier = saved.estimator, hasattr(saved.estimator, "classes_")
+    if levels and is_classifier:
+        raise InputError("a classifier has no quantiles. Remove --quantiles.")
+    with within(path):
+        sheet = read_rows(path)
+        wide = sheet.spread(sheet.columns)
+        encoding = saved.encoding or _plain_encoding(model, wide)
+        wide = replace(wide, columns=wide.columns | sheet.columns)
+        wide, notes = without_gaps(wide, encoding.features, drop_missing)
+        inputs = encoding.inputs(wide)
+    for note in notes:
+        progress.logger.info(note)
+    starts = range(0, len(inputs), CHUNK)
+    chunks = [
+        _predictions(model, inputs[starts[number - 1] :][:CHUNK], levels or LEVELS)
+        for number in progress.count(len(starts), "chunk")
+    ]
+    given = {name: wide.columns[name] for name in sheet.columns}
+    table = beside(given, {k: np.concatenate([c[k] for c in chunks]) for k in chunks[0]})
+    return len(table), table_bytes(out, "probabilities" if is_classifier else "quantiles", table)
+
+
+def _predictions(model: Any, inputs: Floats, levels: Sequence[float]) -> dict[str, np.ndarray]:
+    if hasattr(model, "feature_names_in_"):  # scikit-learn warns of rows that come without them
+        import pandas as pd
+
+        inputs = pd.DataFrame(inputs, columns=model.feature_names_in_)
+    distribution = model.predict_distribution(inputs)
+    if hasattr(model, "classes_"):
+        probs = distribution.probs
+        by_class = {f"prob_{name}": p for name, p in zip(model.classes_, probs.T, strict=True)}
+        return {"predicted": model.classes_[probs.argmax(axis=1)]} | by_class
+    quantiles = zip(levels, distribution.quantiles(levels).T, strict=True)
+    return {"mean": distribution.mean} | {f"quantile_{level}": q for level, q in quantiles}
+
+
+def _plain_encoding(model: Any, sheet: Sheet) -> Encoding:
+    """For a model that was fitted to arrays: numbers, by name if it knows any, else in order."""
+    names = getattr(model, "feature_names_in_", list(sheet.columns))
+    if len(names) != (needed := getattr(model, "n_features_in_", len(names))):
+        raise InputError(
+            f"it has {len(names)} columns, and the model was fitted to {needed} without names. "
+            "Give those columns alone, in the same order."
+        )
+    return Encoding(tuple(Feature(name, "number") for name in names), Feature("", "number"))

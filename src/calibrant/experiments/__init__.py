@@ -1,0 +1,1 @@
+"""Fitting and scoring, the same for a study and for a command."""

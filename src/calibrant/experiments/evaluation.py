@@ -1,0 +1,141 @@
+"""Scoring the trials on the test rows, and saying which of them did harm."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibrant import metrics
+from calibrant.data.logits.rows import Outputs
+from calibrant.experiments.trials import BASELINE, UNTOUCHED, Recommendation, Trial
+from calibrant.metrics import Categorical, Estimate, intervals
+from calibrant.metrics.intervals import RESAMPLES
+from calibrant.numerics import Floats
+from calibrant.registry.catalogue import Catalogue, Entry
+
+COST = "expected_cost"
+FIRST = ("accuracy", "ece", "mce", "nll", "brier", COST)
+WITH_INTERVALS = ("accuracy", "ece", "nll", "brier", COST)
+ROUNDING = 1e-9  # a difference below this is none
+
+
+@dataclass(frozen=True)
+class Score:
+    estimate: Estimate
+    difference: Estimate | None = None  # from `ts`, on the same rows
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    test: Outputs
+    trials: list[Trial]
+    catalogue: Catalogue
+    costs: Floats | None = None
+    seed: int = 0
+    val: Outputs | None = None
+    recommendation: Recommendation | None = None
+    notes: Sequence[str] = ()  # on the data
+
+    @cached_property
+    def metrics(self) -> dict[str, Entry]:
+        binary = len(self.test.classes) == 2
+        entries = {entry.name: entry for entry in self.catalogue.metrics("classification", binary)}
+        if self.costs is not None:
+            symbol = self.catalogue.sources.symbol(f"{metrics.__name__}.{COST}")
+            entries[COST] = Entry(symbol, "metric", COST, title="Expected cost")
+        return {name: entries[name] for name in FIRST if name in entries} | entries
+
+    @cached_property
+    def predictions(self) -> dict[str, Categorical]:
+        return {trial.method: trial.prediction for trial in self.trials if trial.prediction}
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Score]]:
+        """By method and metric, for the methods that did not fail."""
+        return {m: {name: self._score(m, name) for name in self.metrics} for m in self.predictions}
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Those of the fits, each once, then failures and harms."""
+        methods_by_message = defaultdict(list)
+        for trial in self.trials:
+            for message in [f"It failed: {trial.reason}."] if trial.reason else trial.warnings:
+                methods_by_message[message].append(trial.method)
+        found = [f"{', '.join(methods)}: {text}" for text, methods in methods_by_message.items()]
+        uncalibrated = self.predictions[UNTOUCHED].log_density(self.test.truth)
+        if zeros := int(np.isneginf(uncalibrated).sum()):
+            found.append(f"{zeros} labels have probability 0 as given, so that NLL is infinite.")
+        return found + self._harms()
+
+    def _harms(self) -> list[str]:
+        """A warning for each method that is worse than the network left alone."""
+        clear: list[str] = []
+        slight: list[str] = []
+        for method in self.predictions:
+            loss = self._difference(UNTOUCHED, method, "accuracy")
+            rise = self._difference(method, UNTOUCHED, "nll")
+            harms = {
+                f"{method} loses accuracy ({100 * loss.value:.2f} points)": loss,
+                f"{method} worsens the NLL (by {rise.value:.2g})": rise,
+            }
+            for text, harm in harms.items():
+                if harm.value > ROUNDING:
+                    (slight if harm.low <= 0 else clear).append(text)
+        lines = [f"{text} on the test rows, against the uncalibrated outputs." for text in clear]
+        return lines + [f"Within the noise of the test rows, {', '.join(slight)}."] * bool(slight)
+
+    def records(self) -> list[dict[str, Any]]:
+        """One for each method and metric, with None for what does not apply."""
+        recommended = self.recommendation and self.recommendation.method
+        records = []
+        for trial in self.trials:
+            for metric in self.metrics:
+                score = self.scores.get(trial.method, {}).get(metric)
+                numbers = [*score.estimate, *(score.difference or [])] if score else []
+                keys = ["value", "low", "high", "minus_ts", "minus_ts_low", "minus_ts_high"]
+                known = {k: v for k, v in zip(keys, numbers, strict=False) if not math.isnan(v)}
+                records.append(
+                    {"method": trial.method, "metric": metric}
+                    | {key: known.get(key) for key in keys}
+                    | {"recipe": trial.recipe, "cv_nll": trial.cv_nll}
+                    | {"recommended": trial.method == recommended}
+                    | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
+                )
+        return records
+
+    @cached_property
+    def _resampled(self) -> dict[tuple[str, str], Floats]:
+        """By method and metric. All share their resamples, so any two can be paired."""
+        statistics = {
+            (method, name): intervals.statistic(
+                self.metrics[name].load(),
+                prediction,
+                self.test.truth,
+                **({"costs": self.costs} if name == COST else {}),
+            )
+            for method, prediction in self.predictions.items()
+            for name in WITH_INTERVALS
+            if name in self.metrics
+        }
+        values = intervals.resampled(
+            list(statistics.values()), len(self.test), self.test.groups, RESAMPLES, self.seed
+        )
+        return dict(zip(statistics, values, strict=True))
+
+    def _score(self, method: str, name: str) -> Score:
+        metric = self.metrics[name].load()
+        if name not in WITH_INTERVALS:
+            value = float(metric(self.predictions[method], self.test.truth))
+            return Score(Estimate(value, math.nan, math.nan))
+        is_paired = method != BASELINE and BASELINE in self.predictions
+        difference = self._difference(method, BASELINE, name) if is_paired else None
+        return Score(intervals.estimate(metric, self._resampled[method, name]), difference)
+
+    def _difference(self, method: str, other: str, name: str) -> Estimate:
+        ours, theirs = self._resampled[method, name], self._resampled[other, name]
+        return intervals.estimate(self.metrics[name].load(), ours, theirs)

@@ -1,0 +1,92 @@
+"""From `--models`, `--inducing` and `--set` to the fits that they need, checked before any."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from calibrant.config.choices import Choice, choose
+from calibrant.config.gp_models import require_suitable, shared_fit
+from calibrant.config.published import with_published
+from calibrant.data.logits.rows import numbered
+from calibrant.errors import NumericalFailure, within
+from calibrant.experiments.methods import assigned
+from calibrant.experiments.problems import Problem
+from calibrant.experiments.stages.gp import fitted_to, suited
+from calibrant.registry.catalogue import Catalogue
+
+BRIEFLY = {"epochs": 1, "inducing": 2, "recipe": "tuned"}
+
+
+@dataclass(frozen=True)
+class Fit:
+    fitted: Choice
+    models: list[Choice]  # those asked for that predict from it
+    supplied: dict[str, Any]  # the seed and the device
+
+    @property
+    def label(self) -> str:
+        count = self.fitted.settings.get("inducing")
+        names = " and ".join(model.name for model in self.models)
+        return names + (f" with {count} inducing points" if count else "")
+
+    def maker(self, model: Choice) -> Callable[..., Any]:
+        return model.bind(**self.supplied)
+
+
+def given_settings(
+    catalogue: Catalogue, names: Sequence[str], assignments: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """Each model's. Models that share a fit share their settings, unless each has its own."""
+    asked = {name: catalogue.find("gp", name).fitted_as or name for name in names}
+    given = assigned(list(dict.fromkeys([*asked, *asked.values()])), assignments, to_all=True)
+    shared = {fit: dict(given[fit]) for fit in asked.values()}
+    for name, fit in asked.items():
+        shared[fit] = given[name] | shared[fit]
+    return {name: shared[fit] | given[name] for name, fit in asked.items()}
+
+
+def plan_fits(
+    catalogue: Catalogue,
+    problem: Problem,
+    given: dict[str, dict[str, Any]],
+    counts: Sequence[int],
+    recipe: str,
+    **supplied: Any,
+) -> list[Fit]:
+    fits: list[Fit] = []
+    for count, (name, settings) in product(counts, given.items()):
+        if problem.encoding is None:
+            settings = with_published(problem.name, name, settings, recipe)
+        model = choose(catalogue, "gp", settings | {"name": name}, recipe=recipe, inducing=count)
+        require_suitable(model.entry, problem.name, problem.table.task)
+        fitted, _ = shared_fit(catalogue, model)
+        if (fit := next((fit for fit in fits if fit.fitted == fitted), None)) is None:
+            fits.append(fit := Fit(fitted, [], supplied))
+        if model not in fit.models:
+            fit.models.append(model)
+    return fits
+
+
+def rehearse(fits: Sequence[Fit], given: dict[str, dict[str, Any]], problem: Problem) -> None:
+    """Some settings are refused only by a fit, which might come an hour in. So try them briefly."""
+    for name, fit in {fit.models[0].name: fit for fit in fits}.items():
+        make = fit.maker(fit.fitted)
+        with within(name), warnings.catch_warnings(action="ignore"), suppress(NumericalFailure):
+            suited(make(), problem.table)
+            if given[name].keys() - BRIEFLY and fit.fitted.settings.keys() >= BRIEFLY.keys():
+                fit_to_all(partial(make, **BRIEFLY), problem)
+
+
+def fit_to_all(make: Callable[[], Any], problem: Problem) -> Any:
+    """To all the training rows. A classifier then predicts its classes by name."""
+    table = problem.table
+    model = fitted_to(make(), table, problem.training_rows)
+    if table.classes != numbered(len(table.classes)):
+        model.classes_ = np.array(table.classes)
+    return model

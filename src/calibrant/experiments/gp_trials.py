@@ -1,0 +1,124 @@
+"""Fitting each GP on each split, and scoring its predictions of the test rows."""
+
+import json
+import math
+import time
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from calibrant.config.choices import Choice
+from calibrant.data import Table
+from calibrant.data.predictions import Logits, Mixtures, on_rows
+from calibrant.errors import NumericalFailure, within
+from calibrant.experiments.gp_models import Fit
+from calibrant.experiments.problems import Problem
+from calibrant.experiments.stages.gp import Together, fit_gp
+from calibrant.metrics import quantile_calibration
+from calibrant.numerics import Floats
+from calibrant.registry.catalogue import Catalogue, Entry
+from calibrant.runtime.progress import logger
+
+FIRST = ("nll", "rmse", "crps", "coverage", "accuracy", "ece", "brier")
+RECORD = ("method", "metric", "value", "split", "inducing", "recipe", "status", "reason")
+
+
+@dataclass(frozen=True)
+class GPTrial:
+    """One model on one split. If its fit failed, there is a reason in place of the rest."""
+
+    model: Choice
+    split: int
+    scores: dict[str, float] = field(default_factory=dict)
+    test_rows: int = 0
+    logits: Logits | None = None  # a classifier's
+    quantiles: tuple[Floats, Floats] | None = None  # a regressor's calibration: mixtures are large
+    reason: str | None = None
+
+    @property
+    def inducing(self) -> int | None:
+        return self.model.settings.get("inducing")
+
+
+@dataclass(frozen=True)
+class GPEvaluation:
+    problem: Problem
+    trials: list[GPTrial]
+    metrics: dict[str, Entry]
+    seed: int
+    warnings: list[str]  # of the fits
+
+    def rows(self) -> list[dict[str, Any]]:
+        """As in a study's score file. A failed fit has its rows too, with no value."""
+        shared = {"dataset": self.problem.name, "task": self.problem.table.task, "seed": self.seed}
+        return [
+            shared
+            | {"method": trial.model.name, "recipe": trial.model.settings.get("recipe")}
+            | {"inducing": trial.inducing, "split": trial.split}
+            | {"metric": metric, "value": trial.scores.get(metric)}
+            | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
+            | {"settings": json.dumps({f"method.{k}": v for k, v in trial.model.settings.items()})}
+            for trial, metric in product(self.trials, self.metrics)
+        ]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{key: row[key] for key in RECORD} for row in self.rows()]
+
+
+def evaluate(
+    problem: Problem, fits: Sequence[Fit], splits: Sequence[int], catalogue: Catalogue, seed: int
+) -> GPEvaluation:
+    table = problem.table
+    entries = {e.name: e for e in catalogue.metrics(table.task, binary=len(table.classes) == 2)}
+    metrics = {name: entries[name] for name in FIRST if name in entries} | entries
+    trials: list[GPTrial] = []
+    messages: Counter[tuple[str, str]] = Counter()
+    batches = [(fit, Together(splits)) for fit in fits]
+    for number, (split, (fit, together)) in enumerate(product(splits, batches), 1):
+        started = time.perf_counter()
+        logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
+        with warnings.catch_warnings(record=True, action="always") as caught, within(fit.label):
+            found = _try(fit, table, split, together, metrics)
+        failures = [f"It failed: {trial.reason}." for trial in found if trial.reason]
+        texts = dict.fromkeys([*failures, *(str(warning.message) for warning in caught)])
+        messages.update((fit.label, text) for text in texts)
+        results = ", ".join(t.reason or f"{t.scores.get('nll', math.nan):.4f}" for t in found)
+        logger.info("  Test NLL: %s (%.1f s)", results, time.perf_counter() - started)
+        trials += found
+    said = [
+        f"{label}, on {count} of {len(splits)} splits: {text}"
+        for (label, text), count in messages.items()
+    ]
+    return GPEvaluation(problem, trials, metrics, seed, said)
+
+
+def _try(
+    fit: Fit, table: Table, split: int, together: Together, metrics: dict[str, Entry]
+) -> list[GPTrial]:
+    predictors = {model.name: fit.maker(model) for model in fit.models}
+    try:
+        files = fit_gp(
+            table,
+            method=fit.maker(fit.fitted),
+            predictors=predictors,
+            split=split,
+            together=together,
+        ).files
+    except NumericalFailure as failure:
+        return [GPTrial(model, split, reason=str(failure)) for model in fit.models]
+    return [_scored(m, split, files[f"{m.name}.parquet"], metrics) for m in fit.models]
+
+
+def _scored(
+    model: Choice, split: int, predictions: Logits | Mixtures, metrics: dict[str, Entry]
+) -> GPTrial:
+    prediction, truth = on_rows(predictions)
+    values = {name: float(metric.load()(prediction, truth)) for name, metric in metrics.items()}
+    scores = {name: value for name, value in values.items() if not math.isnan(value)}
+    if isinstance(predictions, Logits):
+        return GPTrial(model, split, scores, len(truth), logits=predictions)
+    curve = quantile_calibration(predictions.distribution, truth)
+    return GPTrial(model, split, scores, len(truth), quantiles=curve)

@@ -1,0 +1,91 @@
+"""From `--methods` and `--set` to methods, checked before any work starts."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from calibrant.config.choices import choose
+from calibrant.config.project import CONFIG_FILE, read_config
+from calibrant.config.schema import USUAL_CALIBRATORS
+from calibrant.config.yaml_files import parse_yaml
+from calibrant.data.logits.rows import Kind
+from calibrant.errors import InputError, unknown, within
+from calibrant.experiments.trials import BASELINE, UNTOUCHED, Factory
+from calibrant.registry.catalogue import Catalogue
+
+
+def method_names(option: str | None, recipe: str, catalogue: Catalogue | None = None) -> list[str]:
+    """What `--methods` asks for, after the two that every comparison needs."""
+    asked = [name.strip() for name in (option or "").split(",") if name.strip()]
+    asked = asked or [*USUAL_CALIBRATORS, *(["mfvilr"] if recipe == "thesis" else [])]
+    if catalogue and "all" in asked:
+        every = sorted(catalogue.entries("calibrator"), key=lambda e: e.family, reverse=True)
+        asked = [*(entry.name for entry in every), *(name for name in asked if name != "all")]
+    return list(dict.fromkeys([UNTOUCHED, BASELINE, *asked]))
+
+
+def catalogue_for(methods: Sequence[str]) -> Catalogue:
+    """The built-in methods, and the plug-ins of config.yaml if these names need them."""
+    catalogue = Catalogue()
+    if {entry.name for entry in catalogue.entries("calibrator")} >= set(methods):
+        return catalogue
+    return with_plugins()
+
+
+def with_plugins() -> Catalogue:
+    plugins = []
+    with suppress(InputError):  # a config.yaml in the user's folder need not be ours
+        plugins = read_config({}, CONFIG_FILE).plugins
+    return Catalogue(plugins)
+
+
+def saved_class(kind: str, name: str) -> Callable[..., Any]:
+    """That of a saved model, which may be a plug-in or, if it is a GP, have one as its flow."""
+    if kind == "calibrator":
+        return catalogue_for([name]).find(kind, name).load()
+    catalogue = with_plugins()
+    for flow in catalogue.entries("flow"):
+        flow.load()
+    return catalogue.find(kind, name).load()
+
+
+def factories(
+    catalogue: Catalogue, methods: Sequence[str], assignments: Sequence[str], recipe: str, seed: int
+) -> dict[str, Factory]:
+    """`assignments` are METHOD.SETTING=VALUE, or SETTING=VALUE if there is one method."""
+    require_recipe(recipe)
+    settings = assigned(methods, assignments, to_all=len(methods) == 1)
+    choices = [
+        choose(catalogue, "calibrator", {**given, "name": method}, recipe=recipe)
+        for method, given in settings.items()
+    ]
+    return {choice.name: choice.bind(seed=seed) for choice in choices}
+
+
+def require_recipe(recipe: str) -> None:
+    if recipe not in ("tuned", "thesis"):
+        raise unknown("recipe", recipe, ("tuned", "thesis"))
+
+
+def assigned(
+    methods: Sequence[str], assignments: Sequence[str], to_all: bool
+) -> dict[str, dict[str, Any]]:
+    """Each method's settings. With `to_all`, one that names no method is for every method."""
+    settings: dict[str, dict[str, Any]] = {method: {} for method in methods}
+    for assignment in assignments:
+        with within(f"--set {assignment}"):
+            target, equals, value = assignment.partition("=")
+            method, _, key = target.rpartition(".")
+            if not equals or not (method or to_all):
+                raise InputError("write it as METHOD.SETTING=VALUE.")
+            if method and method not in settings:
+                raise unknown("method", method, settings)
+            for name in [method] if method else methods:
+                settings[name][key] = parse_yaml(value.encode())
+    return settings
+
+
+def for_inputs(make: Factory, kind: Kind) -> Factory:
+    """A probability of 0 is taken for a rounded one, and a logit of −inf for a mask."""
+    return partial(make, masks=False) if kind == "probs" else make

@@ -1,0 +1,18 @@
+from collections.abc import Callable
+from pathlib import Path
+
+from calibrant.data import Images, Table
+from calibrant.errors import InputError
+from calibrant.experiments.stages import Outcome
+
+
+def prepare(*, dataset: Callable[[], Images | Table]) -> Outcome:
+    """Read a data set from its raw files."""
+    data = dataset()
+    if not isinstance(data, Images | Table):
+        raise InputError(
+            f"the data set returned a {type(data).__name__}. "
+            "Return a calibrant.data.Images or a calibrant.data.Table."
+        )
+    found = {"task": data.task} if isinstance(data, Table) else {}
+    return Outcome({"data.safetensors": data}, found, tuple(map(Path, data.sources)))

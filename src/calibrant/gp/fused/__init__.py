@@ -1,0 +1,1 @@
+"""Steps with hand-written gradients. Tests hold each to its plain form."""

@@ -1,0 +1,1 @@
+"""What the models in torch share: seeds, steps, resuming and Bayesian layers."""

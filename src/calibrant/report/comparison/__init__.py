@@ -1,0 +1,1 @@
+"""What `score`, `compare` and `gp` print and write."""

@@ -1,0 +1,111 @@
+"""The figures of a comparison."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from calibrant.experiments.evaluation import Evaluation
+from calibrant.experiments.trials import BASELINE
+from calibrant.metrics import Categorical, Estimate, ece
+from calibrant.metrics.reliability import BINS, if_calibrated, reliability
+from calibrant.numerics import Labels
+from calibrant.report.headings import heading
+from calibrant.report.style import GREY, colour
+
+COLUMNS = 4
+FAR = 8  # times the typical reach of an interval: a method further out is off the scale
+
+
+def differences(evaluation: Evaluation) -> Figure | None:
+    methods = [method for method, scores in evaluation.scores.items() if scores["nll"].difference]
+    if not methods:
+        return None
+    figure = Figure((11, 1.1 + 0.27 * len(methods)), layout="constrained")
+    panels = figure.subplots(1, 4, sharey=True)
+    for axes, name in zip(panels, ("nll", "brier", "ece", "accuracy"), strict=True):
+        metric = evaluation.metrics[name]
+        found = {method: evaluation.scores[method][name].difference for method in methods}
+        _intervals(axes, {m: d for m, d in found.items() if d}, 100 if metric.percent else 1)
+        axes.set_xlabel(f"{heading(metric)}, less that of {BASELINE}")
+    panels[0].set(yticks=range(len(methods)), yticklabels=methods, ylim=(len(methods) - 0.5, -0.5))
+    return figure
+
+
+def reliability_diagrams(evaluation: Evaluation) -> Figure:
+    figure, parts = _grid(len(evaluation.predictions), width=2.8, height=3.6)
+    for part, (method, prediction) in zip(parts, evaluation.predictions.items(), strict=False):
+        _diagram(part, method, prediction, evaluation.test.truth)
+    return figure
+
+
+def ece_against_draws(evaluation: Evaluation) -> Figure | None:
+    """Figure 4 of the Neurocomputing paper, for each calibrator that averages draws."""
+    fits = {
+        t.method: t.calibrator for t in evaluation.trials if hasattr(t.calibrator, "ece_by_draws")
+    }
+    if not fits:
+        return None
+    figure, parts = _grid(len(fits), width=3.7, height=3.1)
+    for part, (method, fit) in zip(parts, fits.items(), strict=False):
+        state, test = vars(fit), evaluation.test
+        held_out = state.get("held_out_ece_")
+        most = state["draws_"] if held_out is None else len(held_out)
+        draws, axes = np.arange(1, most + 1), part.add_axes((0.18, 0.18, 0.76, 0.72))
+        errors = fit.ece_by_draws(test.logits, test.truth, most)  # type: ignore[union-attr]
+        axes.plot(draws, 100 * errors, color=colour(method), label="test")
+        if held_out is not None:
+            axes.plot(draws, 100 * held_out, color=GREY, linewidth=1, label="calibration")
+        axes.axvline(state["draws_"], color="black", linestyle=":", label=f"K = {state['draws_']}")
+        axes.set(title=method, xscale="log", xlabel="Draws, K", ylabel="ECE (%)", ylim=(0, None))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.legend(fontsize="small")
+    return figure
+
+
+def _intervals(axes: Axes, estimates: Mapping[str, Estimate], scale: float) -> None:
+    reaches = {m: scale * max(abs(e.low), abs(e.high)) for m, e in estimates.items()}
+    finite = [reach for reach in reaches.values() if 0 < reach < math.inf] or [1.0]
+    limit = 1.1 * max(reach for reach in finite if reach <= FAR * np.median(finite))
+    for row, (method, estimate) in enumerate(estimates.items()):
+        value, low, high = scale * np.array(estimate)
+        if abs(value) <= limit:
+            axes.plot([low, high], [row, row], color=colour(method))
+            axes.plot(value, row, "o", color=colour(method), markersize=5)
+        elif math.isnan(value):
+            axes.text(0, row, " both are infinite", va="center", size="small")
+        else:
+            text, side = (f"{value:+.3g} →", "right") if value > 0 else (f"← {value:+.3g}", "left")
+            axes.text(math.copysign(limit, value), row, text, ha=side, va="center", size="small")
+    axes.axvline(0, color=colour(BASELINE), linewidth=1)
+    axes.set_xlim(-limit, limit)
+    axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True))
+
+
+def _diagram(part: FigureBase, method: str, prediction: Categorical, labels: Labels) -> None:
+    upper, lower = part.add_axes((0.2, 0.37, 0.72, 0.55)), part.add_axes((0.2, 0.14, 0.72, 0.19))
+    found = reliability(prediction, labels)
+    by_chance = [simulated.accuracy for simulated in if_calibrated(prediction)]
+    low, high = np.quantile(by_chance, [0.025, 0.975], axis=0)
+    upper.bar(found.bins / BINS, high - low, 1 / BINS, low, align="edge", color="0.87", linewidth=0)
+    upper.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1)
+    upper.plot(found.confidence, found.accuracy, "o-", color=colour(method), ms=4, clip_on=False)
+    upper.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1], ylabel="Accuracy")
+    upper.set_title(f"{method}: ECE {ece(prediction, labels):.2%}")
+    bars = lower.bar(
+        found.bins / BINS, found.rows, 1 / BINS, align="edge", color=colour(method), lw=0
+    )
+    lower.bar_label(bars, fmt="%d", rotation=90, padding=2, fontsize=7)
+    lower.set(xlim=(0, 1), xticks=[0, 0.5, 1], xlabel="Confidence")
+    lower.set(ylim=(0, 1.9 * found.rows.max()), yticks=[], ylabel="Rows")
+    lower.grid(False)
+
+
+def _grid(count: int, width: float, height: float) -> tuple[Figure, Iterator[FigureBase]]:
+    rows = math.ceil(count / COLUMNS)
+    columns = math.ceil(count / rows)
+    figure = Figure((width * columns, height * rows))
+    return figure, iter(figure.subfigures(rows, columns, squeeze=False).flat)

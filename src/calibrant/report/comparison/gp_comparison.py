@@ -1,0 +1,54 @@
+"""What `calibrant gp` writes: the report, its figures, and the scores."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+
+from calibrant.experiments.gp_trials import GPEvaluation
+from calibrant.report.comparison import gp_diagrams
+from calibrant.report.comparison.folder import REPORT, score_files, write_folder
+from calibrant.report.comparison.gp_summary import caption, score_table, view_of
+from calibrant.report.html import render
+from calibrant.report.panels import READING_BINS, grid_images
+from calibrant.report.style import theme
+
+FIGURES = {
+    "scores": (
+        gp_diagrams.scores,
+        "Test scores of each model: the mean, and its standard error if there are several splits.",
+    ),
+    "quantiles": (
+        gp_diagrams.quantiles,
+        "Quantile calibration, pooled over any splits. A calibrated model follows the diagonal, "
+        "and a flatter curve has intervals that are too narrow.",
+    ),
+    "reliability": (
+        gp_diagrams.reliability_diagrams,
+        f"Reliability on the test rows, pooled over any splits. {READING_BINS}",
+    ),
+}
+OF_TASK = {"regression": ("scores", "quantiles"), "classification": ("scores", "reliability")}
+
+
+def write_gp_comparison(
+    evaluation: GPEvaluation, warnings: Sequence[str], folder: Path, inputs: Sequence[Path | None]
+) -> Path:
+    """`warnings` are those about the data. Returns the report."""
+    matplotlib.use("agg")
+    view = view_of(evaluation)
+    names = OF_TASK[view.task] if any(trial.scores for trial in evaluation.trials) else ()
+    with theme():
+        drawn = {name: grid_images(FIGURES[name][0](evaluation, view)) for name in names}
+    page = render(
+        "gp.html.jinja",
+        evaluation=evaluation,
+        warnings=[*evaluation.problem.notes, *warnings, *evaluation.warnings],
+        caption=caption(evaluation),
+        tables=view.tables(),
+        figures=[(FIGURES[name][1], drawn[name]["png"]) for name in drawn],
+        models={trial.model.name: trial.model.settings for trial in evaluation.trials},
+    )
+    files = score_files("scores", score_table(evaluation)) | {REPORT: page.encode()}
+    write_folder(folder, files, drawn, FIGURES, inputs)
+    return folder / REPORT

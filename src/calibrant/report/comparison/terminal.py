@@ -1,0 +1,62 @@
+"""A comparison's tables as rows of text, and how a terminal shows them."""
+
+import math
+import textwrap
+
+from calibrant.experiments.evaluation import COST, Evaluation
+from calibrant.experiments.trials import BASELINE, UNTOUCHED, Trial
+from calibrant.metrics import Estimate
+from calibrant.registry.catalogue import Entry
+from calibrant.report.headings import heading
+from calibrant.report.numerals import numeral
+from calibrant.runtime.text import aligned
+
+WIDTH = 100
+
+
+def number(value: float | None, metric: Entry, sign: str = "") -> str:
+    if value is None:
+        return ""
+    return numeral(100 * value, 2, sign) if metric.percent else numeral(value, 4, sign)
+
+
+def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
+    if estimate is None or math.isnan(estimate.low):
+        return ""
+    return f"[{number(estimate.low, metric, sign)}, {number(estimate.high, metric, sign)}]"
+
+
+def describe_scores(evaluation: Evaluation) -> str:
+    rows = [["Metric", "Value", "95% interval"]]
+    for name, metric in evaluation.metrics.items():
+        estimate = evaluation.scores[UNTOUCHED][name].estimate
+        label = name + (" (%)" if metric.percent else "")
+        rows.append([label, number(estimate.value, metric), interval(estimate, metric)])
+    size = f"{len(evaluation.test)} rows, {len(evaluation.test.classes)} classes"
+    return f"{size}\n\n{aligned(rows)}"
+
+
+def describe_comparison(evaluation: Evaluation) -> str:
+    metrics = evaluation.metrics
+    shown = [m for m in ("accuracy", "ece", "ece_floor", "brier", COST, "nll") if m in metrics]
+    recommended = evaluation.recommendation and evaluation.recommendation.method
+
+    def cells(trial: Trial) -> list[str]:
+        if trial.method not in evaluation.scores:
+            return ["failed"]
+        scores, nll = evaluation.scores[trial.method], metrics["nll"]
+        values = [number(scores[name].estimate.value, metrics[name]) for name in shown]
+        return [*values, interval(scores["nll"].difference, nll, "+"), number(trial.cv_nll, nll)]
+
+    titles = [heading(metrics[name]).replace(" (nats)", "") for name in shown]
+    rows = [["Method", *titles, f"NLL - {BASELINE}, 95%", "CV NLL"]]
+    rows += [[t.method + " *" * (t.method == recommended), *cells(t)] for t in evaluation.trials]
+    verdict = "Without a cross-validation there is no recommendation."
+    if evaluation.recommendation:
+        verdict = f"* Recommended: {recommended}. {evaluation.recommendation.reason}"
+    size = (
+        f"Scores on {len(evaluation.test)} test rows of {len(evaluation.test.classes)} classes, "
+        f"after calibrating on {len(evaluation.val or ())} others. "
+        f"Recipe: {evaluation.trials[0].recipe}."
+    )
+    return "\n\n".join([size, aligned(rows), textwrap.fill(verdict, WIDTH)])

@@ -1,0 +1,1 @@
+"""What any long computation needs: progress, checkpoints, memory limits and safe text."""

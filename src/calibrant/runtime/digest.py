@@ -1,0 +1,7 @@
+import hashlib
+import json
+from typing import Any
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

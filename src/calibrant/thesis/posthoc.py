@@ -1,0 +1,148 @@
+"""The tables of chapter 4: calibration by a Bayesian network on the logits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from calibrant.report.grid import Cell, Measure, Published, Row, Table
+from calibrant.report.study.evidence import Evidence
+from calibrant.thesis.building import (
+    Labels,
+    cell_id,
+    in_order,
+    measure_of,
+    setting,
+    tabulate,
+)
+from calibrant.thesis.printed import printed
+from calibrant.thesis.units import on_shared_networks
+
+# The thesis reports no NLL here. A calibrator can lower the ECE and ruin it, so we always show it.
+METRICS = ("accuracy", "ece", "nll")
+MEANS = "Test scores, as mean ± standard error over each data set's networks."
+OTHER_NETWORKS = (
+    "How the published networks were trained is not recorded, so part of any difference is theirs."
+)
+DRAWN_AFRESH = "The number of draws K is chosen afresh, by the ECE on the validation rows."
+
+
+def linear(evidence: Evidence) -> list[Table]:
+    scores = _scores(evidence).query("method != 'uncalibrated'")
+    return [_means(evidence, "4.1", scores.replace({"method": {"ne": "point estimate"}}))]
+
+
+def bayesian(evidence: Evidence) -> list[Table]:
+    no_mfvi = (
+        "MFVI has no published settings for Birds, Cars or VGGFace2. The thesis says that it lost "
+        "its accuracy on the first two."
+    )
+    shared = "A network that lacks one of its data set's methods is left out."
+    scores = on_shared_networks(_scores(evidence))
+    return [_means(evidence, "4.2", scores, DRAWN_AFRESH, no_mfvi, shared)]
+
+
+def by_backbone(evidence: Evidence) -> list[Table]:
+    def published(row: Labels, measure: Measure) -> Published | None:
+        return printed("4.3", "cifar100", row["method"], measure, row["backbone"])
+
+    held_out = evidence.scores(["ece"], split="val")
+    complete = held_out.groupby("backbone").filter(lambda rows: rows["value"].notna().all())
+    best = complete.sort_values("value").groupby("backbone")["method"].first()
+    caption = "Test scores, with 95% bootstrap intervals."
+    keys, notes = ["backbone", "method"], [OTHER_NETWORKS]
+    table = tabulate(evidence, _scores(evidence), keys, caption, published, notes=notes)
+    rows = [
+        replace(row, after={"better validation ECE": "*" * (best.get(backbone) == method)})
+        for row in table.rows
+        for backbone, method in [row.labels.values()]
+    ]
+    return [replace(table, rows=rows)]
+
+
+def sizes(evidence: Evidence) -> list[Table]:
+    caption = "A mean and a variance for each weight and bias: mean ± standard error over networks."
+    scores = evidence.fitted("parameters").query("method in ('mfvi', 'mfvilr')")
+    overall = scores.assign(dataset="mean")
+    means = scores.groupby(["method", "dataset"])["value"].mean().groupby("method").mean()
+
+    def published(row: Labels, measure: Measure) -> Published | None:
+        return printed("4.4", row["dataset"], row["method"], measure)
+
+    table, last = (
+        tabulate(evidence, rows, ["dataset", "method"], caption, published)
+        for rows in (scores, overall)
+    )
+    how = "mean over data sets of the mean over networks"
+    ending = [
+        replace(
+            row,
+            cells=[
+                replace(cell, value=float(means[row.labels["method"]]), stderr=math.nan, how=how)
+            ],
+        )
+        for row, cell in last.cells
+    ]
+    return [replace(table, rows=table.rows + ending)]
+
+
+def explicit(evidence: Evidence) -> list[Table]:
+    scores = _scores(evidence, METRICS[1:])
+    return [_means(evidence, "4.5", in_order(scores, "method", ["ne", "ts", "mfvilr"]))]
+
+
+def implicit(evidence: Evidence) -> list[Table]:
+    scores = _scores(evidence)
+    passes = pd.to_numeric(setting(scores, "method.passes"))
+    by_its_loss = scores["loss"].isin(["vwci", "mmce"]) & (scores["method"] == "uncalibrated")
+    scores = scores.assign(method=scores["method"].mask(by_its_loss, scores["loss"]))
+    scores = scores[(scores["method"] != "uncalibrated") & ~(passes < passes.max())]
+    scores = in_order(scores, "method", ["vwci", "mmce", "ts", "mc_dropout", "ensemble", "mfvilr"])
+    subsets = (
+        "Each method is averaged over its own few networks, as published, so the rows are not "
+        "paired. MC dropout is at its most passes."
+    )
+    table = _means(evidence, "4.6", scores, subsets)
+    if not table.rows:
+        return [table]
+    ece = measure_of(evidence, "ece")
+    quoted = Cell(
+        cell_id(evidence, "cifar100", "vwci", "ece"), ece, math.nan, "quoted, and not run", ()
+    )
+    quoted = replace(quoted, published=printed("4.6", "cifar100", "vwci", ece))
+    row = Row(
+        {"dataset": "cifar100", "method": "vwci (quoted)"}, [None, quoted, None], {"networks": 0}
+    )
+    return [replace(table, rows=[*table.rows, row])]
+
+
+def toy(evidence: Evidence) -> list[Table]:
+    def published(row: Labels, measure: Measure) -> Published | None:
+        model = {"prior_var": row["prior variance"], "hidden_units": row["hidden units"]}
+        return printed("1", "toy", row["method"], measure, **model)
+
+    scores = _scores(evidence)
+    model = {
+        "hidden units": setting(scores, "method.hidden"),
+        "prior variance": setting(scores, "method.prior_variance"),
+    }
+    caption = (
+        "Table 1 of the Neurocomputing paper: scores on 200 test points, with 95% bootstrap "
+        "intervals."
+    )
+    notes = ["With hidden units the chains of HMC may not mix: see R-hat in each run's record."]
+    scores, keys = scores.assign(**model), [*model, "method"]
+    return [tabulate(evidence, scores, keys, caption, published, over="", notes=notes)]
+
+
+def _scores(evidence: Evidence, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
+    return in_order(evidence.scores(metrics), "metric", metrics)
+
+
+def _means(evidence: Evidence, number: str, scores: pd.DataFrame, *notes: str) -> Table:
+    def published(row: Labels, measure: Measure) -> Published | None:
+        return printed(number, row["dataset"], row["method"], measure)
+
+    keys = ["dataset", "method"]
+    return tabulate(evidence, scores, keys, MEANS, published, notes=[OTHER_NETWORKS, *notes])

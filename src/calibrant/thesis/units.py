@@ -1,0 +1,28 @@
+"""Which results of a part of the thesis are rivals, and on what they meet."""
+
+import pandas as pd
+
+from calibrant.thesis.building import setting
+
+UNIT = ["dataset", "replicate", "inducing"]
+
+
+def with_units(scores: pd.DataFrame, part: str) -> pd.DataFrame:
+    """Adds `rival`, and `replicate`: the network or the split. Rivals meet on each `UNIT`."""
+    is_of_losses = part == "chapter3"
+    if is_of_losses:
+        scores = scores[scores["method"] == "uncalibrated"]
+    shared = ["backbone", "seed", "split"] + ["loss"] * (not is_of_losses)
+    columns = [*(scores[column] for column in shared), setting(scores, "backbone.dropout")]
+    return scores.assign(
+        rival=scores["loss" if is_of_losses else "method"],
+        replicate=pd.Series(list(map(str, zip(*columns, strict=True))), scores.index, object),
+        inducing=scores["inducing"].fillna(0),
+    )
+
+
+def on_shared_networks(scores: pd.DataFrame) -> pd.DataFrame:
+    """Of the networks with all their data set's calibrators, so that means can be compared."""
+    networks = with_units(scores, "chapter4").groupby(["dataset", "replicate"])
+    of_dataset = scores.groupby("dataset")["method"].transform("nunique")
+    return scores[networks["method"].transform("nunique") == of_dataset]

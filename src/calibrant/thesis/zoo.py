@@ -1,0 +1,29 @@
+"""Every backbone through every calibrator. The thesis has no such table."""
+
+from dataclasses import replace
+
+from calibrant.report.grid import Cell, Row, Table
+from calibrant.report.study.evidence import Evidence
+from calibrant.thesis.building import cell_id, in_order, measure_of, tabulate
+
+METRICS = ("accuracy", "ece", "nll", "brier")
+
+
+def tables(evidence: Evidence) -> list[Table]:
+    scores = in_order(evidence.scores(METRICS), "metric", METRICS)
+    caption = "Test scores under the tuned recipe, as mean ± standard error over backbones."
+    found = [tabulate(evidence, scores, ["dataset", "method"], caption)]
+    methods = list(scores["method"].unique())
+    for metric in ("nll", "ece") if methods else ():
+        measure, rows = measure_of(evidence, metric), []
+        of_metric = scores[scores["metric"] == metric]
+        for names, network in of_metric.groupby(["dataset", "backbone"], sort=False):
+            cells = {
+                method: Cell.mean(cell_id(evidence, *names, method, metric), measure, runs, "seeds")
+                for method, runs in network.groupby("method")
+            }
+            labels = dict(zip(("dataset", "backbone"), names, strict=True))
+            rows.append(Row(labels, list(map(cells.get, methods))))
+        title = f"{measure.heading} of each backbone"
+        found.append(replace(Table(f"The zoo: test {title}.", methods, rows), title=title))
+    return found

@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run rehearse bench reference slice test test-readme test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
+.PHONY: run rehearse bench reference slice test test-fast test-readme test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -19,6 +19,9 @@ bench: $(INSTALLED)
 # One thread to a worker, or the workers' thread pools fight over the cores.
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-fast: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal tests/maths tests/readers tests/commands
 
 test-quick: run
 	$(BIN)/pytest -m quick_study

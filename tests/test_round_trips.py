@@ -20,6 +20,7 @@ import calibrant
 from calibrant.calibrators import Isotonic, MatrixScaling, TemperatureScaling
 from calibrant.data import Images, Table
 from calibrant.errors import InputError
+from calibrant.store.checksummed import ARRAY, checksummed_bytes, read_checksummed
 from calibrant.store.files import atomic_file, write_atomically
 from calibrant.store.formats import METADATA_KEY, VERSIONS
 from calibrant.store.locks import lock
@@ -27,7 +28,6 @@ from calibrant.store.outputs import read_output, write_output
 from calibrant.store.parquet import read_parquet
 from calibrant.store.records import read_record, write_record
 from calibrant.store.scores import SCHEMA, write_scores
-from calibrant.store.sealed import ARRAY, sealed, unsealed
 from tests.helpers import overconfident
 from tests.test_store import READERS, SAMPLES
 
@@ -89,8 +89,8 @@ def test_a_newer_version_of_any_format_is_refused_by_name(folder, sample):
 @given(nested(PLAIN | ARRAYS))
 def test_a_state_comes_back_exactly(folder, state):
     """As in checkpoints, networks, memos and saved models."""
-    write_atomically(folder / "state", sealed("checkpoint", state))
-    np.testing.assert_equal(unsealed(folder / "state", "checkpoint")[1], state)
+    write_atomically(folder / "state", checksummed_bytes("checkpoint", state))
+    np.testing.assert_equal(read_checksummed(folder / "state", "checkpoint")[1], state)
 
 
 @given(ARRAYS)
@@ -154,10 +154,10 @@ def with_each_byte_changed(path, content):
 @pytest.mark.parametrize("name", ["checkpoint", "calibrator", "memo"])
 def test_a_sealed_file_with_any_byte_changed_is_refused_or_means_the_same(folder, name):
     sample, path = SAMPLES / f"{name}-1.safetensors", folder / "changed"
-    expected, refusals = unsealed(sample, name), []
+    expected, refusals = read_checksummed(sample, name), []
     for _ in with_each_byte_changed(path, sample.read_bytes()):
         try:
-            np.testing.assert_equal(unsealed(path, name), expected)
+            np.testing.assert_equal(read_checksummed(path, name), expected)
         except InputError as error:
             refusals.append(str(error))
     assert len(refusals) > sample.stat().st_size

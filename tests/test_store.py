@@ -13,13 +13,13 @@ from calibrant.errors import InputError
 from calibrant.metrics import GaussianMixture, nll
 from calibrant.registry.catalogue import Catalogue
 from calibrant.store import formats
+from calibrant.store.checksummed import read_checksummed
 from calibrant.store.datasets import read_dataset
 from calibrant.store.files import write_atomically
 from calibrant.store.parquet import read_parquet, write_parquet
 from calibrant.store.predictions import read_predictions, write_predictions
 from calibrant.store.records import read_record
 from calibrant.store.scores import read_scores
-from calibrant.store.sealed import unsealed
 from tests.helpers import CHECKOUT
 
 # Files as released versions wrote them. Add to them, and never write them again.
@@ -32,11 +32,17 @@ READERS = {
     "warped-1.parquet": (read_predictions, lambda warped: nll(*on_rows(warped)), 0.9189),
     "gp-1.safetensors": (calibrant.load, lambda fit: fit.predict([[2.0]])[0].round(1), 4),
     "logits-1.parquet": (read_predictions, lambda logits: nll(*on_rows(logits)), np.log(2)),
+    "logits-2.parquet": (read_predictions, lambda logits: logits.of("test").groups.sum(), 7),
+    "folder-1.json": (lambda path: formats.read_json(path, "folder"), lambda f: len(f["files"]), 1),
     "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_rows(mixtures)), 1.6118),
     "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
     "record-1.json": (read_record, lambda record: record.fitted["temperature"], 1.5),
     "record-2.json": (read_record, lambda record: len(record.kept[0]["note"]), 8),
-    "memo-1.safetensors": (lambda path: unsealed(path, "memo")[1], lambda m: sum(m.values()), 0.5),
+    "memo-1.safetensors": (
+        lambda path: read_checksummed(path, "memo")[1],
+        lambda m: sum(m.values()),
+        0.5,
+    ),
     "comparison-1.parquet": (read_scores, lambda scores: scores["high"][0], 0.9),
     "probabilities-1.parquet": (
         lambda path: read_parquet(path, "probabilities")[1],
@@ -50,12 +56,12 @@ READERS = {
     ),
     "calibrator-1.safetensors": (calibrant.load, lambda fit: fit.temperature_, 4 / np.log(3)),
     "network-1.safetensors": (
-        lambda path: unsealed(path, "network")[1],
+        lambda path: read_checksummed(path, "network")[1],
         lambda weights: weights["fc.weight"].sum() + weights["bn.num_batches_tracked"],
         7,
     ),
     "checkpoint-1.safetensors": (
-        lambda path: unsealed(path, "checkpoint")[1]["state"],
+        lambda path: read_checksummed(path, "checkpoint")[1]["state"],
         lambda state: state["network"]["weight"].sum() + state["steps"],
         8,
     ),

@@ -18,8 +18,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from calibrant.config.project import read_config, study_file
 from calibrant.pipeline.amend import has_other_defaults, refit
 from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
+from calibrant.pipeline.locking import study_lock
 from calibrant.pipeline.reuse import States
-from calibrant.pipeline.turns import sole_use
 from calibrant.report.study.exhibits import exhibit_tables, write_figure
 from calibrant.report.study.table_files import write_table
 from calibrant.report.study.views import views
@@ -204,7 +204,7 @@ def main(action: str = "", subject: str = "") -> None:
     elif action == "continue":
         plan = Plan(study_file(subject), read_config({}))
         leave_copy(plan)
-        with sole_use(plan.layout):
+        with study_lock(plan.layout):
             runs = lacking(plan, REFERENCE)
             print(f"{len(runs)} of the study's {len(plan.runs)} runs are left to do.")
             sys.exit(0 if not runs or refit(plan, runs, False, []) else 1)

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 import calibrant
 from calibrant.calibrators import TemperatureScaling, VectorScaling
 from calibrant.data.splits import folds
+from calibrant.errors import InputError
 from calibrant.experiments.trials import Trial, recommend
 from tests.files import frame, npz, split_arrays
 from tests.helpers import check_in_browser, overconfident
@@ -182,3 +183,43 @@ def test_toy_reports_hmcs_diagnostics(run, tmp_path):
     assert scores.count()["hmc", "acceptance"] == scores.count()["mfvilr", "ece"] == 2
     assert scores.mean()["truth", "nll"] < scores.min()["mfvilr", "nll"]
     assert (tmp_path / "results/toy/confidence.png").stat().st_size > 0
+
+
+def test_compare_in_python_gives_what_the_command_does(run, tmp_path):
+    rows = frame(patient=np.arange(300) // 3)
+    rows.to_parquet("a.parquet")
+    options = ["--group", "patient", "--methods", "vs,histogram", "--set", "histogram.bins=4"]
+    run("compare", "a.parquet", *options, "--seed", 3, "--out", "here")
+    scores, recommended, calibrator = calibrant.compare(
+        rows.filter(like="logit_"),
+        rows["label"],
+        groups=rows["patient"],
+        methods=["vs", "histogram"],
+        settings={"histogram": {"bins": 4}},
+        seed=3,
+    )
+    written = pd.read_parquet("here/scores.parquet")
+    numbers = ["method", "metric", "value", "low", "minus_ts_high", "cv_nll", "recommended"]
+    pd.testing.assert_frame_equal(scores[numbers], written[numbers], check_exact=True)
+    assert recommended == "vs"
+    z = ARRAYS["val_logits"]
+    saved = calibrant.load("here/calibrator.safetensors")
+    np.testing.assert_array_equal(calibrator.predict_proba(z), saved.predict_proba(z))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.parquet", "here"]
+
+
+@pytest.mark.filterwarnings("ignore:Within the noise")
+def test_compare_in_python_takes_a_probability_and_labels_as_text():
+    z, y = overconfident(400, classes=2)
+    p, names, split = (
+        softmax(z, axis=1)[:, 1],
+        pd.Series(y).map({0: "no", 1: "yes"}),
+        ["val", "test"] * 200,
+    )
+    found = calibrant.compare(
+        p, names, kind="probs", classes=["no", "yes"], split=split, methods="ts"
+    )
+    nll = found.scores.set_index(["method", "metric"]).at[("uncalibrated", "nll"), "value"]
+    assert nll == pytest.approx(log_loss(y[1::2], p[1::2]))
+    with pytest.raises(InputError, match="Did you mean 'ts'"):
+        calibrant.compare(z, y, methods="ts", settings={"tz": {}})

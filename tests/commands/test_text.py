@@ -17,7 +17,7 @@ from calibrant.audit.explain import explanation
 from calibrant.errors import InputError
 from calibrant.registry.catalogue import Catalogue
 from calibrant.report import markup
-from calibrant.report.grid import Cell, Measure, Row, Table
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.latex_text import as_latex
 from calibrant.runtime.text import printable
 from calibrant.store.exports import delimited, table_bytes
@@ -50,7 +50,7 @@ def constant(prediction, targets):
 
 def table_of(*texts):
     cell = Cell("id", Measure("m", "M"), 1.0, "", ("run",))
-    return Table("Caption", ["M"], [Row({"name": text}, [cell]) for text in texts])
+    return ScoreTable("Caption", ["M"], [Row({"name": text}, [cell]) for text in texts])
 
 
 def cells_of(content):

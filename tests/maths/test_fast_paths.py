@@ -6,7 +6,15 @@ import torch
 
 import calibrant
 from calibrant import numerics
-from calibrant.calibrators import MFVI, MFVILR, base, gp_prior, temperature, variational
+from calibrant.calibrators import (
+    MFVI,
+    MFVILR,
+    base,
+    gp_prior,
+    newton_temperature,
+    temperature,
+    variational,
+)
 from calibrant.calibrators.bayesian import SCORING_DRAWS
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical, nll
@@ -15,7 +23,7 @@ from calibrant.nn.tensors import seeded
 from calibrant.numerics import multinomial
 from calibrant.numerics.blocks import Dense, Spiked
 from calibrant.registry import create
-from calibrant.runtime.checkpointing import offering
+from calibrant.runtime.checkpointing import checkpointed_in
 from tests.helpers import EveryStep, overconfident
 
 ROWS, TRAIN = overconfident(150, bias=2), overconfident(200, seed=1, bias=2)
@@ -33,8 +41,8 @@ CANDIDATES = [
 @pytest.mark.parametrize("classes", [2, 100])
 def test_newtons_temperature_is_the_bracketed_one(monkeypatch, scale, classes):
     z, y = overconfident(1000, classes=classes)
-    quick = temperature._newtons_temperature(scale * z, y)
-    monkeypatch.setattr(temperature, "NEWTON_STEPS", 0)
+    quick = newton_temperature.newtons_temperature(scale * z, y)
+    monkeypatch.setattr(newton_temperature, "NEWTON_STEPS", 0)
     sure = temperature.TemperatureScaling().fit(scale * z, y).temperature_
     assert quick == pytest.approx(sure, rel=1e-7)
 
@@ -156,7 +164,7 @@ def test_a_bad_candidate_is_refused(candidate, message):
 
 def test_a_search_resumes_exactly():
     def losses(checkpoints):
-        with offering(checkpoints):
+        with checkpointed_in(checkpoints):
             return MFVILR(**BRIEF, candidates=CANDIDATES[:3]).fit(*ROWS).validation_nlls_
 
     saved = EveryStep()

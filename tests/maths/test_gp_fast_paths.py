@@ -92,7 +92,7 @@ def test_the_tuned_recipes_nodes_give_the_bound_of_the_thesiss():
 def test_a_stack_of_splits_gives_the_fit_of_each_alone():
     x, y = problem(60)
     svgp = SVGPRegressor(inducing=4, recipe="thesis", epochs=60, hold_noise=0.5)
-    for fit, rows in zip(svgp._fit_together(x, y, SPLITS), SPLITS, strict=True):
+    for fit, rows in zip(svgp.fit_as_stack(x, y, SPLITS), SPLITS, strict=True):
         alone = clone(svgp).fit(x[rows], y[rows])
         assert (fit.elbo_, fit.steps_) == (pytest.approx(alone.elbo_, rel=1e-8), 60)
         densities = [each.predict_distribution(x).log_density(y) for each in (fit, alone)]
@@ -102,11 +102,11 @@ def test_a_stack_of_splits_gives_the_fit_of_each_alone():
 def test_splits_go_one_by_one_if_any_has_trouble_of_its_own():
     x, y = problem(60)
     svgp = SVGPRegressor(inducing=4, recipe="thesis", epochs=2)
-    assert len(svgp._fit_together(x, y, SPLITS)) == 3
+    assert len(svgp.fit_as_stack(x, y, SPLITS)) == 3
     few_distinct = np.where(np.arange(60)[:, None] < 30, x[np.arange(60) % 2], x)
-    assert svgp._fit_together(few_distinct, y, SPLITS) == []
-    assert svgp._fit_together(x, y, [*SPLITS, np.arange(31)]) == []
-    assert svgp.set_params(length_scale=1e9)._fit_together(x, y, SPLITS) == []  # needs jitter
+    assert svgp.fit_as_stack(few_distinct, y, SPLITS) == []
+    assert svgp.fit_as_stack(x, y, [*SPLITS, np.arange(31)]) == []
+    assert svgp.set_params(length_scale=1e9).fit_as_stack(x, y, SPLITS) == []  # needs jitter
 
 
 def test_a_sample_places_inducing_points_unless_it_misses_rare_rows():

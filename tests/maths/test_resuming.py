@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from calibrant.registry import create
-from calibrant.runtime.checkpointing import offering
+from calibrant.runtime.checkpointing import checkpointed_in
 from tests.helpers import EveryStep, overconfident
 
 X = np.random.default_rng(0).normal(size=(30, 2))
@@ -31,7 +31,7 @@ def test_a_fit_resumes_exactly(name, settings, saves):
         model = create(
             "gp" if "gp" in name else "calibrator", settings | {"name": name, "recipe": "thesis"}
         )
-        with offering(checkpoints):
+        with checkpointed_in(checkpoints):
             model.fit(*((X, Y) if "gp" in name else overconfident(60)))
         return model.predict(X) if "gp" in name else model.predict_proba(overconfident(5)[0])
 

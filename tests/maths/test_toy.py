@@ -59,7 +59,9 @@ def test_the_three_methods_agree_where_the_rows_far_outnumber_the_weights():
     with seeded(0):
         x, y = problem.draw_rows(600)
         steps = {"hmc": 200, "map": 1000, "mfvilr": 300}
-        fits = {name: METHODS[name](problem.Model(0, 16), x, y, steps[name]) for name in METHODS}
+        fits = {
+            name: METHODS[name](problem.Architecture(0, 16), x, y, steps[name]) for name in METHODS
+        }
     exact = fits["hmc"].log_probs(x).exp()
     for name in ("map", "mfvilr"):
         assert (fits[name].log_probs(x).exp() - exact).abs().mean() < 0.015
@@ -70,7 +72,7 @@ def test_the_three_methods_agree_where_the_rows_far_outnumber_the_weights():
 def test_the_papers_map_is_that_of_a_prior_weighed_against_the_mean_likelihood(hidden, published):
     with seeded(0):
         (x, y), (at, labels) = problem.draw_problem()
-        fit = METHODS["map"](problem.Model(hidden, 16 / len(y)), x, y, 300)
+        fit = METHODS["map"](problem.Architecture(hidden, 16 / len(y)), x, y, 300)
     prediction = Categorical(fit.log_probs(at).double().log_softmax(1).numpy())
     found = [metric(prediction, labels.numpy()) for metric in (accuracy, ece)]
     assert found == pytest.approx(published, abs=0.03)

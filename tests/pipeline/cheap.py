@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 from calibrant import register
 from calibrant.calibrators import Calibrator
-from calibrant.runtime.checkpointing import on_offer
+from calibrant.runtime.checkpointing import current_checkpoints
 
 
 @register("calibrator", "patient")
@@ -24,7 +24,7 @@ class Patient(Calibrator):
     """It notes each start in `fits`, and waits at its last step while there is a file `hold`."""
 
     def learn(self, held_out, train):
-        checkpoints, _ = on_offer()
+        checkpoints, _ = current_checkpoints()
         state = checkpoints.load() or {"steps": 0, "scale": 1.0}
         with checkpoints:
             with open("fits", "a") as fits:

@@ -35,8 +35,8 @@ SHIFT = """
 from calibrant import register
 from calibrant.calibrators import Calibrator
 
-@register("calibrator", "halved")
-class Halved(Calibrator):
+@register("calibrator", "shrunk")
+class Shrunk(Calibrator):
     def learn(self, held_out, train):
         pass
 
@@ -143,9 +143,9 @@ def test_a_plugin_joins_by_itself_and_can_be_kept_after_a_harmless_change(finish
     plugin.write_text(SHIFT)
     assert words(describe_plan(plan_of(finished, plugins=[plugin]), False), "all")[1] == "2"
     do_all_jobs(plan_of(finished, plugins=[plugin]))
-    assert [name.rpartition("-")[2] for name in computed_since(finished, before)] == ["halved"] * 2
+    assert [name.rpartition("-")[2] for name in computed_since(finished, before)] == ["shrunk"] * 2
     assert (
-        "mnist5k/lenet5/mixup/halved/tuned/nll"
+        "mnist5k/lenet5/mixup/shrunk/tuned/nll"
         in (finished / "results/tiny/report.html").read_text()
     )
 
@@ -155,14 +155,14 @@ def test_a_plugin_joins_by_itself_and_can_be_kept_after_a_harmless_change(finish
     assert words(describe_status(plan, False), "calibrate") == ["calibrate", "4", "0", "2", "0"]
     assert [fault.kind for fault in faults_in(finished, plugins=[plugin])] == ["stale"] * 2
     assert keep(plan, ["train"], "") == []
-    kept = keep(plan, ["halved"], "the same, spelled otherwise")
+    kept = keep(plan, ["shrunk"], "the same, spelled otherwise")
     assert describe_plan(plan, False) == "Every run is up to date."
     assert faults_in(finished, plugins=[plugin]) == []
     assert read_record(plan.layout.record(kept[0].id)).kept[0]["note"].startswith("the same")
-    assert "spelled otherwise" in explanation(plan, "mnist5k/lenet5/mixup/halved/tuned/nll")
+    assert "spelled otherwise" in explanation(plan, "mnist5k/lenet5/mixup/shrunk/tuned/nll")
 
     edit(plugin, "    def learn", "    masks: bool = False\n\n    def learn")
-    edit(plugin, "class Halved", "@dataclass(kw_only=True)\nclass Halved")
+    edit(plugin, "class Shrunk", "@dataclass(kw_only=True)\nclass Halved")
     assert keep(plan_of(finished, plugins=[plugin]), [], "a changed default") == []
 
 
@@ -181,13 +181,13 @@ def test_a_crashed_run_leaves_its_neighbours_and_a_report_that_shows_the_gap(fin
     (finished / "mine.py").write_text(SHIFT.replace("pass", "raise KeyError('<b>oops')"))
     (finished / "config.yaml").write_text("study: tiny.yaml\nplugins: mine.py")
     study = tiny()
-    study["networks"][0]["calibrators"] += ["halved", "vs"]
+    study["networks"][0]["calibrators"] += ["shrunk", "vs"]
     write_study(finished, study)
     assert "The report of what did finish" in calibrant("run", cwd=finished, status=1).stderr
     statuses = scores_in(finished).groupby("method")["status"].first()
-    assert statuses[["halved", "vs"]].tolist() == ["failed", "done"]
+    assert statuses[["shrunk", "vs"]].tolist() == ["failed", "done"]
     text = check_in_browser(finished / "results/tiny/report.html")
-    assert "halved\ttuned\tfailed" in text
+    assert "shrunk\ttuned\tfailed" in text
     assert "KeyError: '<b>oops'" in text
     plan = plan_of(finished, plugins=[finished / "mine.py"])
     assert words(describe_status(plan, False), "all")[2] == "2"
@@ -249,9 +249,9 @@ def test_an_installed_packages_entry_point_joins_and_is_watched(tmp_path):
     write_study(tmp_path, {"logits": {"files": "rows.csv", "calibrators": "ts"}})
     options = {"cwd": tmp_path, "env": {"PYTHONPATH": os.fspath(site)}}
     calibrant("run", "--study", "tiny.yaml", **options)
-    assert set(scores_in(tmp_path)["method"]) == {"uncalibrated", "ts", "halved"}
+    assert set(scores_in(tmp_path)["method"]) == {"uncalibrated", "ts", "shrunk"}
     edit(site / "theirs/numbers.py", "2", "3")
-    assert "rows-halved" in calibrant("status", **options).stdout.partition("Stale:")[2]
+    assert "rows-shrunk" in calibrant("status", **options).stdout.partition("Stale:")[2]
     assert "Kept 1 runs" in calibrant("keep", **options).stdout
     planned = calibrant("run", "--study", "tiny.yaml", "--", "-n", **options).stdout
     assert ("rule score:" in planned, "rule calibrate:" in planned) == (True, False)

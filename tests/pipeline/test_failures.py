@@ -19,7 +19,7 @@ import pytest
 from calibrant.audit.verify import Verification
 from calibrant.errors import InputError
 from calibrant.pipeline import execute as jobs
-from calibrant.pipeline.turns import sole_use, turn_at
+from calibrant.pipeline.locking import job_lock, study_lock
 from calibrant.pipeline.wiring import Wiring
 from calibrant.store import locks
 from calibrant.store.files import explaining_storage_faults
@@ -164,7 +164,7 @@ def test_a_read_only_folder_gets_one_line_and_can_still_be_looked_into(wiring, t
 
 @pytest.mark.parametrize("command", [["rerun", CELL], ["keep"]])
 def test_a_running_study_is_not_amended(wiring, monkeypatch, capsys, command):
-    with sole_use(wiring.plan.layout):
+    with study_lock(wiring.plan.layout):
         assert "another run is using it" in run_here(command, 2, monkeypatch, capsys).err
 
 
@@ -172,8 +172,8 @@ def test_a_report_beside_a_running_study_waits_for_its_scores(wiring, monkeypatc
     made = []
     monkeypatch.setattr(jobs, "_summarise", made.append)
     layout = wiring.plan.layout
-    with caplog.at_level("INFO", "calibrant"), sole_use(layout), ThreadPoolExecutor() as pool:
-        with turn_at(layout, "score"):
+    with caplog.at_level("INFO", "calibrant"), study_lock(layout), ThreadPoolExecutor() as pool:
+        with job_lock(layout, "score"):
             pool.submit(jobs.summarise, wiring.plan)
             wait_until(lambda: "waiting for another process" in caplog.text)
             assert not made

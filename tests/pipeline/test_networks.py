@@ -24,8 +24,8 @@ from calibrant.errors import InputError
 from calibrant.experiments.stages.search import choose_settings
 from calibrant.pipeline.execute import do_job
 from calibrant.store.checkpoints import CheckpointFile
+from calibrant.store.checksummed import read_checksummed
 from calibrant.store.outputs import read_output
-from calibrant.store.sealed import unsealed
 from tests.helpers import calibrant, computed_since, plan_of, scores_in, stamps, write_study
 
 PLUGIN = """
@@ -297,10 +297,10 @@ def test_the_warning_signal_saves_and_goes_on_and_sigterm_saves_and_ends(tmp_pat
             while not checkpoint.exists() and job.poll() is None and time.monotonic() < deadline:
                 job.send_signal(signal.SIGURG)
                 time.sleep(0.5)
-            warned = len(unsealed(checkpoint, "checkpoint")[1]["state"]["curves"])
+            warned = len(read_checksummed(checkpoint, "checkpoint")[1]["state"]["curves"])
             time.sleep(1)
             job.terminate()
             assert job.wait(60) == -signal.SIGTERM
         finally:
             job.kill()
-    assert len(unsealed(checkpoint, "checkpoint")[1]["state"]["curves"]) > warned
+    assert len(read_checksummed(checkpoint, "checkpoint")[1]["state"]["curves"]) > warned

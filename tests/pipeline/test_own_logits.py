@@ -1,11 +1,15 @@
 """A user's file of logits, listed in config.yaml."""
 
+import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
-from calibrant.calibrators import VectorScaling
+from calibrant.calibrators import NetworkEnsemble, VectorScaling
 from calibrant.errors import InputError
+from calibrant.metrics import Categorical, bootstrap, nll
+from calibrant.pipeline.execute import do_job
+from calibrant.pipeline.score import Scorer
 from tests.files import frame, npz, split_arrays
 from tests.helpers import (
     calibrant,
@@ -97,3 +101,28 @@ def test_a_file_may_have_calibrators_of_its_own(tmp_path):
     assert after[-1].startswith("b-sms-")
     with pytest.raises(InputError, match=r"logits.*b.*'smss'"):
         runs("smss")
+
+
+def test_a_study_resamples_and_fits_whole_groups_as_compare_does(tmp_path):
+    rows = frame(60, split=["val", "test"] * 30, patient=np.arange(60))
+    rows.loc[rows.index.repeat(5)].to_csv(tmp_path / "a.csv", index=False)
+    neural = {"name": "ne", "stages": [[20, 0.03]]}
+    file = {"file": str(tmp_path / "a.csv"), "group": "patient"}
+    plan = plan_of(tmp_path, {"logits": {"files": [file], "calibrators": [neural]}})
+    for name in plan.batches:
+        do_job(plan, name)
+    scorer, (given, calibrated) = Scorer(plan), plan.results
+    stored = scorer.output(given.run, given.file)
+    val, test = stored.of("val"), stored.of("test")
+    prediction, patients = (
+        Categorical.from_logits(test.logits),
+        (np.arange(150) // 5 * 2 + 1).astype(str),
+    )
+    expected = bootstrap(nll, prediction, test.labels, groups=patients)
+    assert scorer.interval(given, plan.catalogue.find("metric", "nll")) == pytest.approx(
+        expected[1:]
+    )
+    fit = NetworkEnsemble(stages=[(20, 0.03)], seed=calibrated.run.seed)
+    fit.fit(val.logits, val.labels, groups=(np.arange(150) // 5 * 2).astype(str))
+    found = scorer.output(calibrated.run, calibrated.file).of("test").logits
+    np.testing.assert_allclose(found, fit.predict_log_proba(test.logits))

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from calibrant.report.grid import Cell, Measure, Row, Table
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.markup import csv, latex, markdown
 from calibrant.report.study.views import views
 from calibrant.report.variants import with_variants
@@ -103,7 +103,7 @@ def test_a_large_latex_table_is_cut_into_pages_and_loses_no_cell():
         return Cell("", Measure("m", "M", decimals=9), row + column / 100, "", ("run",))
 
     rows = [Row({"name": f"row{r}"}, [cell(r, c) for c in range(20)]) for r in range(60)]
-    text = latex(Table("Wide.", [f"c{c}" for c in range(20)], rows))
+    text = latex(ScoreTable("Wide.", [f"c{c}" for c in range(20)], rows))
     assert text.count(r"\begin{table}") == 3 * 2
     assert sorted(re.findall(r"\d+\.\d{9}", text)) == sorted(c.text for r in rows for c in r.cells)
 

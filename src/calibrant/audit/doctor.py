@@ -147,16 +147,11 @@ def _on_a_node(plan: Plan, device: str, compiled: bool) -> Finding:
     wanted = {"account": config.slurm_account, "partition": config.partition(on_gpu)}
     command = ["srun", f"--immediate={SECONDS_IN_THE_QUEUE}", "--time=5", "--mem=4000", "--quiet"]
     command += [f"--{name}={value}" for name, value in wanted.items() if value]
-    command += ["--gpus=1"] * on_gpu
-    command += [
-        sys.executable,
-        "-P",
-        "-m",
-        __name__,
-        device,
-        str(Path.cwd()),
-        *["compile"] * compiled,
-    ]
+    if on_gpu:
+        command.append("--gpus=1")
+    command += [sys.executable, "-P", "-m", __name__, device, str(Path.cwd())]
+    if compiled:
+        command.append("compile")
     status, output = _run(command, 300 if compiled else 90)
     if status == 0:
         return Finding("ok", "cluster", f"on a compute node, {output}")

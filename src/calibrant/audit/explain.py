@@ -29,13 +29,15 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
         raise InputError("the study has changed since that table was made. Run `calibrant report`.")
     every = {key: run for run_id in run_ids for key, run in plan.runs[run_id].ancestry.items()}
     earlier = [run for run in reversed(every.values()) if run.id not in run_ids]
-    lines = [REHEARSAL] * plan.is_rehearsal + list(_summary(cell_id, cell))
+    lines = [REHEARSAL] if plan.is_rehearsal else []
+    lines += _summary(cell_id, cell)
     if run_ids:
         scores = _test_scores(plan, cell["metric"])
         lines += ["", "Its runs:"]
         for run_id in run_ids:
             lines += _described(every[run_id], states, scores.get(run_id, ""))
-        lines += ["", "They rest on:"] * bool(earlier)
+        if earlier:
+            lines += ["", "They rest on:"]
         lines += [line for run in earlier for line in _described(run, states)]
         lines += ["", "To remake it:", f"  {_command(plan, cell_id, run_ids, study, folder)}"]
     return printable("\n".join(lines))
@@ -49,7 +51,9 @@ def _command(plan: Plan, cell_id: str, run_ids: list[str], study: str | None, fo
         words += ["--study", shlex.quote(study)]
     elif folder == Path() or plan.study_argument == plan.name:  # else that folder's config names it
         words += ["--study", plan.study_argument]
-    return " ".join(words + ["--dir", shlex.quote(str(folder))] * (folder != Path()))
+    if folder != Path():
+        words += ["--dir", shlex.quote(str(folder))]
+    return " ".join(words)
 
 
 def _test_scores(plan: Plan, metric: str) -> dict[str, str]:

@@ -97,5 +97,6 @@ def _checkpointed(plan: Plan, run: Run) -> str:
 def _listed(heading: str, lines: list[str], everything: bool) -> list[str]:
     """One paragraph, or none."""
     shown = lines if everything else lines[:MOST_LISTED]
-    rest = [f"and {len(lines) - len(shown)} more, which --all lists"] * (len(shown) < len(lines))
-    return ["\n  ".join([f"{heading}:", *shown, *rest])] if lines else []
+    if left_out := len(lines) - len(shown):
+        shown = [*shown, f"and {left_out} more, which --all lists"]
+    return ["\n  ".join([f"{heading}:", *shown])] if lines else []

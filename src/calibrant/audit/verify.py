@@ -11,7 +11,7 @@ import pandas as pd
 
 from calibrant.pipeline.reuse import edited_sources
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import Table
+from calibrant.report.grid import ScoreTable
 from calibrant.report.study.exhibits import exhibit_tables
 from calibrant.report.study.table_files import table_files
 from calibrant.report.study.tables import all_tables
@@ -96,7 +96,7 @@ class Verification:
                 for e in self.plan.exhibits.values()
                 if any(self.layout.tables.glob(f"{e.name}.*"))
             ]
-            every: Iterator[tuple[str, list[Table]]] = (
+            every: Iterator[tuple[str, list[ScoreTable]]] = (
                 (exhibit.name, exhibit_tables(exhibit, self.scorer)) for exhibit in written
             )
         else:
@@ -106,11 +106,12 @@ class Verification:
         for name, tables in every:
             yield from self._of_table(name, tables)
 
-    def _of_table(self, name: str, tables: list[Table]) -> Iterator[Fault]:
+    def _of_table(self, name: str, tables: list[ScoreTable]) -> Iterator[Fault]:
         is_current = all(self._damaged.isdisjoint(c.runs) for t in tables for _, c in t.cells)
         for path, text in reversed(table_files(self.plan, name, tables).items()):  # the CSV first
             if not path.is_file():
-                yield from [Fault("missing", self._name(path))] * (path not in self._listed)
+                if path not in self._listed:  # or it has been named already
+                    yield Fault("missing", self._name(path))
             elif path.suffix == ".csv":
                 faults = list(self._of_csv(path, text))
                 is_current &= all(fault.kind != "stale" for fault in faults)

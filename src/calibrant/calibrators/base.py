@@ -17,7 +17,7 @@ from calibrant.metrics.distributions import (
     floor_under,
     with_floor,
 )
-from calibrant.numerics import Floats, Labels, in_parts
+from calibrant.numerics import Floats, Labels, first_true, in_parts
 from calibrant.registry import register
 from calibrant.settings import Recipe, Whole, check_settings
 
@@ -143,7 +143,7 @@ def _logits(logits: ArrayLike, classes: int | None) -> Floats:
             f"these logits have {z.shape[1]} classes but the calibration rows have {classes}. "
             "Give logits of one network."
         )
-    for row in np.flatnonzero(~(np.abs(z.max(axis=1)) <= LARGEST_LOGIT))[:1]:
+    if (row := first_true(~(np.abs(z.max(axis=1)) <= LARGEST_LOGIT))) is not None:
         column = z[row].argmax()
         raise InputError(
             f"the logit in row {row}, column {column} is {z[row, column]}. Give logits within "

@@ -99,8 +99,8 @@ class BayesianNetwork(Neural):
 
     def _protocol(self, rows: Rows, settings: Candidate) -> Variational:
         """For a fit to `rows`, with `settings` in place of our own."""
-        for name in settings.keys() - set(SEARCHABLE):
-            raise unknown("setting of a candidate", name, SEARCHABLE)
+        if others := settings.keys() - set(SEARCHABLE):
+            raise unknown("setting of a candidate", min(others), SEARCHABLE)
         check_settings(trial := replace(self, **settings))
         is_tuned = self.recipe == "tuned"
         return trial._override(self._tuned(len(rows.labels)) if is_tuned else self.PUBLISHED)

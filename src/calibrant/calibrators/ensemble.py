@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from calibrant.calibrators.base import Rows
 from calibrant.calibrators.neural import (
     TUNED_BATCH_SIZE,
+    NetworkSettings,
     Neural,
-    Protocol,
     epochs_for,
 )
 from calibrant.nn.tensors import cross_entropy, seeded
@@ -21,7 +21,7 @@ from calibrant.registry import register
 from calibrant.settings import Count, NonNegative
 
 # The thesis records none of its settings. These follow its Bayesian networks' usual ones.
-THESIS = Protocol(hidden=(64, 64), batch_size=100, stages=((50, 0.001),))
+THESIS = NetworkSettings(hidden=(64, 64), batch_size=100, stages=((50, 0.001),))
 TUNED_STEPS = 200
 
 
@@ -78,7 +78,7 @@ class NetworkEnsemble(Neural):
                 self._train(train or held_out, self._override(THESIS))
             else:
                 stages = ((epochs_for(TUNED_STEPS, len(held_out.labels)), 0.003),)
-                tuned = Protocol(hidden=(32,), batch_size=TUNED_BATCH_SIZE, stages=stages)
+                tuned = NetworkSettings(hidden=(32,), batch_size=TUNED_BATCH_SIZE, stages=stages)
                 self._train(held_out, self._override(tuned))
 
     def recalibrate(self, logits: Floats) -> Floats:
@@ -90,7 +90,7 @@ class NetworkEnsemble(Neural):
     def _weights(self) -> int:
         return self.members * super()._weights()
 
-    def _train(self, rows: Rows, protocol: Protocol) -> None:
+    def _train(self, rows: Rows, protocol: NetworkSettings) -> None:
         z, y = self._start(rows, protocol)
         network = self.network_
         radius = self.epsilon * (z.amax(0) - z.amin(0))

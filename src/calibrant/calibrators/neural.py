@@ -29,7 +29,7 @@ BYTES_PER_WEIGHT = 16  # in float32, with its gradient and Adam's two moments
 
 
 @dataclass(frozen=True, kw_only=True)
-class Protocol:
+class NetworkSettings:
     """A recipe's values for a calibrator's settings."""
 
     hidden: Sequence[int]
@@ -37,7 +37,7 @@ class Protocol:
     stages: Sequence[tuple[int, float]]
 
 
-AnyProtocol = TypeVar("AnyProtocol", bound=Protocol)
+AnySettings = TypeVar("AnySettings", bound=NetworkSettings)
 
 
 @dataclass(kw_only=True)
@@ -68,11 +68,11 @@ class Neural(Calibrator):
         self.network_.load_state_dict({k: torch.tensor(v) for k, v in state["network_"].items()})
         self.network_.to(self.device)
 
-    def _override(self, protocol: AnyProtocol) -> AnyProtocol:
+    def _override(self, protocol: AnySettings) -> AnySettings:
         given = {field.name: getattr(self, field.name) for field in fields(protocol)}
         return replace(protocol, **{name: v for name, v in given.items() if v is not None})
 
-    def _start(self, rows: Rows, protocol: Protocol) -> tuple[Tensor, Tensor]:
+    def _start(self, rows: Rows, protocol: NetworkSettings) -> tuple[Tensor, Tensor]:
         """Make `network_`, and return its inputs (N, K) and labels (N,)."""
         classes = rows.logits.shape[1]
         self.widths_ = [classes, *protocol.hidden, classes]
@@ -105,7 +105,7 @@ class Neural(Calibrator):
         self,
         loss_of: Callable[[Tensor], Tensor],
         rows: int,
-        protocol: Protocol,
+        protocol: NetworkSettings,
         restarts: bool,
         adam: Callable[..., torch.optim.Adam] = torch.optim.Adam,
     ) -> Iterator[int]:

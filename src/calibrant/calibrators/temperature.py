@@ -7,13 +7,13 @@ from scipy.optimize import brentq, minimize_scalar, nnls
 from scipy.special import logsumexp, softmax
 
 from calibrant.calibrators.base import LARGEST_LOGIT, Calibrator, Rows
+from calibrant.calibrators.newton_temperature import newtons_temperature
 from calibrant.metrics import Categorical, brier
 from calibrant.numerics import Floats, Labels, in_parts, log_softmax, row_parts
 from calibrant.registry import register
 
 # The search for T spans this factor either side of the logits' own spread.
 SEARCH_FACTOR = 1e4
-NEWTON_STEPS = 12
 LEAST_LOG_PROB = -40.0  # so that one wild logit cannot set the scale of a correction
 
 
@@ -25,17 +25,11 @@ class TemperatureScaling(Calibrator):
     (1/N) Σₙ (E_softmax(βzₙ)[zₙ] − zₙ,yₙ).
     """
 
-    def learn(self, held_out: Rows, train: Rows | None) -> None:
-        if temperature := _newtons_temperature(*held_out):
-            self.temperature_, self.converged_ = temperature, True
-        else:
-            self._bracket(*held_out)
-
     def recalibrate(self, logits: Floats) -> Floats:
         return logits / self.temperature_
 
-    def _bracket(self, z: Floats, y: Labels) -> None:
-        """The slow and sure search, which also finds out why there is no minimum."""
+    def _find_root(self, z: Floats, y: Labels) -> None:
+        """The root of that slope by Brent's method, or else why the NLL has no minimum."""
         margins = z - z[np.arange(len(y)), y, None]
         spread = float(np.ptp(z, axis=1).mean())
         if spread < 1 / LARGEST_LOGIT:  # as good as constant, so T makes no difference
@@ -67,35 +61,11 @@ class TemperatureScaling(Calibrator):
                 stacklevel=4,
             )
 
-
-def _newtons_temperature(z: Floats, y: Labels) -> float | None:
-    """T in a few passes over the rows, or None if the steps do not settle.
-
-    For gaps g = z − max z, the root has Σₙ E[gₙ] = Σₙ gₙ,yₙ. The left side is nearly a power of
-    β, with the derivative Σₙ Var[gₙ], so Newton's method takes the logarithm of both.
-    """
-    top, beta = z.max(axis=1, keepdims=True), 1.0
-    observed = (z[np.arange(len(y)), y] - top[:, 0]).sum()
-    with np.errstate(all="ignore"):
-        for _ in range(NEWTON_STEPS):
-            parts = [_moments(z[rows] - top[rows], beta) for rows in row_parts(z)]
-            expected, variance = np.sum(parts, axis=0)
-            step = np.log(observed / expected) * expected / (beta * variance)
-            if not np.isfinite(step):
-                break
-            beta *= np.exp(step.clip(-2, 2))
-            if abs(step) < 1e-4:  # which leaves an error of about its square
-                return float(1 / beta)
-    return None
-
-
-def _moments(gaps: Floats, beta: float) -> tuple[float, float]:
-    """Σₙ E[gₙ] and Σₙ Var[gₙ] under softmax(βg), for gaps g (N, K)."""
-    odds = beta * gaps
-    totals = np.exp(odds, out=odds) @ np.ones(gaps.shape[1])
-    means = np.vecdot(odds, gaps) / totals
-    odds *= gaps
-    return means.sum(), (np.vecdot(odds, gaps) / totals - means**2).sum()
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        if temperature := newtons_temperature(*held_out):
+            self.temperature_, self.converged_ = temperature, True
+        else:
+            self._find_root(*held_out)
 
 
 @register("calibrator", "ets", family="scaling")

@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from calibrant.calibrators.neural import Protocol, weights_of
+from calibrant.calibrators.neural import NetworkSettings, weights_of
 from calibrant.errors import InputError
 
 LARGEST_STACK = 2**22  # weights and activations. More would cost memory and save no time.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Variational(Protocol):
+class Variational(NetworkSettings):
     samples: int
     beta: float
     batch_size: int = 100

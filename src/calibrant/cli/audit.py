@@ -104,8 +104,8 @@ def rerun(
     from calibrant.audit.cells import present_cell, written_value
     from calibrant.pipeline.amend import refit, runs_to_refit
     from calibrant.pipeline.execute import summarise
+    from calibrant.pipeline.locking import study_lock
     from calibrant.pipeline.score import Scorer
-    from calibrant.pipeline.turns import sole_use
     from calibrant.studies.copies import archive_in
 
     show_progress()
@@ -122,7 +122,7 @@ def rerun(
     print("Refitting:", *(run.id for run in runs), sep="\n  ", file=sys.stderr)
     if {"-n", "--dry-run"} & {*(snakemake_options or [])}:
         return None
-    with sole_use(found.layout):
+    with study_lock(found.layout):
         old = written_value(found, cell)
         if not refit(found, runs, slurm, snakemake_options or []):
             raise typer.Exit(1)
@@ -148,10 +148,10 @@ def keep(
 ) -> None:
     """Keep results whose code has changed harmlessly. Their records say that you did."""
     from calibrant.pipeline import amend
-    from calibrant.pipeline.turns import sole_use
+    from calibrant.pipeline.locking import study_lock
 
     found = _with_results(_plan_of_results(study, folder))
-    with sole_use(found.layout):
+    with study_lock(found.layout):
         kept = Counter(run.stage for run in amend.keep(found, names or [], note))
     said = ", ".join(f"{count} of {stage}" for stage, count in kept.items())
     print(f"Kept {kept.total()} runs: {said}." if kept else "None of those runs' code has changed.")

@@ -31,19 +31,21 @@ def fit(
     from calibrant.data.logits.partition import warn_of_thin_data
     from calibrant.data.logits.read import read_calibration_rows
     from calibrant.data.logits.rows import Columns
-    from calibrant.experiments.methods import catalogue_for, factories, for_inputs
-    from calibrant.experiments.trials import fitted
+    from calibrant.experiments.fit_calibrator import fit_calibrator
+    from calibrant.experiments.methods import assigned, catalogue_for, factories
     from calibrant.store.models import serialised
 
     show_progress()
     require_writable(out, [file, train])
-    make = factories(catalogue_for([method]), [method], settings or [], recipe, seed)[method]
+    given = assigned([method], settings or [], to_all=True)
+    make = factories(catalogue_for([method]), given, recipe, seed)[method]
     columns = Columns(
         label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
     )
     val, own = read_calibration_rows(file, train, columns)
+    require_writable(out, [*val.companions, *(own.companions if own else ())])
     warn_of_thin_data(val)
-    calibrator = fitted(for_inputs(make, val.kind), val, own)
+    calibrator = fit_calibrator(make, val, own, val.masks)
     write_atomically(out, serialised(calibrator, val))
     logger.info("Fitted %s (%s) with %d calibration rows: %s", method, recipe, len(val), out)
 

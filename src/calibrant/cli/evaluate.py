@@ -9,10 +9,10 @@ from typer import Argument, Option
 from calibrant.cli import options
 from calibrant.errors import InputError, unknown, within
 from calibrant.runtime.progress import logger, show_progress
-from calibrant.store.files import require_writable
 
 if TYPE_CHECKING:
-    from calibrant.experiments.evaluation import Evaluation
+    from calibrant.experiments.comparison import Comparison
+    from calibrant.report.comparison.folder import ResultsFolder
 
 
 def score(
@@ -37,17 +37,16 @@ def score(
     from calibrant.data.labels import SPLIT_OF
     from calibrant.data.logits.read import read_costs, read_outputs
     from calibrant.data.logits.rows import SPLITS, Columns
-    from calibrant.experiments.evaluation import Evaluation
+    from calibrant.experiments.comparison import Comparison
     from calibrant.experiments.trials import UNTOUCHED, Trial
     from calibrant.metrics import Categorical
     from calibrant.registry.catalogue import Catalogue
+    from calibrant.report.comparison.folder import ResultsFolder
     from calibrant.report.comparison.terminal import describe_scores
 
     show_progress()
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
-    if out:
-        require_writable(out, folder=True)
     columns = Columns(
         label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
     )
@@ -56,8 +55,9 @@ def score(
         rows = rows.of(SPLIT_OF[split or "test"]) if split or rows.split_names else rows
     trial = Trial(UNTOUCHED, None, prediction=Categorical.from_logits(rows.logits))
     losses = read_costs(costs, rows.classes) if costs else None
-    evaluation = Evaluation(file.name, rows, [trial], Catalogue(), losses, seed)
-    _deliver(evaluation, None if as_json else describe_scores(evaluation), out, [file, costs])
+    folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
+    evaluation = Comparison(file.name, rows, [trial], Catalogue(), losses, seed)
+    _deliver(evaluation, None if as_json else describe_scores(evaluation), folder)
 
 
 def compare(
@@ -87,62 +87,43 @@ def compare(
     group: options.Group = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
-    from calibrant.data.logits.partition import groups_of, warn_of_overlap, warn_of_thin_data
     from calibrant.data.logits.read import read_costs, read_partition
     from calibrant.data.logits.rows import Columns
-    from calibrant.experiments.evaluation import Evaluation
-    from calibrant.experiments.methods import catalogue_for, factories, for_inputs, method_names
-    from calibrant.experiments.trials import recommend, try_method
+    from calibrant.experiments.compare import compare_rows
+    from calibrant.experiments.methods import assigned, chosen_methods, factories
+    from calibrant.report.comparison.folder import MODEL, ResultsFolder
     from calibrant.report.comparison.terminal import describe_comparison
 
     show_progress()
     source = file or test
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
-    if folds == 1:
-        raise InputError("--folds 1 leaves no rows to fit. Give 2 or more, or 0 to skip it.")
-    out = out or (None if as_json else Path("results", f"compare-{source.stem}"))
-    if out:
-        require_writable(out, folder=True)
-    catalogue = catalogue_for(method_names(methods, recipe))
-    names = method_names(methods, recipe, catalogue)
-    makers = factories(catalogue, names, settings or [], recipe, seed)
+    catalogue, names = chosen_methods(options.listed(methods), recipe)
+    makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
     columns = Columns(
         label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
     )
     rows = read_partition(source, val, train, columns, seed)
     losses = read_costs(costs, rows.val.classes) if costs else None
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        warn_of_thin_data(rows.val)
-        warn_of_overlap(rows.val, rows.test)
-    notes = [rows.note] * bool(rows.note) + [str(warning.message) for warning in caught]
-    for note in notes:
-        logger.info(note if note == rows.note else f"calibrant: warning: {note}")
-
-    trials = []
-    for number, (method, make) in enumerate(makers.items(), 1):
-        make = for_inputs(make, rows.val.kind)
-        trials.append(try_method(method, make, rows.val, rows.train, rows.test.logits, folds))
-        logger.info("%d of %d: %s took %.1f s", number, len(makers), method, trials[-1].seconds)
-    chosen = recommend(trials, groups_of(rows.val))
-    evaluation = Evaluation(
-        source.name, rows.test, trials, catalogue, losses, seed, rows.val, chosen, notes
-    )
-    text = None if as_json else describe_comparison(evaluation)
-    _deliver(evaluation, text, out, [file, val, test, train, costs])
+    folder = None
+    if out or not as_json:
+        path = out or Path("results", f"compare-{source.stem}")
+        folder = ResultsFolder(path, [file, val, test, train, costs, *rows.companions], bool(out))
+        folder.require(MODEL)
+    found = compare_rows(source.name, rows, makers, catalogue, folds, losses, seed)
+    text = None if as_json else describe_comparison(found)
+    _deliver(found, text, folder)
 
 
-def _deliver(
-    evaluation: "Evaluation", text: str | None, out: Path | None, inputs: list[Path | None]
-) -> None:
+def _deliver(evaluation: "Comparison", text: str | None, folder: "ResultsFolder | None") -> None:
     for message in evaluation.warnings:
         warnings.warn(message, stacklevel=1)
     if text is None:
         options.print_records(evaluation.records())
     else:
         print(text, flush=True)
-    if out:
+    if folder:
         from calibrant.report.comparison.calibrators import write_comparison
 
-        for what, path in write_comparison(evaluation, out, inputs).items():
+        for what, path in write_comparison(evaluation, folder).items():
             logger.info("The %s is %s", what, path)

@@ -13,9 +13,10 @@ from calibrant.runtime.progress import logger, show_progress
 from calibrant.store.files import require_writable, write_atomically
 
 if TYPE_CHECKING:
-    from calibrant.experiments.gp_models import Fit
+    from calibrant.experiments.gp_models import PlannedFit
     from calibrant.experiments.gp_trials import GPEvaluation
     from calibrant.experiments.problems import Problem
+    from calibrant.report.comparison.folder import ResultsFolder
 
 MODELS, INDUCING = "svgp,tgp,petgp,batgp", "100"
 NUMBERS = re.compile(r"(\d{1,9})(?: *[-–] *(\d{1,4}))?")
@@ -68,11 +69,11 @@ def gp(
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
 ) -> None:
     """Score Gaussian processes on a table and write a report, or fit one and save it."""
-    from calibrant.experiments.gp_models import given_settings, plan_fits, rehearse
-    from calibrant.experiments.gp_trials import evaluate
+    from calibrant.experiments.gp_models import given_settings, plan_fits, try_briefly
+    from calibrant.experiments.gp_trials import compare_gps
     from calibrant.experiments.methods import require_recipe, with_plugins
     from calibrant.experiments.problems import read_problem, usable_splits
-    from calibrant.report.comparison.folder import require_folder
+    from calibrant.report.comparison.folder import ResultsFolder
 
     show_progress()
     require_recipe(recipe)
@@ -80,14 +81,13 @@ def gp(
         raise InputError(f"--device {device}: give cpu, cuda, or a GPU such as cuda:1.")
     counts, numbers = _numbers("--inducing", inducing), _numbers("--splits", splits)
     is_scored = not save or bool(splits or test or out or as_json)
+    is_named = out is not None
     if is_scored and not (out or as_json):
         out = Path("results", f"gp-{Path(source).stem}")
     if save:
         require_writable(save, [Path(source), test], option="--save")
     if save and out and out.resolve().is_relative_to(save.resolve()):
         raise InputError(f"{save} cannot be the model's file and a folder. Give another --save.")
-    if out:
-        require_folder(out, [Path(source), test, save])
     catalogue = with_plugins()
     names = options.listed(models) or options.listed("svgp" if save else MODELS)
     given = given_settings(catalogue, names, settings or [])
@@ -97,19 +97,25 @@ def gp(
             source, catalogue, data_dir, target=target, task=task, group=group, test=test, **columns
         )
         numbers = usable_splits(problem, numbers) if is_scored else []
+    inputs = [Path(path) for path in problem.table.sources]
+    folder = ResultsFolder(out, inputs, is_named) if out else None
+    if save:
+        require_writable(save, inputs, option="--save")
+    if save and folder and folder.writes(save):
+        raise InputError(f"{save} is a file of the report. Give another --save.")
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
     fits = plan_fits(catalogue, problem, given, counts, recipe, seed=seed, device=device)
     if save:
         _require_one_savable(fits)
-    rehearse(fits, given, problem)
+    try_briefly(fits, given, problem)
 
     for line in [*problem.reading, *(() if is_scored and not as_json else problem.notes)]:
         logger.info(line)
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)
     if is_scored:
-        evaluation = evaluate(problem, fits, numbers, catalogue, seed)
-        _deliver(evaluation, cautions, as_json, out, [Path(source), test])
+        evaluation = compare_gps(problem, fits, numbers, catalogue, seed)
+        _deliver(evaluation, cautions, as_json, folder)
     if save:
         _save(fits[0], problem, save)
 
@@ -123,7 +129,7 @@ def _numbers(option: str, text: str | None) -> list[int]:
     return list(dict.fromkeys(number for span in ranges for number in span))
 
 
-def _require_one_savable(fits: list["Fit"]) -> None:
+def _require_one_savable(fits: list["PlannedFit"]) -> None:
     from calibrant.store.models import savable_name
 
     if (count := sum(len(fit.models) for fit in fits)) > 1:
@@ -138,8 +144,7 @@ def _deliver(
     evaluation: "GPEvaluation",
     cautions: list[str],
     as_json: bool,
-    out: Path | None,
-    inputs: list[Path | None],
+    folder: "ResultsFolder | None",
 ) -> None:
     from calibrant.report.comparison.gp_summary import describe_gps
 
@@ -149,13 +154,13 @@ def _deliver(
         options.print_records(evaluation.records())
     else:
         print(describe_gps(evaluation), flush=True)
-    if out:
+    if folder:
         from calibrant.report.comparison.gp_comparison import write_gp_comparison
 
-        logger.info("The report is %s", write_gp_comparison(evaluation, cautions, out, inputs))
+        logger.info("The report is %s", write_gp_comparison(evaluation, cautions, folder))
 
 
-def _save(fit: "Fit", problem: "Problem", path: Path) -> None:
+def _save(fit: "PlannedFit", problem: "Problem", path: Path) -> None:
     from calibrant.experiments.gp_models import fit_to_all
     from calibrant.store.models import serialised_gp
 

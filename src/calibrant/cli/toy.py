@@ -9,7 +9,6 @@ from typer import Option
 from calibrant.cli import options
 from calibrant.errors import InputError
 from calibrant.runtime.progress import logger, show_progress
-from calibrant.store.files import require_writable
 
 MIXED = 1.05  # the R-hat up to which chains count as agreeing
 
@@ -31,12 +30,13 @@ def toy(
         raise InputError(
             f"--hidden {hidden}: give whole numbers with commas between, such as 0,25."
         )
+    from calibrant.report.comparison.folder import ResultsFolder
+
     out = out or (None if as_json else Path("results/toy"))
-    if out:
-        require_writable(out, folder=True)
+    folder = ResultsFolder(out, [], is_named=True) if out else None
 
     from calibrant.thesis.toy.experiment import run_experiment
-    from calibrant.thesis.toy.report import describe_toy, toy_records, write_toy
+    from calibrant.thesis.toy.report import describe_toy, toy_files, toy_records
 
     experiment = run_experiment(sorted({int(units) for units in hidden.split(",")}), steps, seed)
     rows = experiment.rows()
@@ -50,6 +50,6 @@ def toy(
         options.print_records(toy_records(rows))
     else:
         print(describe_toy(rows), flush=True)
-    if out:
-        write_toy(experiment, rows, out)
+    if folder:
+        folder.write(toy_files(experiment, rows))
         logger.info("The table and the figure are in %s", out)

@@ -24,8 +24,8 @@ def require_fittable(model: Choice, catalogue: Catalogue) -> None:
     of_a_flow = settings.keys() & _literal(sources.symbol(f"{GP}.kinds.OF_A_FLOW"))
     for index, candidate in enumerate(settings.get("candidates", [])):
         with within(f"candidates[{index}]"):
-            for key in sorted(candidate.keys() - of_a_flow):
-                raise unknown("setting of a candidate", key, of_a_flow)
+            if others := candidate.keys() - of_a_flow:
+                raise unknown("setting of a candidate", min(others), of_a_flow)
             _require_flow(settings | candidate, catalogue)
     if "flow" in settings and not settings["candidates"]:
         _require_flow(settings, catalogue)

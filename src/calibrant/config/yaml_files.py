@@ -46,10 +46,10 @@ class Strict(BaseModel):
         return tidied
 
 
-Model = TypeVar("Model", bound=BaseModel)
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
-def validate(model: type[Model], raw: object) -> Model:
+def validate(model: type[Schema], raw: object) -> Schema:
     try:
         return model.model_validate(raw)
     except ValidationError as error:

@@ -112,7 +112,7 @@ class Contract:
         own = {path for path in paths if not path.is_relative_to(PACKAGE)}
         own.add(self.entry.symbol.module.path)
         frames = traceback.extract_tb(error.__traceback__)
-        for frame in [frame for frame in frames if Path(frame.filename) in own][-1:]:
+        if frame := next((f for f in reversed(frames) if Path(f.filename) in own), None):
             yield f"{frame.filename}, line {frame.lineno}: {frame.line}"
 
 

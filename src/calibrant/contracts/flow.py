@@ -15,7 +15,7 @@ from calibrant.contracts.base import (
     require_shape,
     require_type,
 )
-from calibrant.experiments.stages.gp import suited
+from calibrant.experiments.fit_regressor import adapted_to
 from calibrant.gp import Flow, TGPRegressor
 from calibrant.gp.transform import Transform
 from calibrant.nn.tensors import seeded
@@ -85,7 +85,7 @@ class FlowContract(Contract):
         for task, table in (("a target", samples.table()), ("classes", samples.table(classes=2))):
             with case(f"the flow [{self.entry.name}, affine] and {task} to predict"):
                 model = TGPRegressor(flow=(self.entry.name, "affine"), inducing=5, epochs=5)
-                suited(model, table).fit(table.inputs, table.targets).predict(table.inputs)
+                adapted_to(model, table).fit(table.inputs, table.targets).predict(table.inputs)
 
     @clause(
         "it can depend on the input, in a `batgp`",

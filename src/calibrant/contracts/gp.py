@@ -21,7 +21,7 @@ from calibrant.contracts.base import (
 )
 from calibrant.data import Table
 from calibrant.errors import InputError
-from calibrant.experiments.stages.gp import fit_gp, fitted_to, suited
+from calibrant.experiments.fit_regressor import adapted_to, fit_split, fitted_to
 from calibrant.metrics import Categorical, GaussianMixture, Warped
 from calibrant.numerics import Floats
 from calibrant.store.models import load, save
@@ -105,7 +105,7 @@ class GPContract(Contract):
         for classes in (2, 3):
             table = samples.table(classes=classes)
             try:
-                model = suited(self.method(), table)
+                model = adapted_to(self.method(), table)
             except InputError:
                 raise Remark("it is for regression alone") from None
             with case(f"{classes} classes"):
@@ -126,7 +126,7 @@ class GPContract(Contract):
         require_same(_quantiles(loaded), _quantiles(self.fitted), "once loaded, the quantiles")
 
     def _in_a_study(self, table: Table) -> None:
-        fit_gp(table, method=self.method, predictors={self.entry.name: self.method}, split=1)
+        fit_split(table, self.method, {self.entry.name: self.method}, split=1)
 
 
 def _quantiles(model: Any, rows: slice = slice(8)) -> Floats:

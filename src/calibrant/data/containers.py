@@ -118,7 +118,8 @@ class Table:
         _require_column("targets", self.targets, rows)
         if self.classes:
             _require_positions("targets", self.targets, len(self.classes))
-        for row, column in np.argwhere(~np.isfinite(np.c_[self.inputs, self.targets]))[:1]:
+        if len(wrong := np.argwhere(~np.isfinite(np.c_[self.inputs, self.targets]))):
+            row, column = wrong[0]
             place = "the target" if column == columns else f"column {column}"
             raise InputError(f"row {row} has NaN or inf in {place}. Fill it in, or drop the row.")
         if self.groups is not None:

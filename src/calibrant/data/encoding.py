@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.data.features import Feature, gaps_in, numbers_of, one_hot, positions_of
 from calibrant.data.formats.sheet import Sheet, some
 from calibrant.errors import InputError
-from calibrant.numerics import Floats, Labels
+from calibrant.numerics import Floats, Labels, first_true
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Encoding:
         if target.kind != "category":
             return inputs, numbers[target.name]
         labels = positions_of(sheet, target)
-        for row in np.flatnonzero(labels < 0)[:1]:
+        if (row := first_true(labels < 0)) is not None:
             raise InputError(
                 f"{sheet.place(row, target.name)}: {sheet.text(target.name)[row][:40]!r} is not "
                 f"one of the training rows' classes ({some(target.levels)}). Correct it, or "

@@ -106,7 +106,8 @@ def positions_of(sheet: Sheet, feature: Feature) -> Labels:
 def one_hot(sheet: Sheet, feature: Feature) -> Floats:
     """(N, width). A level that the fit never saw lies equally far from all that it did."""
     positions = positions_of(sheet, feature)
-    for row in (unseen := np.flatnonzero(positions < 0))[:1]:
+    if len(unseen := np.flatnonzero(positions < 0)):
+        row = unseen[0]
         warnings.warn(
             f"{sheet.place(row, feature.name)}: {sheet.text(feature.name)[row][:40]!r} is not "
             f"among the training rows' categories. Such rows ({len(unseen)} in all) are taken to "

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.formats.sheet import parse_number, some
 from calibrant.errors import InputError
-from calibrant.numerics import Labels
+from calibrant.numerics import Labels, first_true
 
 SPLIT_OF = (
     dict.fromkeys(["train", "training"], "train")
@@ -18,11 +18,12 @@ SPLIT_OF = (
 )
 TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 
-Place = Callable[[int], str]  # where a row is in the file
+Locate = Callable[[int], str]  # where a row is in the file
 
 
-def as_splits(cells: Sequence[str], place: Place) -> NDArray[np.str_]:
-    for row in [row for row, cell in enumerate(cells) if cell.lower() not in SPLIT_OF][:1]:
+def as_splits(cells: Sequence[str], place: Locate) -> NDArray[np.str_]:
+    if wrong := [row for row, cell in enumerate(cells) if cell.lower() not in SPLIT_OF]:
+        row = wrong[0]
         raise InputError(
             f"{place(row)}: {cells[row][:40]!r} is not a split. Use train, val or test."
         )
@@ -41,7 +42,7 @@ def positions_by_name(cells: Iterable[str], names: Sequence[str]) -> dict[str, i
     }
 
 
-def match_labels(cells: list[str], classes: Sequence[str], place: Place) -> tuple[Labels, bool]:
+def match_labels(cells: list[str], classes: Sequence[str], place: Locate) -> tuple[Labels, bool]:
     """Labels are the classes' names if they can be, and otherwise their positions from 0.
 
     The second result says that they were positions, among classes whose names give no order.
@@ -69,8 +70,8 @@ def match_labels(cells: list[str], classes: Sequence[str], place: Place) -> tupl
     return labels, not is_numbered
 
 
-def _positions(values: NDArray, classes: int, place: Place) -> Labels:
-    for row in np.flatnonzero(~np.isin(values, np.arange(classes)))[:1]:
+def _positions(values: NDArray, classes: int, place: Locate) -> Labels:
+    if (row := first_true(~np.isin(values, np.arange(classes)))) is not None:
         from_one = np.isin(values, np.arange(1, classes + 1)).all()
         remedy = "They seem to count from 1: subtract 1." if from_one else "Recode or remove it."
         raise InputError(

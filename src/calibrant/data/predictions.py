@@ -18,10 +18,12 @@ class Logits:
     splits: NDArray[np.str_]  # (N,) of "train", "val" and "test"
     labels: NDArray[np.int64]  # (N,)
     logits: NDArray[np.floating]  # (N, K)
+    groups: NDArray[np.int64] | None = None  # (N,): a group's rows are alike, so stay together
 
     def of(self, *splits: str) -> Self:
         chosen = np.isin(self.splits, splits)
-        return type(self)(*(column[chosen] for column in vars(self).values()))
+        columns = {name: each[chosen] for name, each in vars(self).items() if each is not None}
+        return type(self)(**columns)
 
 
 @dataclass(frozen=True)

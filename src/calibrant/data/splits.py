@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from calibrant.data.containers import Images, Table
 from calibrant.errors import InputError
 
-Rows = NDArray[np.int64]
+Indices = NDArray[np.int64]
 
 
-def table_split(table: Table, split: int) -> tuple[Rows, Rows]:
+def table_split(table: Table, split: int) -> tuple[Indices, Indices]:
     """Training and test rows. Splits count from 1, and a fixed test set serves for all."""
     rows = len(table.targets)
     if table.is_test is not None:
@@ -23,13 +23,13 @@ def table_split(table: Table, split: int) -> tuple[Rows, Rows]:
     return np.setdiff1d(np.arange(rows), test), test
 
 
-def regression_split(rows: int, split: int) -> tuple[Rows, Rows]:
+def regression_split(rows: int, split: int) -> tuple[Indices, Indices]:
     """Training and test rows of the 90/10 split with seed `split`. Test sets overlap."""
     order = np.random.RandomState(split).permutation(rows)
     return order[: rows * 9 // 10], order[rows * 9 // 10 :]
 
 
-def image_split(images: Images, validation: int) -> dict[str, Rows]:
+def image_split(images: Images, validation: int) -> dict[str, Indices]:
     """The rows of "train", "val" and "test". Validation rows head a permutation with seed 1.
 
     If the images have groups, whole ones are held out, as near that many rows as can be.
@@ -51,7 +51,7 @@ def image_split(images: Images, validation: int) -> dict[str, Rows]:
     }
 
 
-def whole_groups(groups: NDArray[np.int64], rows: int, seed: int) -> Rows:
+def whole_groups(groups: NDArray[np.int64], rows: int, seed: int) -> Indices:
     """The rows of some random groups, neither none nor all, as near `rows` in number as can be."""
     _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
@@ -73,7 +73,7 @@ def whole_groups(groups: NDArray[np.int64], rows: int, seed: int) -> Rows:
     return np.flatnonzero(np.isin(member, chosen))
 
 
-def folds(groups: NDArray, count: int, seed: int) -> list[Rows]:
+def folds(groups: NDArray, count: int, seed: int) -> list[Indices]:
     """Up to `count` disjoint sets of rows, as equal in size as keeping each group whole allows."""
     _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.random.RandomState(seed).permutation(len(sizes))
@@ -86,7 +86,7 @@ def folds(groups: NDArray, count: int, seed: int) -> list[Rows]:
     return [np.flatnonzero(fold_of[member] == fold) for fold in range(len(totals))]
 
 
-def _fold(table: Table, split: int) -> Rows:
+def _fold(table: Table, split: int) -> Indices:
     """Each shuffle, seeded from 1, is cut into contiguous folds (appendix B.2.2)."""
     shuffle, fold = divmod(split - 1, table.folds)
     if table.groups is None:
@@ -98,7 +98,7 @@ def _fold(table: Table, split: int) -> Rows:
     return whole[fold]
 
 
-def _last_groups(groups: NDArray[np.int64], seed: int) -> Rows:
+def _last_groups(groups: NDArray[np.int64], seed: int) -> Indices:
     """The tail of a permutation of the groups that comes nearest to a tenth of the rows."""
     _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < 2:

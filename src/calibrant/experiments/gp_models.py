@@ -15,16 +15,16 @@ from calibrant.config.gp_models import require_suitable, shared_fit
 from calibrant.config.published import with_published
 from calibrant.data.logits.rows import numbered
 from calibrant.errors import NumericalFailure, within
+from calibrant.experiments.fit_regressor import adapted_to, fitted_to
 from calibrant.experiments.methods import assigned
 from calibrant.experiments.problems import Problem
-from calibrant.experiments.stages.gp import fitted_to, suited
 from calibrant.registry.catalogue import Catalogue
 
 BRIEFLY = {"epochs": 1, "inducing": 2, "recipe": "tuned"}
 
 
 @dataclass(frozen=True)
-class Fit:
+class PlannedFit:
     fitted: Choice
     models: list[Choice]  # those asked for that predict from it
     supplied: dict[str, Any]  # the seed and the device
@@ -58,8 +58,8 @@ def plan_fits(
     counts: Sequence[int],
     recipe: str,
     **supplied: Any,
-) -> list[Fit]:
-    fits: list[Fit] = []
+) -> list[PlannedFit]:
+    fits: list[PlannedFit] = []
     for count, (name, settings) in product(counts, given.items()):
         if problem.encoding is None:
             settings = with_published(problem.name, name, settings, recipe)
@@ -67,18 +67,20 @@ def plan_fits(
         require_suitable(model.entry, problem.name, problem.table.task)
         fitted, _ = shared_fit(catalogue, model)
         if (fit := next((fit for fit in fits if fit.fitted == fitted), None)) is None:
-            fits.append(fit := Fit(fitted, [], supplied))
+            fits.append(fit := PlannedFit(fitted, [], supplied))
         if model not in fit.models:
             fit.models.append(model)
     return fits
 
 
-def rehearse(fits: Sequence[Fit], given: dict[str, dict[str, Any]], problem: Problem) -> None:
+def try_briefly(
+    fits: Sequence[PlannedFit], given: dict[str, dict[str, Any]], problem: Problem
+) -> None:
     """Some settings are refused only by a fit, which might come an hour in. So try them briefly."""
     for name, fit in {fit.models[0].name: fit for fit in fits}.items():
         make = fit.maker(fit.fitted)
         with within(name), warnings.catch_warnings(action="ignore"), suppress(NumericalFailure):
-            suited(make(), problem.table)
+            adapted_to(make(), problem.table)
             if given[name].keys() - BRIEFLY and fit.fitted.settings.keys() >= BRIEFLY.keys():
                 fit_to_all(partial(make, **BRIEFLY), problem)
 

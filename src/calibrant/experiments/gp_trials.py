@@ -2,21 +2,22 @@
 
 import json
 import math
-import time
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
 from calibrant.config.choices import Choice
 from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures, on_rows
-from calibrant.errors import NumericalFailure, within
-from calibrant.experiments.gp_models import Fit
+from calibrant.errors import within
+from calibrant.experiments.attempt import attempt
+from calibrant.experiments.evaluate import evaluate
+from calibrant.experiments.fit_regressor import SplitStack, fit_split
+from calibrant.experiments.gp_models import PlannedFit
 from calibrant.experiments.problems import Problem
-from calibrant.experiments.stages.gp import Together, fit_gp
 from calibrant.metrics import quantile_calibration
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
@@ -68,25 +69,28 @@ class GPEvaluation:
         return [{key: row[key] for key in RECORD} for row in self.rows()]
 
 
-def evaluate(
-    problem: Problem, fits: Sequence[Fit], splits: Sequence[int], catalogue: Catalogue, seed: int
+def compare_gps(
+    problem: Problem,
+    fits: Sequence[PlannedFit],
+    splits: Sequence[int],
+    catalogue: Catalogue,
+    seed: int,
 ) -> GPEvaluation:
     table = problem.table
     entries = {e.name: e for e in catalogue.metrics(table.task, binary=len(table.classes) == 2)}
     metrics = {name: entries[name] for name in FIRST if name in entries} | entries
     trials: list[GPTrial] = []
     messages: Counter[tuple[str, str]] = Counter()
-    batches = [(fit, Together(splits)) for fit in fits]
-    for number, (split, (fit, together)) in enumerate(product(splits, batches), 1):
-        started = time.perf_counter()
+    stacks = [(fit, SplitStack(splits)) for fit in fits]
+    for number, (split, (fit, stack)) in enumerate(product(splits, stacks), 1):
         logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
-        with warnings.catch_warnings(record=True, action="always") as caught, within(fit.label):
-            found = _try(fit, table, split, together, metrics)
-        failures = [f"It failed: {trial.reason}." for trial in found if trial.reason]
-        texts = dict.fromkeys([*failures, *(str(warning.message) for warning in caught)])
-        messages.update((fit.label, text) for text in texts)
+        with within(fit.label):
+            tried = attempt(partial(_trials, fit, table, split, stack, metrics))
+        found = tried.value or [GPTrial(each, split, reason=tried.failure) for each in fit.models]
+        failures = [f"It failed: {tried.failure}."] if tried.failure else []
+        messages.update((fit.label, text) for text in [*failures, *tried.warnings])
         results = ", ".join(t.reason or f"{t.scores.get('nll', math.nan):.4f}" for t in found)
-        logger.info("  Test NLL: %s (%.1f s)", results, time.perf_counter() - started)
+        logger.info("  Test NLL: %s (%.1f s)", results, tried.seconds)
         trials += found
     said = [
         f"{label}, on {count} of {len(splits)} splits: {text}"
@@ -95,29 +99,20 @@ def evaluate(
     return GPEvaluation(problem, trials, metrics, seed, said)
 
 
-def _try(
-    fit: Fit, table: Table, split: int, together: Together, metrics: dict[str, Entry]
+def _trials(
+    fit: PlannedFit, table: Table, split: int, stack: SplitStack, metrics: dict[str, Entry]
 ) -> list[GPTrial]:
     predictors = {model.name: fit.maker(model) for model in fit.models}
-    try:
-        files = fit_gp(
-            table,
-            method=fit.maker(fit.fitted),
-            predictors=predictors,
-            split=split,
-            together=together,
-        ).files
-    except NumericalFailure as failure:
-        return [GPTrial(model, split, reason=str(failure)) for model in fit.models]
-    return [_scored(m, split, files[f"{m.name}.parquet"], metrics) for m in fit.models]
+    predictions = fit_split(table, fit.maker(fit.fitted), predictors, split, stack).predictions
+    return [_scored(model, split, predictions[model.name], metrics) for model in fit.models]
 
 
 def _scored(
     model: Choice, split: int, predictions: Logits | Mixtures, metrics: dict[str, Entry]
 ) -> GPTrial:
     prediction, truth = on_rows(predictions)
-    values = {name: float(metric.load()(prediction, truth)) for name, metric in metrics.items()}
-    scores = {name: value for name, value in values.items() if not math.isnan(value)}
+    values = evaluate(prediction, truth, metrics.values())
+    scores = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
     if isinstance(predictions, Logits):
         return GPTrial(model, split, scores, len(truth), logits=predictions)
     curve = quantile_calibration(predictions.distribution, truth)

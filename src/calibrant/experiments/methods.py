@@ -1,28 +1,28 @@
 """From `--methods` and `--set` to methods, checked before any work starts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from calibrant.config.choices import choose
 from calibrant.config.project import CONFIG_FILE, read_config
 from calibrant.config.schema import USUAL_CALIBRATORS
 from calibrant.config.yaml_files import parse_yaml
-from calibrant.data.logits.rows import Kind
 from calibrant.errors import InputError, unknown, within
-from calibrant.experiments.trials import BASELINE, UNTOUCHED, Factory
+from calibrant.experiments.fit_calibrator import Factory
+from calibrant.experiments.trials import BASELINE, UNTOUCHED
 from calibrant.registry.catalogue import Catalogue
 
 
-def method_names(option: str | None, recipe: str, catalogue: Catalogue | None = None) -> list[str]:
-    """What `--methods` asks for, after the two that every comparison needs."""
-    asked = [name.strip() for name in (option or "").split(",") if name.strip()]
-    asked = asked or [*USUAL_CALIBRATORS, *(["mfvilr"] if recipe == "thesis" else [])]
-    if catalogue and "all" in asked:
+def chosen_methods(asked: Sequence[str], recipe: str) -> tuple[Catalogue, list[str]]:
+    """The names asked for, after the two that every comparison needs, and where to find them."""
+    if not asked:
+        asked = [*USUAL_CALIBRATORS, "mfvilr"] if recipe == "thesis" else USUAL_CALIBRATORS
+    catalogue = catalogue_for(asked)
+    if "all" in asked:
         every = sorted(catalogue.entries("calibrator"), key=lambda e: e.family, reverse=True)
         asked = [*(entry.name for entry in every), *(name for name in asked if name != "all")]
-    return list(dict.fromkeys([UNTOUCHED, BASELINE, *asked]))
+    return catalogue, list(dict.fromkeys([UNTOUCHED, BASELINE, *asked]))
 
 
 def catalogue_for(methods: Sequence[str]) -> Catalogue:
@@ -51,11 +51,10 @@ def saved_class(kind: str, name: str) -> Callable[..., Any]:
 
 
 def factories(
-    catalogue: Catalogue, methods: Sequence[str], assignments: Sequence[str], recipe: str, seed: int
+    catalogue: Catalogue, settings: Mapping[str, Mapping[str, Any]], recipe: str, seed: int
 ) -> dict[str, Factory]:
-    """`assignments` are METHOD.SETTING=VALUE, or SETTING=VALUE if there is one method."""
+    """For each method of `settings`."""
     require_recipe(recipe)
-    settings = assigned(methods, assignments, to_all=len(methods) == 1)
     choices = [
         choose(catalogue, "calibrator", {**given, "name": method}, recipe=recipe)
         for method, given in settings.items()
@@ -71,7 +70,7 @@ def require_recipe(recipe: str) -> None:
 def assigned(
     methods: Sequence[str], assignments: Sequence[str], to_all: bool
 ) -> dict[str, dict[str, Any]]:
-    """Each method's settings. With `to_all`, one that names no method is for every method."""
+    """Each method's, from METHOD.SETTING=VALUE. With `to_all`, SETTING=VALUE is for them all."""
     settings: dict[str, dict[str, Any]] = {method: {} for method in methods}
     for assignment in assignments:
         with within(f"--set {assignment}"):
@@ -84,8 +83,3 @@ def assigned(
             for name in [method] if method else methods:
                 settings[name][key] = parse_yaml(value.encode())
     return settings
-
-
-def for_inputs(make: Factory, kind: Kind) -> Factory:
-    """A probability of 0 is taken for a rounded one, and a logit of −inf for a mask."""
-    return partial(make, masks=False) if kind == "probs" else make

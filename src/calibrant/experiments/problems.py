@@ -11,10 +11,10 @@ from calibrant.config.choices import choose
 from calibrant.config.published import dataset_notes
 from calibrant.data import Table
 from calibrant.data.encoding import Encoding
-from calibrant.data.splits import Rows, table_split
+from calibrant.data.splits import Indices, table_split
 from calibrant.data.user_tables import TASKS, read_table
 from calibrant.errors import InputError, nearest, warn, within
-from calibrant.experiments.stages.data import prepare
+from calibrant.experiments.stages.data import built
 from calibrant.registry.catalogue import Catalogue
 
 FEWEST_ROWS = 5  # to train on
@@ -31,7 +31,7 @@ class Problem:
     encoding: Encoding | None = None  # which only a user's table has
 
     @property
-    def training_rows(self) -> Rows:
+    def training_rows(self) -> Indices:
         """All but those of a fixed test set."""
         is_test = self.table.is_test
         return np.arange(len(self.table.targets)) if is_test is None else np.flatnonzero(~is_test)
@@ -40,7 +40,8 @@ class Problem:
     def summary(self) -> str:
         rows, inputs = self.table.inputs.shape
         task = f"{len(self.table.classes)} classes" if self.table.classes else "regression"
-        return f"{self.name}: {rows} rows, {inputs} input{'s' * (inputs > 1)}, {task}."
+        noun = "inputs" if inputs > 1 else "input"
+        return f"{self.name}: {rows} rows, {inputs} {noun}, {task}."
 
 
 def read_problem(
@@ -57,13 +58,14 @@ def read_problem(
             )
         found = read_table(path, **options)
         return Problem(path.name, found.table, reading=found.notes, encoding=found.encoding)
-    for option in [name for name, value in options.items() if value][:1]:
+    if option := next((name for name, value in options.items() if value), None):
         raise InputError(
             f"--{option.replace('_', '-')} is for a table of your own, and {source} is a data set "
             "of the catalogue. Remove it, or give the path of a file."
         )
     dataset = choose(catalogue, "dataset", source).bind(data_dir=data_dir)
-    (table,) = prepare(dataset=dataset).files.values()
+    table = built(dataset)
+    assert isinstance(table, Table), "its family is that of a table"
     return Problem(source, table, dataset_notes(source))
 
 

@@ -2,9 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,8 @@ from calibrant.data.logits.partition import groups_of
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.splits import folds
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.experiments.attempt import attempt
+from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
 from calibrant.metrics import Categorical
 from calibrant.numerics import Floats
 
@@ -20,8 +21,6 @@ if TYPE_CHECKING:  # `score` fits nothing, so should not wait for SciPy
     from calibrant.calibrators.base import Calibrator
 
 UNTOUCHED, BASELINE = "uncalibrated", "ts"
-
-Factory = Callable[..., "Calibrator"]
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,6 @@ class Recommendation:
     reason: str
 
 
-def fitted(make: Factory, val: Outputs, train: Outputs | None) -> "Calibrator":
-    own = (train.logits, train.truth) if train else None
-    if val.groups is None:  # a plug-in's own `fit` need not take them
-        return make().fit(val.logits, val.truth, train=own)
-    return make().fit(val.logits, val.truth, train=own, groups=val.groups)
-
-
 def try_method(
     method: str,
     make: Factory,
@@ -63,21 +55,19 @@ def try_method(
     test_logits: Floats,
     splits: int,
 ) -> Trial:
+    def fit() -> tuple["Calibrator", Categorical]:
+        calibrator = fit_calibrator(make, val, train, val.masks)
+        return calibrator, Categorical(calibrator.predict_log_proba(test_logits))
+
     started, blank = time.perf_counter(), make()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            calibrator = fitted(make, val, train)
-            prediction = Categorical(calibrator.predict_log_proba(test_logits))
-        except NumericalFailure as failure:
-            return Trial(
-                method, blank.recipe, reason=str(failure), seconds=time.perf_counter() - started
-            )
-    messages = list(dict.fromkeys(str(warning.message) for warning in caught))
-    if not getattr(calibrator, "masks_", True):  # which a fold may lack the rows to find out
-        make = partial(make, masks=False)
+    whole = attempt(fit)
+    if whole.value is None:
+        return Trial(method, blank.recipe, reason=whole.failure, seconds=whole.seconds)
+    calibrator, prediction = whole.value
+    masks = val.masks and getattr(calibrator, "masks_", True)  # which a fold may not find out
+    parts, messages = folds(groups_of(val), splits or 1, blank.seed), list(whole.warnings)
     try:
-        losses = _cross_validate(make, val, train, folds(groups_of(val), splits or 1, blank.seed))
+        losses = _cross_validate(make, val, train, masks, parts)
     except (NumericalFailure, InputError) as failure:
         losses = None
         messages.append(
@@ -110,14 +100,15 @@ def recommend(trials: Iterable[Trial], groups: np.ndarray) -> Recommendation | N
 
 
 def _cross_validate(
-    make: Factory, val: Outputs, train: Outputs | None, parts: list[np.ndarray]
+    make: Factory, val: Outputs, train: Outputs | None, masks: bool, parts: list[np.ndarray]
 ) -> Floats | None:
     if len(parts) < 2:
         return None
     losses = np.empty(len(val))
     for left_out in parts:
         with warnings.catch_warnings(action="ignore"):  # the whole fit has given them already
-            calibrator = fitted(make, val.take(np.delete(np.arange(len(val)), left_out)), train)
+            others = val.take(np.delete(np.arange(len(val)), left_out))
+            calibrator = fit_calibrator(make, others, train, masks)
             prediction = Categorical(calibrator.predict_log_proba(val.logits[left_out]))
         losses[left_out] = -prediction.log_density(val.truth[left_out])
     return losses

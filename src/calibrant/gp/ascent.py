@@ -10,12 +10,12 @@ from torch import Tensor
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import Model
 from calibrant.gp.networks import MeanFieldNetworks, Networks
-from calibrant.gp.recipes import Protocol
+from calibrant.gp.recipes import FitSettings
 from calibrant.nn.tensors import descend, require_finite, shuffled_batches
 
 
 class Ascent:
-    def __init__(self, model: Model, protocol: Protocol) -> None:
+    def __init__(self, model: Model, protocol: FitSettings) -> None:
         self.model, self.protocol, self.steps = model.train(), protocol, 0
         self.optimiser = _adam(model, protocol)
         self.rates = [group["lr"] for group in self.optimiser.param_groups]
@@ -35,7 +35,7 @@ class Ascent:
         return bound.item() / self.rows
 
 
-def _batches(x: Tensor, y: Tensor, protocol: Protocol) -> Iterator[tuple[Tensor, Tensor]]:
+def _batches(x: Tensor, y: Tensor, protocol: FitSettings) -> Iterator[tuple[Tensor, Tensor]]:
     size = protocol.batch
     while len(y) <= size:
         yield x, y
@@ -46,7 +46,7 @@ def _batches(x: Tensor, y: Tensor, protocol: Protocol) -> Iterator[tuple[Tensor,
             yield x[rows], y[rows]
 
 
-def _adam(model: Model, protocol: Protocol) -> torch.optim.Adam:
+def _adam(model: Model, protocol: FitSettings) -> torch.optim.Adam:
     latents = model.parts(LatentGP)
     variational = [tensor for gp in latents for tensor in (gp.z, *gp.q_u)]
     scalars = [t for G in model.flows for t in G.get_submodule("elements").parameters()]

@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.gp.fitting import Fitted, Held, fit_fixed, fit_searching
+from calibrant.gp.fitting import Fitted, Frozen, fit_fixed, fit_searching
 from calibrant.gp.held_out import held_out
 from calibrant.gp.kernels import make_kernel
 from calibrant.gp.latent import LatentGP, inducing_points
 from calibrant.gp.likelihoods import Likelihood
 from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
-from calibrant.gp.recipes import Protocol, protocol_for
+from calibrant.gp.recipes import FitSettings, protocol_for
 from calibrant.gp.units import centres_and_units
 from calibrant.nn.tensors import seeded
 from calibrant.runtime import progress
@@ -36,7 +36,7 @@ class Start(NamedTuple):
     model: Model
     x: Tensor  # (N, D)
     y: Tensor  # (N,)
-    protocol: Protocol
+    protocol: FitSettings
     is_held_out: Tensor  # (N,)
 
 
@@ -136,17 +136,17 @@ class SparseGP(BaseEstimator):
 
     # A task supplies these.
 
-    def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
+    def _learn_targets(self, targets: NDArray, protocol: FitSettings) -> Tensor:
         """Learn how targets (N,) are coded for the model, and code them."""
         raise NotImplementedError
 
     def _nll(self, X: NDArray, targets: NDArray) -> float:
         raise NotImplementedError
 
-    def _likelihood(self, protocol: Protocol) -> Likelihood:
+    def _likelihood(self, protocol: FitSettings) -> Likelihood:
         raise NotImplementedError
 
-    def _held(self, model: Model, protocol: Protocol) -> Held:
+    def _held(self, model: Model, protocol: FitSettings) -> Frozen:
         raise NotImplementedError
 
     # A kind of model changes these.
@@ -161,20 +161,20 @@ class SparseGP(BaseEstimator):
         """An estimator with the settings in force."""
         return self
 
-    def _build(self, z: Tensor, x: Tensor, protocol: Protocol) -> Model:
+    def _build(self, z: Tensor, x: Tensor, protocol: FitSettings) -> Model:
         """The unfitted model, with inducing inputs z (M, D) for the data x (N, D)."""
         likelihood = self._likelihood(protocol).to(z)
         return Model(
             self._latent(z, likelihood.outputs, protocol), likelihood, guards=protocol.guards
         )
 
-    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
+    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: FitSettings) -> None:
         """Give any flows their starting values."""
 
-    def _latent_count(self, features: int, protocol: Protocol) -> int:
+    def _latent_count(self, features: int, protocol: FitSettings) -> int:
         return self._likelihood(protocol).outputs
 
-    def _require_memory(self, x: Tensor, protocol: Protocol) -> None:
+    def _require_memory(self, x: Tensor, protocol: FitSettings) -> None:
         """Each latent GP has M × M numbers four times over, and M × batch at least twice."""
         points, batch = min(self.inducing, len(x)), min(protocol.batch, len(x))
         numbers = self._latent_count(x.shape[1], protocol) * points * (4 * points + 2 * batch)
@@ -182,7 +182,7 @@ class SparseGP(BaseEstimator):
             what = f"a fit with {points:,} inducing points"
             require_memory(8 * numbers, what, "Give fewer: a few hundred are usually enough.")
 
-    def _latent(self, z: Tensor, outputs: int, protocol: Protocol) -> LatentGP:
+    def _latent(self, z: Tensor, outputs: int, protocol: FitSettings) -> LatentGP:
         kernel = make_kernel(self.kernel, z.shape[1], self.length_scale)
         return LatentGP(z, kernel, outputs, protocol.jitter)
 

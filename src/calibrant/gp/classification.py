@@ -12,11 +12,11 @@ from torch import Tensor
 from calibrant.errors import InputError
 from calibrant.gp import predictive
 from calibrant.gp.base import SparseGP
-from calibrant.gp.fitting import Held
+from calibrant.gp.fitting import Frozen
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.likelihoods import Likelihood, Probit, Softmax
 from calibrant.gp.models import Model
-from calibrant.gp.recipes import Protocol
+from calibrant.gp.recipes import FitSettings
 from calibrant.metrics import Categorical, nll
 from calibrant.metrics.distributions import as_labels
 from calibrant.settings import Count
@@ -46,7 +46,7 @@ class Classification(ClassifierMixin, SparseGP):
         likeliest = self.predict_distribution(X).log_probs.argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
+    def _learn_targets(self, targets: NDArray, protocol: FitSettings) -> Tensor:
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if self.n_classes:
@@ -61,9 +61,9 @@ class Classification(ClassifierMixin, SparseGP):
         labels = self.classes_.searchsorted(targets[is_known])
         return nll(self.predict_distribution(X[is_known]), labels)
 
-    def _likelihood(self, protocol: Protocol) -> Likelihood:
+    def _likelihood(self, protocol: FitSettings) -> Likelihood:
         return Probit() if len(self.classes_) == 2 else Softmax(len(self.classes_))
 
-    def _held(self, model: Model, protocol: Protocol) -> Held:
+    def _held(self, model: Model, protocol: FitSettings) -> Frozen:
         kernels = [latent.kernel for latent in model.parts(LatentGP)]
-        return Held([t for kernel in kernels for t in kernel.parameters()], protocol.kernel_held)
+        return Frozen([t for kernel in kernels for t in kernel.parameters()], protocol.kernel_held)

@@ -15,24 +15,27 @@ from calibrant.gp.latent import LatentGP
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
 from calibrant.gp.networks import Networks
-from calibrant.gp.recipes import Protocol
+from calibrant.gp.recipes import FitSettings
 from calibrant.nn.resuming import resumable_epochs
 from calibrant.nn.tensors import seeded
 from calibrant.runtime import progress
 
 ITERATIONS = 300  # of L-BFGS, at most
 
-MOST_STEPS, MOST_WITH_NETWORKS = 70, 200  # times √N
+# `fit_searching` takes at most so many times √N steps, of which the last share is annealed.
+MOST_STEPS, MOST_WITH_NETWORKS = 70, 200
+ANNEALED = 1 / 3
+
+# `_search` checks a running mean of the parameters after each round, until it stops improving.
 WARM_UP = 20  # steps
 ROUND = 100  # steps between checks
 PATIENCE = 600  # the fewest steps without progress that end a search
 PROGRESS, MOST_EXCESS = 0.002, 0.03  # nats a row
-ANNEALED = 1 / 3  # the last share of the steps
 AVERAGING = 0.03  # the weight of each step in the running mean of the parameters
 DRAWS = 10  # in a check
 
 
-class Held(NamedTuple):
+class Frozen(NamedTuple):
     """Parameters that stay as they are for the first `share` of a fixed schedule."""
 
     parameters: list[Tensor]
@@ -44,7 +47,7 @@ class Fitted(NamedTuple):
     steps: int  # of Adam
 
 
-def fit_fixed(model: Model, x: Tensor, y: Tensor, protocol: Protocol, held: Held) -> Fitted:
+def fit_fixed(model: Model, x: Tensor, y: Tensor, protocol: FitSettings, held: Frozen) -> Fitted:
     """The thesis's schedule, on x (N, D) and y (N,)."""
     assert protocol.epochs
     ascent = Ascent(model, protocol)
@@ -59,7 +62,7 @@ def fit_fixed(model: Model, x: Tensor, y: Tensor, protocol: Protocol, held: Held
 
 
 def fit_searching(
-    model: Model, x: Tensor, y: Tensor, protocol: Protocol, is_held_out: Tensor
+    model: Model, x: Tensor, y: Tensor, protocol: FitSettings, is_held_out: Tensor
 ) -> Fitted:
     """Ours: steps at the full rate while they pay, then fewer on all the rows as it falls to 0.
 

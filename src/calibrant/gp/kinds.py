@@ -15,7 +15,7 @@ from calibrant.gp.deep import DeepGP, HiddenLayer, linear_mean
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
 from calibrant.gp.networks import MeanFieldNetworks, Networks
-from calibrant.gp.recipes import Protocol
+from calibrant.gp.recipes import FitSettings
 from calibrant.gp.starts import start_flow, start_networks
 from calibrant.gp.transform import Transform, chain
 from calibrant.runtime.progress import logger
@@ -33,7 +33,7 @@ class Deep(SparseGP):
     layers: ClassVar[int]
     _draws: ClassVar[int] = DRAWS
 
-    def _build(self, z: Tensor, x: Tensor, protocol: Protocol) -> Model:
+    def _build(self, z: Tensor, x: Tensor, protocol: FitSettings) -> Model:
         likelihood, width, hidden = self._likelihood(protocol).to(z), self._width(x.shape[1]), []
         for _ in range(self.layers - 1):
             latent, projection = self._latent(z, width, protocol), linear_mean(x, width)
@@ -42,7 +42,7 @@ class Deep(SparseGP):
             x, z = x @ projection, z @ projection
         return Model(DeepGP(hidden, self._latent(z, likelihood.outputs, protocol)), likelihood)
 
-    def _latent_count(self, features: int, protocol: Protocol) -> int:
+    def _latent_count(self, features: int, protocol: FitSettings) -> int:
         return (self.layers - 1) * self._width(features) + super()._latent_count(features, protocol)
 
     def _width(self, features: int) -> int:
@@ -98,15 +98,15 @@ class Transformed(SparseGP):
             return self
         return clone(self).set_params(**self.candidates[self.candidate_])
 
-    def _build(self, z: Tensor, x: Tensor, protocol: Protocol) -> Model:
+    def _build(self, z: Tensor, x: Tensor, protocol: FitSettings) -> Model:
         model = super()._build(z, x, protocol)
         model.flows.extend(self._chosen._flow(z, protocol) for _ in range(model.likelihood.outputs))
         return model
 
-    def _flow(self, z: Tensor, protocol: Protocol) -> Transform:
+    def _flow(self, z: Tensor, protocol: FitSettings) -> Transform:
         return chain(list(self.flow) * self.blocks, self.flow_start == "data").to(z)
 
-    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
+    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: FitSettings) -> None:
         super()._start(model, x, y, protocol)
         start = self._chosen.flow_start
         if isinstance(model.likelihood, Gaussian):
@@ -136,7 +136,7 @@ class InputDependent(Transformed):
 
     _draws: ClassVar[int] = DRAWS
 
-    def _flow(self, z: Tensor, protocol: Protocol) -> Transform:
+    def _flow(self, z: Tensor, protocol: FitSettings) -> Transform:
         flow = super()._flow(z, protocol)
         if not flow.input_dependent:
             raise InputError(

@@ -8,7 +8,7 @@ LARGE = 100_000  # rows, which only the thesis's year and airline exceed
 
 
 @dataclass(frozen=True, kw_only=True)
-class Protocol:
+class FitSettings:
     epochs: int | None  # with `searches`, the most, if any
     searches: bool  # for the number of steps; and uses the collapsed bound where there is one
     batch: int
@@ -35,7 +35,7 @@ class Protocol:
         return min(self.rate, 0.05 / inducing**0.5) if self.searches else self.rate
 
 
-THESIS = Protocol(
+THESIS = FitSettings(
     epochs=15_000,
     searches=False,
     batch=10_000,
@@ -57,7 +57,7 @@ THESIS = Protocol(
     recycles_masks=False,
     guards=False,
 )
-TUNED = Protocol(
+TUNED = FitSettings(
     epochs=None,
     searches=True,
     batch=1000,
@@ -83,7 +83,7 @@ TUNED = Protocol(
 
 def protocol_for(
     recipe: str, rows: int, epochs: int | None = None, start_steps: int | None = None
-) -> Protocol:
+) -> FitSettings:
     protocol = THESIS if recipe == "thesis" else TUNED
     if recipe == "thesis" and rows > LARGE:
         protocol = replace(protocol, epochs=200, network_epochs=20, k_means_runs=1)

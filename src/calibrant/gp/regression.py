@@ -14,10 +14,10 @@ from calibrant.errors import InputError
 from calibrant.gp import predictive
 from calibrant.gp.base import SparseGP
 from calibrant.gp.classification import Classification
-from calibrant.gp.fitting import Held
+from calibrant.gp.fitting import Frozen
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
-from calibrant.gp.recipes import Protocol
+from calibrant.gp.recipes import FitSettings
 from calibrant.gp.starts import start_flow
 from calibrant.gp.transform import Transform, chain
 from calibrant.gp.units import centres_and_units
@@ -83,7 +83,7 @@ class Regression(RegressorMixin, SparseGP):
         latent = GaussianMixture(weights, means, scales)
         return Warped.from_table(latent, KNOTS.numpy(), values, self.zero_, unit)
 
-    def _learn_targets(self, targets: NDArray, protocol: Protocol) -> Tensor:
+    def _learn_targets(self, targets: NDArray, protocol: FitSettings) -> Tensor:
         try:
             y = targets.astype(np.float64)
         except ValueError:
@@ -113,11 +113,11 @@ class Regression(RegressorMixin, SparseGP):
     def _nll(self, X: NDArray, targets: NDArray) -> float:
         return nll(self.predict_distribution(X), targets)
 
-    def _likelihood(self, protocol: Protocol) -> Gaussian:
+    def _likelihood(self, protocol: FitSettings) -> Gaussian:
         return Gaussian(self.noise, protocol.noise_floor, self._warp())
 
-    def _held(self, model: Model, protocol: Protocol) -> Held:
-        return Held([model.parts(Gaussian)[0].log_noise], self.hold_noise)
+    def _held(self, model: Model, protocol: FitSettings) -> Frozen:
+        return Frozen([model.parts(Gaussian)[0].log_noise], self.hold_noise)
 
     def _warp(self) -> Transform | None:
         return None
@@ -144,7 +144,7 @@ class WarpedRegression(Regression):
     def _is_positive(self) -> bool:
         return bool((warp := self._warp()) and warp.is_positive)
 
-    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: Protocol) -> None:
+    def _start(self, model: Model, x: Tensor, y: Tensor, protocol: FitSettings) -> None:
         if warp := model.parts(Gaussian)[0].warp:
             start_flow(warp, self._chosen.flow_start, y, protocol)
         super()._start(model, x, y, protocol)

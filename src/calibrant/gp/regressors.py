@@ -29,7 +29,7 @@ class SVGPRegressor(Regression):
 
     _classifier = SVGPClassifier
 
-    def _fit_together(self, X: NDArray, y: NDArray, splits: Sequence[NDArray]) -> list[Self]:
+    def fit_as_stack(self, X: NDArray, y: NDArray, splits: Sequence[NDArray]) -> list[Self]:
         """Not for a subclass, whose own `fit` would be passed over."""
         return fit_together(self, X, y, splits) if type(self) is SVGPRegressor else []
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from calibrant.errors import InputError
 from calibrant.gp.lbfgs import minimise
-from calibrant.gp.recipes import Protocol
+from calibrant.gp.recipes import FitSettings
 from calibrant.gp.transform import Transform
 from calibrant.nn.tensors import descend, shuffled_batches
 from calibrant.runtime import progress
@@ -15,7 +15,7 @@ ITERATIONS, TOLERANCE = 100, 1e-5  # of L-BFGS
 MOST_ROWS = 10_000
 
 
-def start_flow(flow: Transform, start: str, y: Tensor, protocol: Protocol) -> None:
+def start_flow(flow: Transform, start: str, y: Tensor, protocol: FitSettings) -> None:
     """At the "identity" over the range of y (N,) and a little beyond, or from those "data"."""
     if flow.is_positive and y.max() <= 0:
         raise InputError(

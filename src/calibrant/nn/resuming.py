@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from calibrant.runtime.checkpointing import Nowhere, on_offer
+from calibrant.runtime.checkpointing import Nowhere, current_checkpoints
 from calibrant.runtime.progress import Reporter, logger
 
 
@@ -17,7 +17,7 @@ def resumable_epochs(
 
     A fit may have several such loops. Those before the one that was saved are done again.
     """
-    (checkpoints, loop), done, reporter = on_offer(), 0, Reporter()
+    (checkpoints, loop), done, reporter = current_checkpoints(), 0, Reporter()
     saved = checkpoints.load()
     if saved and saved["loop"] == loop:
         restore(saved, module, optimiser)

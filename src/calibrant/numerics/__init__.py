@@ -32,3 +32,8 @@ def log_softmax(scores: Floats) -> Floats:
     others = np.exp(shifted)
     np.put_along_axis(others, top, 0, axis=-1)
     return shifted - np.log1p(others.sum(axis=-1, keepdims=True))
+
+
+def first_true(mask: NDArray[np.bool_]) -> int | None:
+    """The first position at which `mask` (N,) holds, if any."""
+    return int(mask.argmax()) if mask.any() else None

@@ -9,10 +9,10 @@ from typing import Any
 from calibrant.pipeline.score import Scorer
 from calibrant.registry.catalogue import Entry
 from calibrant.registry.source import Symbol
+from calibrant.store.checksummed import checksummed_bytes
 from calibrant.store.files import write_atomically
 from calibrant.store.outputs import read_output
 from calibrant.store.scores import read_scores
-from calibrant.store.sealed import sealed
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Result, Run
 
@@ -52,7 +52,7 @@ class ArchivedScorer(Scorer):
         for run_id in self.fresh:
             known = self._known[run_id].items()
             if memo := {key: value for key, value in known if " test score " not in key}:
-                write_atomically(self.plan.layout.memo(run_id), sealed("memo", memo))
+                write_atomically(self.plan.layout.memo(run_id), checksummed_bytes("memo", memo))
 
     def _values(self, result: Result, metrics: list[Entry], split: str) -> dict[str, float | None]:
         if split != "test" or result.run.id in self.fresh:

@@ -1,18 +1,15 @@
 """Doing one run: its stage is given what it takes, and its outputs and record are stored."""
 
-import inspect
 import pkgutil
-import time
-import warnings
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from calibrant.datasets.raw_files import Unavailable
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.experiments.attempt import attempt
+from calibrant.experiments.fit_regressor import SplitStack
 from calibrant.experiments.stages import Outcome
-from calibrant.experiments.stages.gp import Together
 from calibrant.pipeline.reuse import inputs_of
 from calibrant.runtime.digest import digest
 from calibrant.runtime.progress import logger
@@ -25,29 +22,28 @@ from calibrant.studies.plan import Plan
 from calibrant.studies.runs import STAGES, Run
 
 
-def do_run(plan: Plan, run: Run, together: Together | None = None) -> Record:
+def do_run(plan: Plan, run: Run, stack: SplitStack | None = None) -> Record:
     layout, device = plan.layout, plan.resources(run).device
     key = digest([run.id, plan.code_hash(run), inputs_of(layout, run)])
     interval = 60 * plan.resources(run).checkpoint_minutes
     checkpoints = CheckpointFile(layout.checkpoint(run.id), key, interval)
-    compute = _computation(plan, run, checkpoints=checkpoints, together=together)
+    compute = _computation(plan, run, checkpoints=checkpoints, stack=stack)
     folder = layout.run(run.id)
-    started = time.perf_counter()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+
+    def compute_and_store() -> Outcome:
         try:
             outcome = compute()
             for name, content in outcome.files.items():  # large images are decoded only now
                 write_output(folder / name, content)
-        except NumericalFailure as failure:
-            outcome = Outcome({}, failure=str(failure))
         except Unavailable as refusal:
             if _has_fits(plan, run):  # which would fail in turn, and lose their predictions
                 raise
-            outcome = Outcome({}, failure=str(refusal))
-    seconds = time.perf_counter() - started + checkpoints.earlier_seconds
-    messages = Counter(str(warning.message) for warning in caught)
-    for message in messages:
+            return Outcome({}, failure=str(refusal))
+        return outcome
+
+    tried = attempt(compute_and_store)
+    outcome = tried.value or Outcome({}, failure=tried.failure)
+    for message in tried.warnings:
         logger.warning("%s: %s", run.label, message)
 
     record = Record(
@@ -62,9 +58,9 @@ def do_run(plan: Plan, run: Run, together: Together | None = None) -> Record:
         sources={str(path): checksum(path) for path in outcome.sources},
         outputs={name: checksum(folder / name) for name in outcome.files},
         fitted=outcome.fitted,
-        warnings=dict(messages),
+        warnings=tried.warnings,
         device=device,
-        seconds=round(seconds, 3),
+        seconds=round(tried.seconds + checkpoints.earlier_seconds, 3),
         environment=describe_environment(),
     )
     # Last, so that a run killed before now is not taken for a finished one.
@@ -93,20 +89,23 @@ def _computation(plan: Plan, run: Run, **extras: Any) -> Callable[[], Outcome]:
     if device == "cuda":
         _require_gpu(run.label)
     supplied = {"seed": run.seed, "device": device, "data_dir": plan.config.data_dir}
-    offered = {
-        **(records[run.parent.id].fitted if run.parent else {}),
-        **{role: choice.bind(**supplied) for role, choice in run.methods.items()},
-        **{role: output_of(source) for role, source in run.aids.items()},
-        **run.options,
+    context = {
         **supplied,
+        **extras,
+        "masks": records[run.parent.id].fitted.get("masks", True) if run.parent else True,
         "predictors": {choice.name: choice.bind(**supplied) for choice in run.predictors},
         "compiled": resources.compile,
-        **extras,
     }
-    stage = pkgutil.resolve_name(STAGES[run.stage])
-    taken = inspect.signature(stage).parameters
-    inputs = map(output_of, [run.parent, *run.siblings] if run.parent else [])
-    return partial(stage, *inputs, **{name: offered[name] for name in offered if name in taken})
+    stage = STAGES[run.stage]
+    return partial(
+        pkgutil.resolve_name(stage.function),
+        *map(output_of, [run.parent, *run.siblings] if run.parent else []),
+        **{role: choice.bind(**supplied) for role, choice in run.methods.items()},
+        **{role: output_of(source) for role, source in run.aids.items()},
+        # A network's `pretrained` is the name of the weights that come as its aid.
+        **{name: value for name, value in run.options.items() if name != "pretrained"},
+        **{name: context[name] for name in stage.context},
+    )
 
 
 def _has_fits(plan: Plan, source: Run) -> bool:

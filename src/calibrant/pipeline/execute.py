@@ -5,10 +5,10 @@ import traceback
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 
-from calibrant.experiments.stages.gp import Together
+from calibrant.experiments.fit_regressor import SplitStack
 from calibrant.pipeline.compute import do_run
+from calibrant.pipeline.locking import job_lock
 from calibrant.pipeline.reuse import States, reusable_record
-from calibrant.pipeline.turns import turn_at
 from calibrant.runtime.digest import digest
 from calibrant.runtime.progress import logger
 from calibrant.store.files import write_atomically
@@ -23,7 +23,7 @@ from calibrant.studies.summaries import EXHIBIT, SUMMARIES
 def do_job(plan: Plan, name: str) -> None:
     job = plan.job(name)
     job.fingerprint  # noqa: B018, now, since the source may be edited while the job runs
-    with turn_at(plan.layout, name):
+    with job_lock(plan.layout, name):
         if job.runs:
             records = _do_runs(plan, job)
             _score_ahead(plan, job)
@@ -38,13 +38,13 @@ def do_job(plan: Plan, name: str) -> None:
 
 def _do_runs(plan: Plan, job: Job) -> list[Record]:
     """A run that raises does not stop the others. The job fails once they are done."""
-    layout, batches = plan.layout, _batches_of_splits(job)
+    layout, stacks = plan.layout, _stacks_of_splits(job)
     records: list[Record] = []
     errors: list[Exception] = []
     for number, run in enumerate(job.runs, 1):
         layout.crash(run.id).unlink(missing_ok=True)
         try:
-            record, ending = _reused_or_done(plan, run, batches.get(run.id))
+            record, ending = _reused_or_done(plan, run, stacks.get(run.id))
         except Exception as error:
             errors.append(error)
             ending = " ".join(f"{type(error).__name__}: {error}".split())
@@ -59,13 +59,13 @@ def _do_runs(plan: Plan, job: Job) -> list[Record]:
     return records
 
 
-def _batches_of_splits(job: Job) -> dict[str, Together]:
+def _stacks_of_splits(job: Job) -> dict[str, SplitStack]:
     """By run id. Finished runs count too, so that a job which resumes rounds as it did before."""
     alike = defaultdict(list)
     for run in (run for run in job.runs if run.stage == "gp"):
         alike[digest(run.settings | {"split": None})].append(run)
-    batches = [(runs, Together([run.options["split"] for run in runs])) for runs in alike.values()]
-    return {run.id: together for runs, together in batches for run in runs}
+    stacks = [(runs, SplitStack([run.options["split"] for run in runs])) for runs in alike.values()]
+    return {run.id: stack for runs, stack in stacks for run in runs}
 
 
 def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
@@ -82,7 +82,7 @@ def summarise(plan: Plan) -> None:
     """Make the scores, tables, figures and report from whatever is finished."""
     with ExitStack() as turns:
         for name in SUMMARIES:  # so that a running study's own come after these, and are whole
-            turns.enter_context(turn_at(plan.layout, name))
+            turns.enter_context(job_lock(plan.layout, name))
         _summarise(plan)
 
 
@@ -110,12 +110,12 @@ def _score_ahead(plan: Plan, job: Job) -> None:
             Scorer(plan).rows(results)
 
 
-def _reused_or_done(plan: Plan, run: Run, together: Together | None) -> tuple[Record, str]:
+def _reused_or_done(plan: Plan, run: Run, stack: SplitStack | None) -> tuple[Record, str]:
     """Its record, and how it ended."""
     path, replaced = plan.layout.record(run.id), (plan.redo or {}).get(run.id)
     is_to_replace = path.exists() and path.stat().st_mtime_ns == replaced
     record, ending = None if is_to_replace else reusable_record(plan, run), "is up to date"
     if record is None:
-        record = do_run(plan, run, together=together)
+        record = do_run(plan, run, stack=stack)
         ending = f"took {record.seconds:.1f} s"
     return record, f"FAILED: {record.reason}" if record.status == "failed" else ending

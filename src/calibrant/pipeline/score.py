@@ -1,4 +1,4 @@
-"""The one evaluator: every metric on every stored prediction."""
+"""Every metric on every stored prediction of a study, each computed once."""
 
 import json
 from collections import defaultdict
@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.predictions import Logits, on_rows
+from calibrant.experiments.evaluate import evaluate, resample
 from calibrant.metrics import Categorical
-from calibrant.metrics.intervals import RESAMPLES, estimate, resampled, statistic
+from calibrant.metrics.intervals import RESAMPLES, estimate
 from calibrant.numerics import Floats
 from calibrant.pipeline.reuse import States
 from calibrant.registry.catalogue import Entry
 from calibrant.registry.source import Symbol
 from calibrant.runtime import progress
+from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import write_atomically
 from calibrant.store.formats import DamagedFile
 from calibrant.store.outputs import read_output
 from calibrant.store.records import Record
 from calibrant.store.scores import write_scores
-from calibrant.store.sealed import sealed, unsealed
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Result, Run
 
-SCORING = "calibrant.pipeline.score.Scorer"
+SCORING = "calibrant.pipeline.score.Scorer", "calibrant.store.predictions.read_predictions"
 STATUS = {"done": "done", "failed": "failed", "crashed": "failed"}  # any other state is "waiting"
 
 
@@ -101,8 +102,7 @@ class Scorer:
         def compute(stored: Logits) -> Floats:
             prediction, truth = on_rows(stored, split)
             assert isinstance(prediction, Categorical)
-            of_counts = statistic(metric.load(), prediction, truth)
-            return resampled([of_counts], len(truth), None, RESAMPLES, seed=0)[0]
+            return resample([(prediction, metric)], truth, stored.of(split).groups)[0]
 
         found = self.remembered(
             [result], f"{split} resamples {metric.name}", metric.symbol, compute
@@ -137,17 +137,14 @@ class Scorer:
         keys = {m: self._key([result], f"{split} score {m.name}", m.symbol) for m in metrics}
         lacking = [metric for metric in metrics if keys[metric] not in known]
         if lacking and (stored := self.output(result.run, result.file)):
-            binary = isinstance(stored, Logits) and stored.logits.shape[1] == 2
-            arguments = on_rows(stored, split)
-            for metric in lacking:
-                applies = binary or metric.family != "binary"
-                known[keys[metric]] = float(metric.load()(*arguments)) if applies else None
+            scores = evaluate(*on_rows(stored, split), lacking)
+            known |= {keys[metric]: scores[metric.name] for metric in lacking}
             self._remember(result)
         return {metric.name: known.get(key) for metric, key in keys.items()}
 
     def _key(self, results: Sequence[Result], what: str, code: str | Symbol) -> str:
         files = [self._record(result.run).outputs[result.file] for result in results]
-        hashes = [*files, self.plan.hash_of(code), self.plan.hash_of(SCORING)]
+        hashes = [*files, self.plan.hash_of(code), self.plan.hash_of(*SCORING)]
         return " ".join([*(each[:16] for each in hashes), what])
 
     def _path(self, run: Run, name: str) -> Path:
@@ -164,11 +161,11 @@ class Scorer:
             self._known[run_id] = {}
             if not self.afresh:
                 with suppress(DamagedFile):
-                    self._known[run_id] = unsealed(self.plan.layout.memo(run_id), "memo")[1]
+                    self._known[run_id] = read_checksummed(self.plan.layout.memo(run_id), "memo")[1]
         return self._known[run_id]
 
     def _remember(self, result: Result) -> None:
         if not self.afresh:
             with suppress(OSError):  # a folder that may only be read can still be scored
-                content = sealed("memo", self._known[result.run.id])
+                content = checksummed_bytes("memo", self._known[result.run.id])
                 write_atomically(self.plan.layout.memo(result.run.id), content)

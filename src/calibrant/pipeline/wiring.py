@@ -16,7 +16,7 @@ from calibrant.config.project import choose_study, read_config, study_file, unre
 from calibrant.config.schema import Resources
 from calibrant.datasets.raw_files import require_folder
 from calibrant.errors import within
-from calibrant.pipeline.turns import sole_use
+from calibrant.pipeline.locking import study_lock
 from calibrant.registry.source import PACKAGE
 from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
@@ -72,7 +72,9 @@ class Wiring:
         words = [*python, "-P", "-m", "calibrant", "job", job.name]
         config = self.config.model_dump_json(exclude_defaults=True)
         words += [f"--study={self.file}", f"--config={config}"]
-        return shlex.join(words + ["--strict"] * self._guards_the_queue(job))
+        if self._guards_the_queue(job):
+            words.append("--strict")
+        return shlex.join(words)
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
         """Snakemake's resources. None leaves one to the profile, or else to the cluster."""
@@ -135,7 +137,7 @@ class Wiring:
     def prepare_folder(self) -> None:
         """Lock it, leave a copy of the study, and discard the manifests that no longer hold."""
         if self.plan.redo is None:  # `calibrant rerun` holds the lock itself
-            self._held.enter_context(sole_use(self.plan.layout))
+            self._held.enter_context(study_lock(self.plan.layout))
         leave_copy(self.plan)
         for job in self.stale_jobs:
             self.plan.layout.manifest(job).unlink(missing_ok=True)
@@ -176,7 +178,7 @@ class Wiring:
         """What reading a user's file finds."""
         if is_stale and all(path.exists() for path in run.own_files):
             with warnings.catch_warnings(action="ignore"):  # the job records them
-                return pkgutil.resolve_name(STAGES[run.stage])(**run.options).fitted
+                return pkgutil.resolve_name(STAGES[run.stage].function)(**run.options).fitted
         record = self._record(run)
         return record.fitted if record else {}
 

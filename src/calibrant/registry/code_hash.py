@@ -1,7 +1,8 @@
 """Hash the code that a result depends on: some definitions, and all that they refer to.
 
 The unit is the top-level definition, not the file, so editing one method leaves its neighbours'
-results standing. Comments, docstrings, layout and function annotations do not count.
+results standing. Comments, docstrings, layout, function annotations and the wording of messages do
+not count.
 """
 
 import ast
@@ -15,6 +16,13 @@ from calibrant.registry.source import DEFINITIONS, Sources, Symbol, dotted_parts
 
 # These look things up, check, report and store. They compute no result.
 PLUMBING = ("errors", "registry", "runtime.progress", "settings", "store")
+# But what is stored is what the next run computes from.
+SHAPING = ("calibrant.store.datasets", "calibrant.store.predictions")
+# The arguments of these calls are only ever shown.
+MESSAGES = (
+    "InputError", "NumericalFailure", "unknown", "within", "warn", "warnings.warn", "logger.info",
+    "reporter.say",
+)  # fmt: skip
 
 
 def code_hash(sources: Sources, roots: Iterable[Symbol]) -> str:
@@ -47,7 +55,21 @@ def is_registration(decorator: ast.expr) -> bool:
 
 
 def _is_plumbing(symbol: Symbol) -> bool:
-    return any(f"{symbol.module.name}.".startswith(f"calibrant.{name}.") for name in PLUMBING)
+    module = symbol.module.name
+    is_inside = any(f"{module}.".startswith(f"calibrant.{name}.") for name in PLUMBING)
+    return is_inside and module not in SHAPING
+
+
+def _drop_wording(call: ast.Call) -> None:
+    """Text that is given to an error, a warning or the log. Other arguments may do work."""
+    if ".".join(dotted_parts(call.func) or []) in MESSAGES:
+        call.args = [each for each in call.args if not _is_text(each)]
+
+
+def _is_text(node: ast.expr) -> bool:
+    if isinstance(node, ast.Constant):
+        return isinstance(node.value, str)
+    return isinstance(node, ast.JoinedStr)
 
 
 @cache
@@ -62,6 +84,8 @@ def _essence(statement: ast.stmt) -> tuple[str, list[list[str]]]:
             node.returns = None
         elif isinstance(node, ast.arg):
             node.annotation = None
+        elif isinstance(node, ast.Call):
+            _drop_wording(node)
     text = ast.unparse(bare)
     outer = set(_outer_names(symtable.symtable(text, "<definition>", "exec")))
     return text, [parts for parts in _used_names(bare) if parts[0] in outer]

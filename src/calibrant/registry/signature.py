@@ -31,9 +31,9 @@ def parameters(sources: Sources, symbol: Symbol) -> dict[str, Parameter]:
             return inherited | own if member.args.kwarg else own
     own = _fields(definition)
     for member in definition.body:
-        for name in (inherited.keys() - own.keys()) & set(bound_names(member)):
+        if names := (inherited.keys() - own.keys()) & set(bound_names(member)):
             raise InputError(
-                f"{definition.name}.{name} would be overwritten by its parent's default. "
+                f"{definition.name}.{min(names)} would be overwritten by its parent's default. "
                 "Annotate it, and decorate the class with @dataclass(kw_only=True, eq=False)."
             )
     return inherited | own

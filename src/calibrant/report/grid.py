@@ -32,7 +32,7 @@ class Measure:
         return numeral(self.scale * value, self.decimals, sign)
 
 
-class Score(NamedTuple):
+class RunScore(NamedTuple):
     run_id: str
     status: str
     value: float
@@ -61,11 +61,11 @@ class Cell:
 
     @classmethod
     def mean(
-        cls, id: str, measure: Measure, scores: Sequence[Score] | pd.DataFrame, over: str
+        cls, id: str, measure: Measure, scores: Sequence[RunScore] | pd.DataFrame, over: str
     ) -> "Cell":
         """`over` names what the scores differ in, in the plural."""
         if isinstance(scores, pd.DataFrame):
-            scores = list(map(Score, *(scores[field] for field in Score._fields)))
+            scores = list(map(RunScore, *(scores[field] for field in RunScore._fields)))
         statuses = [score.status for score in scores]
         done = [score.value for score in scores if score.status == "done"]
         mean, stderr = sum(done) / len(done) if done else math.nan, math.nan
@@ -130,7 +130,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Place:
+class Slot:
     """What stands at one place of a table."""
 
     text: str
@@ -139,7 +139,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Table:
+class ScoreTable:
     caption: str
     columns: list[str]
     rows: list[Row]
@@ -158,32 +158,32 @@ class Table:
         errata = [f"({mark}) Erratum: {text}" for text, mark in self._marks.items()]
         return [*self.notes, *caveats, *errata]
 
-    def lines(self) -> list[list[Place]]:
+    def lines(self) -> list[list[Slot]]:
         """The headings, then the rows. A column with published values is three."""
         if not self.rows:
-            return [[Place("Not run")]]
+            return [[Slot("Not run")]]
         compared = [
             any(c and c.published for c in column)
             for column in zip(*(r.cells for r in self.rows), strict=True)
         ]
         first, marks = self.rows[0], self._marks
-        headings = [Place(key[0].upper() + key[1:]) for key in first.labels]
+        headings = [Slot(key[0].upper() + key[1:]) for key in first.labels]
         for name, is_compared in zip(self.columns, compared, strict=True):
             names = [name, "Published", "Difference"] if is_compared else [name]
-            headings += [Place(text, is_number=True) for text in names]
+            headings += [Slot(text, is_number=True) for text in names]
         headings += [
-            Place(key[0].upper() + key[1:], is_number=isinstance(v, int))
+            Slot(key[0].upper() + key[1:], is_number=isinstance(v, int))
             for key, v in first.after.items()
         ]
         lines = [headings]
         for row in self.rows:
-            line = [Place(str(label)) for label in row.labels.values()]
+            line = [Slot(str(label)) for label in row.labels.values()]
             for cell, is_compared in zip(row.cells, compared, strict=True):
-                line.append(Place(cell.text if cell else "", cell, True))
+                line.append(Slot(cell.text if cell else "", cell, True))
                 if is_compared:
-                    line += [Place(text, is_number=True) for text in _beside(cell, marks)]
+                    line += [Slot(text, is_number=True) for text in _beside(cell, marks)]
             lines.append(
-                line + [Place(str(v), is_number=isinstance(v, int)) for v in row.after.values()]
+                line + [Slot(str(v), is_number=isinstance(v, int)) for v in row.after.values()]
             )
         return lines
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from calibrant.report.grid import Table
+from calibrant.report.grid import ScoreTable
 from calibrant.report.latex_text import as_latex
 from calibrant.runtime.text import one_line
 from calibrant.store.exports import inert
@@ -14,7 +14,7 @@ from calibrant.store.exports import inert
 ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
 
 
-def markdown(table: Table) -> str:
+def markdown(table: ScoreTable) -> str:
     def escape(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", one_line(text))
 
@@ -26,7 +26,7 @@ def markdown(table: Table) -> str:
     return "\n".join([escape(table.caption), "", *lines, "", *notes])
 
 
-def latex(table: Table) -> str:
+def latex(table: ScoreTable) -> str:
     """`table` environments that need no package, as many as keep each on its page."""
     pages = [
         replace(narrow, rows=narrow.rows[start : start + ROWS_ON_A_PAGE])
@@ -42,14 +42,14 @@ def latex(table: Table) -> str:
     )
 
 
-def _side_by_side(table: Table) -> list[Table]:
+def _side_by_side(table: ScoreTable) -> list[ScoreTable]:
     """Its columns in groups that are narrow enough, each with the rows' labels."""
 
-    def narrowed(start: int, stop: int) -> Table:
+    def narrowed(start: int, stop: int) -> ScoreTable:
         rows = [replace(row, cells=row.cells[start:stop]) for row in table.rows]
         return replace(table, columns=table.columns[start:stop], rows=rows)
 
-    def width(part: Table) -> int:
+    def width(part: ScoreTable) -> int:
         columns = zip(*part.lines(), strict=True)
         return sum(2 + max(len(place.text) for place in column) for column in columns)
 
@@ -62,7 +62,7 @@ def _side_by_side(table: Table) -> list[Table]:
     return [narrowed(*ends) for ends in pairwise([*starts, len(table.columns)])]
 
 
-def _environment(table: Table, caption: str) -> str:
+def _environment(table: ScoreTable, caption: str) -> str:
     places = table.lines()
     headings, *body = (
         " & ".join(as_latex(place.text) for place in line) + r" \\" for line in places
@@ -81,7 +81,7 @@ def _environment(table: Table, caption: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def csv(tables: list[Table], source: str = "measured") -> str:
+def csv(tables: list[ScoreTable], source: str = "measured") -> str:
     """One line for each cell, unrounded and in the units of the score file."""
     lines = [
         {"cell": cell.id, **row.labels, **row.after}

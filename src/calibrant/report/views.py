@@ -10,7 +10,7 @@ import pandas as pd
 
 from calibrant.config.published import dataset_notes
 from calibrant.registry.catalogue import Entry
-from calibrant.report.grid import Cell, Measure, Row, Score, Table
+from calibrant.report.grid import Cell, Measure, Row, RunScore, ScoreTable
 from calibrant.report.headings import by_table, heading
 from calibrant.runtime.digest import digest
 
@@ -45,7 +45,7 @@ class View:
     def keys(self) -> list[str]:
         return [key for key in KEYS[self.kind] if any(self.scores[key].dropna() != "")]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ScoreTable]:
         """The main table, then the further ones."""
         rows, tables = self.rows(), []
         over = self.replicate and f", as mean ± standard error over {self.replicate}s"
@@ -54,7 +54,7 @@ class View:
             narrowed = [replace(row, cells=[row.cells[n] for n in places]) for row in rows]
             caption = f"{self.dataset}: test scores{over}. {title and f'{title}.'}".strip()
             notes = [] if title else dataset_notes(self.dataset)
-            tables.append(Table(caption, list(map(heading, metrics)), narrowed, notes, title))
+            tables.append(ScoreTable(caption, list(map(heading, metrics)), narrowed, notes, title))
         return tables
 
     def rows(self) -> list[Row]:
@@ -63,12 +63,12 @@ class View:
         if self.kind == "gps":
             scores = scores.sort_values("inducing", kind="stable")
         over = f"{self.replicate or 'run'}s"
-        groups: dict[tuple[Any, ...], dict[str, list[Score]]] = {}
+        groups: dict[tuple[Any, ...], dict[str, list[RunScore]]] = {}
         # By hand, since a large study has a hundred thousand cells.
         names = zip(*(scores[key].astype(object).fillna("") for key in keys), strict=True)
         columns = (scores[column] for column in ("metric", "run_id", "status", "value"))
         for values, metric, *outcome in zip(names, *columns, strict=True):
-            groups.setdefault(values, defaultdict(list))[metric].append(Score(*outcome))
+            groups.setdefault(values, defaultdict(list))[metric].append(RunScore(*outcome))
         rows = []
         for values, by_metric in groups.items():
             labels = dict(zip(keys, values, strict=True))

@@ -31,21 +31,21 @@ class Nowhere:
         return False
 
 
-# An estimator's `fit` has scikit-learn's arguments, so a study offers its checkpoints in this way.
-_offered: ContextVar[tuple[Checkpoints, Iterator[int]] | None] = ContextVar("offered", default=None)
+# An estimator's `fit` has scikit-learn's arguments, so checkpoints reach it in this way.
+_current: ContextVar[tuple[Checkpoints, Iterator[int]] | None] = ContextVar("current", default=None)
 
 
 @contextmanager
-def offering(checkpoints: Checkpoints | None) -> Iterator[None]:
+def checkpointed_in(checkpoints: Checkpoints | None) -> Iterator[None]:
     """Let the `resumable_epochs` within keep their state there."""
-    token = _offered.set((checkpoints, count()) if checkpoints else None)
+    token = _current.set((checkpoints, count()) if checkpoints else None)
     try:
         yield
     finally:
-        _offered.reset(token)
+        _current.reset(token)
 
 
-def on_offer() -> tuple[Checkpoints, int]:
+def current_checkpoints() -> tuple[Checkpoints, int]:
     """The checkpoints, and how many loops have asked for them before."""
-    checkpoints, loops = _offered.get() or (Nowhere(), count())
+    checkpoints, loops = _current.get() or (Nowhere(), count())
     return checkpoints, next(loops)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from calibrant.runtime.progress import logger
+from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import remove_leftovers, write_atomically
 from calibrant.store.formats import DamagedFile
-from calibrant.store.sealed import sealed, unsealed
 
 WARNING = signal.SIGURG  # which jobs ask SLURM for, ahead of their time limit
 ENDINGS = (signal.SIGTERM, signal.SIGINT)
@@ -46,7 +46,7 @@ class CheckpointFile:
         if not self.path.exists():
             return None
         try:
-            saved = unsealed(self.path, "checkpoint")[1]
+            saved = read_checksummed(self.path, "checkpoint")[1]
         except DamagedFile as error:
             logger.warning("%s is damaged (%s), so the run starts afresh", self.path, error.reason)
             return None
@@ -62,7 +62,7 @@ class CheckpointFile:
     def save(self, state: dict[str, Any]) -> None:
         seconds = self.earlier_seconds + time.monotonic() - self._started
         content = {"key": self.key, "seconds": seconds, "state": state}
-        write_atomically(self.path, sealed("checkpoint", content))
+        write_atomically(self.path, checksummed_bytes("checkpoint", content))
         self._saved_at = time.monotonic()
         if self._signals:
             logger.info("saved a checkpoint on %s", signal.Signals(max(self._signals)).name)

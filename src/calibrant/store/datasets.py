@@ -42,31 +42,35 @@ def write_dataset(path: Path, dataset: Images | Table) -> None:
 
 
 def read_dataset(path: Path) -> Images | Table:
-    """The pixels of images stay in the file, behind a read-only memory map."""
-    try:
-        with safe_open(path, "numpy") as file:
-            found = json.loads((file.metadata() or {}).get(METADATA_KEY, "null"))
-            names = file.keys()
-            arrays = {name: file.get_tensor(name) for name in names if name != "pixels"}
-    except (OSError, ValueError, SafetensorError) as error:
-        raise DamagedFile(path, error) from None
-    if check_header(path, found, "images", "table") == "images":
-        return Images(
-            _mapped_pixels(path),
-            arrays["labels"],
-            arrays["is_test"],
-            classes=tuple(found.get("classes", ())),
-            groups=arrays.get("groups"),
-        )
+    return read_images(path) if _opened(path)[0]["format"] == "images" else read_table(path)
+
+
+def read_images(path: Path) -> Images:
+    """The pixels stay in the file, behind a read-only memory map."""
+    found, arrays = _opened(path, "labels", "is_test", "groups")
+    return Images(_mapped_pixels(path), classes=tuple(found.get("classes", ())), **arrays)
+
+
+def read_table(path: Path) -> Table:
+    found, arrays = _opened(path, "inputs", "targets", "groups", "is_test")
     return Table(
-        arrays["inputs"],
-        arrays["targets"],
-        groups=arrays.get("groups"),
-        is_test=arrays.get("is_test"),
         classes=tuple(found.get("classes", ())),
         folds=found.get("folds", 0),
         unscaled=tuple(found.get("unscaled", ())),
+        **arrays,
     )
+
+
+def _opened(path: Path, *names: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The file's header, and those of the named arrays that it has."""
+    try:
+        with safe_open(path, "numpy") as file:
+            found = json.loads((file.metadata() or {}).get(METADATA_KEY, "null"))
+            arrays = {name: file.get_tensor(name) for name in {*names} & {*file.keys()}}
+    except (OSError, ValueError, SafetensorError) as error:
+        raise DamagedFile(path, error) from None
+    check_header(path, found, "images", "table")
+    return found, arrays
 
 
 def _write_images(file: BinaryIO, images: Images) -> None:

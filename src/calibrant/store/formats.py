@@ -10,7 +10,7 @@ from calibrant.store.files import write_atomically
 VERSIONS = {
     "images": 2,  # 1 had no classes or groups
     "table": 2,  # 1 had no classes, groups or test rows
-    "logits": 1,
+    "logits": 2,  # 1 had no groups
     "mixtures": 1,
     "warped": 1,
     "scores": 1,
@@ -26,6 +26,7 @@ VERSIONS = {
     "curves": 1,
     "search": 1,
     "memo": 1,
+    "folder": 1,
 }
 METADATA_KEY = "calibrant"  # holds the header, as JSON, in Parquet and safetensors metadata
 

@@ -11,8 +11,8 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.data.encoding import Encoding
 from calibrant.data.logits.rows import Outputs, numbered
 from calibrant.errors import InputError, within
+from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import write_atomically
-from calibrant.store.sealed import sealed, unsealed
 
 ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a registered name
 
@@ -56,7 +56,7 @@ def serialised(calibrator: Calibrator, fitted_to: Outputs | None = None) -> byte
     model: dict[str, Any] = {"method": method, "settings": settings, "state": calibrator.state()}
     model["kind"] = fitted_to.kind if fitted_to else None
     model["classes"] = fitted_to.classes if fitted_to else numbered(calibrator.n_classes_)
-    return sealed("calibrator", model)
+    return checksummed_bytes("calibrator", model)
 
 
 def savable_name(estimator: Any) -> str:
@@ -69,6 +69,15 @@ def savable_name(estimator: Any) -> str:
             "GP that has `get_params`, `state` and `restore`."
         )
     return name
+
+
+def can_save(estimator: Any) -> bool:
+    """A plug-in need not have what saving takes."""
+    try:
+        serialised_gp(estimator)
+    except InputError:
+        return False
+    return True
 
 
 def serialised_gp(estimator: Any, encoding: Encoding | None = None) -> bytes:
@@ -85,11 +94,11 @@ def serialised_gp(estimator: Any, encoding: Encoding | None = None) -> bytes:
         "state": estimator.state(),
         "encoding": encoding and encoding.to_json(),
     }
-    return sealed("gp", model)
+    return checksummed_bytes("gp", model)
 
 
 def read_model(path: Path, class_of: ClassOf, kernel: Any = None) -> SavedCalibrator | SavedGP:
-    kind, model = unsealed(path, "calibrator", "gp")
+    kind, model = read_checksummed(path, "calibrator", "gp")
     with within(path):
         settings = model["settings"] | _kernel_setting(model.get("kernel_class"), kernel)
         make = class_of(kind, model["method"])

@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
-import calibrant
+from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.datasets import read_dataset, write_dataset
 from calibrant.store.files import write_atomically
 from calibrant.store.formats import read_json, write_json
+from calibrant.store.models import load, save
 from calibrant.store.parquet import read_parquet, write_parquet
 from calibrant.store.predictions import read_predictions, write_predictions
-from calibrant.store.sealed import sealed, unsealed
 
 
 def write_output(path: Path, content: Any) -> None:
@@ -19,9 +19,9 @@ def write_output(path: Path, content: Any) -> None:
         case "data.safetensors":
             write_dataset(path, content)
         case "network.safetensors":  # arrays by name
-            write_atomically(path, sealed("network", content))
+            write_atomically(path, checksummed_bytes("network", content))
         case "model.safetensors":
-            calibrant.save(content, path)
+            save(content, path)
         case "curves.parquet":  # a dictionary for each point
             write_parquet(path, "curves", pa.Table.from_struct_array(pa.array(content)))
         case "search.json":
@@ -35,9 +35,9 @@ def read_output(path: Path) -> Any:
         case "data.safetensors":
             return read_dataset(path)
         case "network.safetensors":
-            return unsealed(path, "network")[1]
+            return read_checksummed(path, "network")[1]
         case "model.safetensors":
-            return calibrant.load(path)
+            return load(path)
         case "curves.parquet":
             return read_parquet(path, "curves")[1].to_pylist()
         case "search.json":

@@ -13,7 +13,7 @@ from calibrant.registry.catalogue import NAME, Catalogue, Entry
 from calibrant.settings import Named
 from calibrant.studies.exhibits import exhibits
 from calibrant.studies.gps import fits
-from calibrant.studies.networks import Networks, calibrated, calibrators
+from calibrant.studies.networks import NetworkRuns, calibrated, calibrators
 from calibrant.studies.runs import Result, Run
 
 STAND_IN = "calibrant.datasets.stand_in.stand_in"
@@ -37,7 +37,7 @@ def expand(
         with within(f"networks[{index}]"):
             for named in block.datasets if config.zoo or block.part != "zoo" else []:
                 data = _data_run(_dataset(catalogue, named, ["images"]), catalogue, stand_ins)
-                add(block.part, Networks(block, data, study.recipe, catalogue).results())
+                add(block.part, NetworkRuns(block, data, study.recipe, catalogue).results())
     if study.toy:
         add("toy", _toy_results(study.toy))
     for index, gps in enumerate(study.gps):
@@ -61,11 +61,13 @@ def expand(
 def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator[InPart]:
     """Of the user's files, in the study and in config.yaml."""
     taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
-    taken |= {name: name for name in [*exhibits(), *[TOY] * bool(study.toy)]}
+    taken |= {name: name for name in exhibits()}
+    if study.toy:
+        taken[TOY] = TOY
     with within("images"):
         for folder in [*study.images.folders, *config.images]:
             data = _reading_run("read_images", _own_name(folder, taken), folder)
-            results = Networks(study.images, data, study.recipe, catalogue).results()
+            results = NetworkRuns(study.images, data, study.recipe, catalogue).results()
             yield from (("", result) for result in results)
     with within("logits"):
         files = [(_own_name(file, taken), file) for file in [*study.logits.files, *config.logits]]

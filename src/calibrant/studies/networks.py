@@ -18,7 +18,7 @@ SEARCHED = "searched"  # stands for a setting until the search has chosen it
 
 
 @dataclass(frozen=True)
-class Networks:
+class NetworkRuns:
     """A block's networks on one data set."""
 
     block: Training

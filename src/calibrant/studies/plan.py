@@ -67,7 +67,7 @@ class Plan:
             for name, exhibit in exhibits().items()
             if has_exhibits and (self.parts.keys() & exhibit.parts or not exhibit.optional)
         }
-        self._code_hashes: dict[frozenset[Symbol], str] = {}
+        self._code_hashes: dict[frozenset[str | Symbol], str] = {}
         self._resources: dict[tuple[str, ...], Resources] = {}
         if not self.layout.is_archive:
             self._check_files()
@@ -115,16 +115,17 @@ class Plan:
         """The name of the study that has that run."""
         return next((other.name for other in self.others if run_id in other.runs), self.name)
 
-    def hash_of(self, function: str | Symbol) -> str:
-        sources = self.catalogue.sources
-        return self._hash([sources.symbol(function) if isinstance(function, str) else function])
+    def hash_of(self, *definitions: str | Symbol) -> str:
+        key = frozenset(definitions)
+        if key not in self._code_hashes:
+            self._code_hashes[key] = self._hash(key)
+        return self._code_hashes[key]
 
     def code_hash(self, run: Run) -> str:
-        """Of the run's stage and its own methods, and of nothing else."""
-        choices = [*run.methods.values(), *run.predictors]
-        entries = [entry for choice in choices for entry in (choice.entry, *choice.flows)]
-        stage = self.catalogue.sources.symbol(STAGES[run.stage])
-        return self._hash([stage, *(entry.symbol for entry in entries)])
+        """Of the run's stage, its own methods and the way that its files are stored."""
+        choices, stage = [*run.methods.values(), *run.predictors], STAGES[run.stage]
+        methods = [entry.symbol for choice in choices for entry in (choice.entry, *choice.flows)]
+        return self.hash_of(stage.function, *stage.storage, *methods)
 
     def fingerprint(self, run: Run) -> str:
         """Of the settings and code of a run and of those before it."""
@@ -190,11 +191,10 @@ class Plan:
                     key = OWN_FILES[run.stage]
                     raise InputError(f"{key}: there is no {kind} {path}. Check the path.")
 
-    def _hash(self, symbols: Iterable[Symbol]) -> str:
-        key = frozenset(symbols)
-        if key not in self._code_hashes:
-            self._code_hashes[key] = code_hash(self.catalogue.sources, key)
-        return self._code_hashes[key]
+    def _hash(self, definitions: frozenset[str | Symbol]) -> str:
+        sources = self.catalogue.sources
+        symbols = [sources.symbol(each) if isinstance(each, str) else each for each in definitions]
+        return code_hash(sources, symbols)
 
 
 def _read_study(file: Path, catalogue: Catalogue) -> tuple[Study, bool]:

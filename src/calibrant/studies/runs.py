@@ -8,31 +8,49 @@ from typing import Any
 from calibrant.config.choices import Choice
 from calibrant.runtime.digest import digest
 
-# Each stage's computation. The code that it refers to counts as the stage's code.
-STAGES = {
-    "data": "calibrant.experiments.stages.data.prepare",
-    "read": "calibrant.experiments.stages.read.read_logits",
-    "read_table": "calibrant.experiments.stages.read_table.read_own_table",
-    "read_images": "calibrant.experiments.stages.read_images.read_own_images",
-    "weights": "calibrant.experiments.stages.weights.fetch_weights",
-    "train": "calibrant.experiments.stages.train.train_network",
-    "search": "calibrant.experiments.stages.search.choose_settings",
-    "ensemble": "calibrant.experiments.stages.ensemble.average_members",
-    "mc_dropout": "calibrant.experiments.stages.train.predict_under_dropout",
-    "calibrate": "calibrant.experiments.stages.calibrate.calibrate",
-    "toy": "calibrant.thesis.toy.stage.fit_toy",
-    "gp": "calibrant.experiments.stages.gp.fit_gp",
-}
 
-# The output of each stage that the next one reads.
-HANDED_ON = {
-    "data": "data.safetensors",
-    "read": "logits.parquet",
-    "read_table": "data.safetensors",
-    "read_images": "data.safetensors",
-    "weights": "network.safetensors",
-    "train": "logits.parquet",
-    "search": "search.json",
+@dataclass(frozen=True)
+class Stage:
+    """One kind of run. The code that `function` and `storage` refer to counts as the run's code."""
+
+    function: str
+    context: tuple[str, ...] = ()  # its arguments that are neither inputs nor settings
+    storage: tuple[str, ...] = ()  # what reads its inputs and writes its outputs
+    handed_on: str = ""  # the output that the next stage reads
+
+
+OURS = "calibrant.experiments.stages"
+WRITE_DATA = "calibrant.store.datasets.write_dataset"
+READ_IMAGES = "calibrant.store.datasets.read_images"
+READ_TABLE = "calibrant.store.datasets.read_table"
+READ_LOGITS = "calibrant.store.predictions.logits_of"
+WRITE_LOGITS = "calibrant.store.predictions.write_logits"
+WRITE_ANY = "calibrant.store.predictions.write_predictions"
+DATA, LOGITS = "data.safetensors", "logits.parquet"
+STAGES = {
+    "data": Stage(f"{OURS}.data.prepare", (), (WRITE_DATA,), DATA),
+    "read": Stage(f"{OURS}.read.read_logits", (), (WRITE_LOGITS,), LOGITS),
+    "read_table": Stage(f"{OURS}.read_table.read_own_table", (), (WRITE_DATA,), DATA),
+    "read_images": Stage(f"{OURS}.read_images.read_own_images", (), (WRITE_DATA,), DATA),
+    "weights": Stage(f"{OURS}.weights.fetch_weights", ("data_dir",), (), "network.safetensors"),
+    "train": Stage(
+        f"{OURS}.train.train_network",
+        ("seed", "device", "compiled", "checkpoints"),
+        (READ_IMAGES, WRITE_LOGITS),
+        LOGITS,
+    ),
+    "search": Stage(f"{OURS}.search.choose_settings", (), (READ_LOGITS,), "search.json"),
+    "ensemble": Stage(f"{OURS}.ensemble.average_members", (), (READ_LOGITS, WRITE_LOGITS)),
+    "mc_dropout": Stage(
+        f"{OURS}.train.predict_under_dropout", ("seed", "device"), (READ_IMAGES, WRITE_LOGITS)
+    ),
+    "calibrate": Stage(
+        f"{OURS}.calibrate.calibrate", ("masks", "checkpoints"), (READ_LOGITS, WRITE_LOGITS)
+    ),
+    "toy": Stage("calibrant.thesis.toy.stage.fit_toy", ("seed",), (WRITE_LOGITS,)),
+    "gp": Stage(
+        f"{OURS}.gp.fit_gp", ("predictors", "checkpoints", "stack"), (READ_TABLE, WRITE_ANY)
+    ),
 }
 FETCHING = ("data", "weights")  # whose files may be missing today, and there tomorrow
 
@@ -87,7 +105,7 @@ class Run:
         """The name of the output that it takes from one of its inputs."""
         if (self.stage, source.stage) == ("mc_dropout", "train"):
             return "network.safetensors"
-        return HANDED_ON[source.stage]
+        return STAGES[source.stage].handed_on
 
     @property
     def origin(self) -> "Run":

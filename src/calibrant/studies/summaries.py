@@ -48,7 +48,8 @@ def _summary_content(plan: "Plan", name: str) -> list[Any]:
     content: list[Any] = [plan.hash_of(function), [plan.jobs[n].fingerprint for n in after]]
     if name == "score":
         scored = [[plan.fingerprint(result.run), result.labels] for result in plan.results]
-        return [*content, VERSIONS["scores"], scored, _metrics(plan)]
+        reading = plan.hash_of("calibrant.store.predictions.read_predictions")
+        return [*content, VERSIONS["scores"], reading, scored, _metrics(plan)]
     shown = [each for each in plan.exhibits.values() if each.is_figure == (name == "figures")]
     content += [_headings(plan), [_exhibit_content(plan, exhibit) for exhibit in shown]]
     if name != "figures":

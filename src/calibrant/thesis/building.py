@@ -10,10 +10,10 @@ import pandas as pd
 from calibrant.config.project import study_file
 from calibrant.config.schema import Networks, Study
 from calibrant.config.yaml_files import read_yaml, validate
-from calibrant.report.grid import Cell, Measure, Published, Row, Table
+from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 
-Labels = dict[str, Any]
+RowLabels = dict[str, Any]
 OWN_MEASURES = {
     "parameters": Measure("parameters", "Parameters (thousands)", 1e-3, 1),
     "brier_thesis": Measure("brier_thesis", "Brier / K (× 100)", 100, 3),
@@ -25,11 +25,11 @@ def tabulate(
     scores: pd.DataFrame,
     keys: Sequence[str],
     caption: str,
-    published: Callable[[Labels, Measure], Published | None] = lambda *_: None,
+    published: Callable[[RowLabels, Measure], Published | None] = lambda *_: None,
     *,
     over: str = "networks",
     notes: Sequence[str] = (),
-) -> Table:
+) -> ScoreTable:
     """A row for each combination of `keys`, and a column for each metric of `scores`.
 
     A cell is the mean of its runs. One classifier's score has a bootstrap interval instead of a
@@ -48,7 +48,7 @@ def tabulate(
             cells.append(replace(_with_interval(evidence, cell, runs), published=figure))
         rows.append(Row(labels, cells, {over: group["run_id"].nunique()} if over else {}))
     columns = [measure.heading for measure in measures]
-    return Table(f"{evidence.exhibit.heading}. {caption}", columns, rows, notes)
+    return ScoreTable(f"{evidence.exhibit.heading}. {caption}", columns, rows, notes)
 
 
 def measure_of(evidence: Evidence, metric: str) -> Measure:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from calibrant.metrics.ranking import holm
-from calibrant.report.grid import Row, Table
+from calibrant.report.grid import Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.paired import all_of
 from calibrant.thesis.verdicts import FEWEST_DATASETS, TIME, Judgement, Test, judge
@@ -83,7 +83,7 @@ NOTES = (
 Judged = list[tuple[Claim, list[Judgement]]]
 
 
-def verdicts(evidence: Evidence) -> list[Table]:
+def verdicts(evidence: Evidence) -> list[ScoreTable]:
     def judged(claims: Sequence[Claim]) -> Judged:
         return [(c, [judge(evidence, c.name, test) for test in c.tests]) for c in claims]
 
@@ -95,14 +95,16 @@ def verdicts(evidence: Evidence) -> list[Table]:
         "rows, or else over the splits, widened for their overlap."
     )
     return [
-        Table(f"{evidence.exhibit.heading}.", columns, _summary(claims), NOTES),
-        Table(
+        ScoreTable(f"{evidence.exhibit.heading}.", columns, _summary(claims), NOTES),
+        ScoreTable(
             "Our own questions, which the thesis does not ask, by the same rule.",
             columns,
             _summary(questions),
             title="Our own questions",
         ),
-        Table(by_dataset, columns, list(_detail(claims + questions)), title="On each data set"),
+        ScoreTable(
+            by_dataset, columns, list(_detail(claims + questions)), title="On each data set"
+        ),
     ]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from calibrant.data.predictions import Logits
 from calibrant.metrics import Categorical
 from calibrant.numerics import Floats
-from calibrant.report.grid import Cell, Measure, Row, Table
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.studies.runs import Result
 from calibrant.thesis.building import cell_id
@@ -33,7 +33,7 @@ NOTES = (
 )
 
 
-def tables(evidence: Evidence) -> list[Table]:
+def tables(evidence: Evidence) -> list[ScoreTable]:
     scores, rows = evidence.scores(["nll"]).query("method in @METHODS"), []
     for dataset, own in scores.groupby("dataset", sort=False):
         networks = _of_each_network(own)
@@ -50,7 +50,7 @@ def tables(evidence: Evidence) -> list[Table]:
         f"{evidence.exhibit.heading}. The test rows, by whether the BNN keeps the network's class "
         "and whether it is right: mean ± standard error over networks."
     )
-    return [Table(caption, [measure.heading for measure in MEASURES], rows, NOTES)]
+    return [ScoreTable(caption, [measure.heading for measure in MEASURES], rows, NOTES)]
 
 
 def by_kind(*predictions: Logits) -> Floats:

@@ -6,9 +6,9 @@ from functools import partial
 
 import pandas as pd
 
-from calibrant.report.grid import Cell, Measure, Published, Row, Table
+from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.building import Labels, in_order, setting, tabulate
+from calibrant.thesis.building import RowLabels, in_order, setting, tabulate
 from calibrant.thesis.printed import printed
 
 MAIN = ("accuracy", "ece")
@@ -28,24 +28,24 @@ CHOSEN_ON_TEST = (
 )
 
 
-def means(evidence: Evidence) -> list[Table]:
+def means(evidence: Evidence) -> list[ScoreTable]:
     return [_means(evidence, "3.1", MAIN)]
 
 
-def further_means(evidence: Evidence) -> list[Table]:
+def further_means(evidence: Evidence) -> list[ScoreTable]:
     return [_means(evidence, "A.1", FURTHER, AS_PRINTED)]
 
 
-def best(evidence: Evidence) -> list[Table]:
+def best(evidence: Evidence) -> list[ScoreTable]:
     return [_best(evidence, "3.2", MAIN)]
 
 
-def further_best(evidence: Evidence) -> list[Table]:
+def further_best(evidence: Evidence) -> list[ScoreTable]:
     return [_best(evidence, "A.2", FURTHER, AS_PRINTED)]
 
 
-def on_validation(evidence: Evidence) -> list[Table]:
-    def published(row: Labels, measure: Measure) -> Published | None:
+def on_validation(evidence: Evidence) -> list[ScoreTable]:
+    def published(row: RowLabels, measure: Measure) -> Published | None:
         split = "valid" if row["rows"] == "val" else "test"
         return printed(
             "3.3", row["dataset"], "arc_validation", measure, beta=row["beta"], split=split
@@ -63,13 +63,13 @@ def on_validation(evidence: Evidence) -> list[Table]:
     return [tabulate(evidence, scores, ["dataset", "rows", "beta"], caption, published)]
 
 
-def _means(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) -> Table:
+def _means(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) -> ScoreTable:
     caption = "Test scores, as mean ± standard error over each data set's networks."
     scores, published = _networks(evidence, metrics), partial(_printed, number)
     return tabulate(evidence, scores, KEYS, caption, published, notes=[LAST_EPOCH, *notes])
 
 
-def _best(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) -> Table:
+def _best(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) -> ScoreTable:
     scores = _networks(evidence, metrics)
     accuracies = scores[scores["metric"] == "accuracy"]
     winners = (
@@ -89,7 +89,9 @@ def _best(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) 
             for frame in (accuracies, winners)
         )
         run = winner.iloc[0]
-        name = run["backbone"] + ", dropout" * bool(run["settings"].get("backbone.dropout"))
+        name = run["backbone"]
+        if run["settings"].get("backbone.dropout"):
+            name += ", dropout"
         cells: list[Cell | None] = []
         for cell in filter(None, row.cells):
             every = Cell.mean(cell.id, cell.measure, rivals, "")
@@ -107,5 +109,5 @@ def _networks(evidence: Evidence, metrics: Sequence[str], split: str = "test") -
     return in_order(scores, "metric", metrics)
 
 
-def _printed(number: str, row: Labels, measure: Measure) -> Published | None:
+def _printed(number: str, row: RowLabels, measure: Measure) -> Published | None:
     return printed(number, row["dataset"], row["loss"], measure)

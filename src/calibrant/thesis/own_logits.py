@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant.metrics.ranking import signed_rank
-from calibrant.report.grid import Cell, Measure, Row, Table
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.variants import with_variants
 from calibrant.thesis.building import cell_id, measure_of
@@ -23,7 +23,7 @@ NOTES = (
 )
 
 
-def tables(evidence: Evidence) -> list[Table]:
+def tables(evidence: Evidence) -> list[ScoreTable]:
     scores = with_names(evidence.scores(["nll", "ece", "accuracy"]))
     rivals = [name for name in RIVALS if name in set(scores["name"])]
     rows = []
@@ -42,7 +42,7 @@ def tables(evidence: Evidence) -> list[Table]:
         f"{title} less that of {rival} (%)" for rival in rivals[:1] for title in ("ECE", "Accuracy")
     ]
     caption = f"{evidence.exhibit.heading}. Geometric means of ratios, and means of differences."
-    return [Table(caption, columns, rows, NOTES)]
+    return [ScoreTable(caption, columns, rows, NOTES)]
 
 
 def with_names(scores: pd.DataFrame) -> pd.DataFrame:

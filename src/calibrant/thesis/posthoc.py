@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from calibrant.report.grid import Cell, Measure, Published, Row, Table
+from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.building import (
-    Labels,
+    RowLabels,
     cell_id,
     in_order,
     measure_of,
@@ -28,12 +28,12 @@ OTHER_NETWORKS = (
 DRAWN_AFRESH = "The number of draws K is chosen afresh, by the ECE on the validation rows."
 
 
-def linear(evidence: Evidence) -> list[Table]:
+def linear(evidence: Evidence) -> list[ScoreTable]:
     scores = _scores(evidence).query("method != 'uncalibrated'")
     return [_means(evidence, "4.1", scores.replace({"method": {"ne": "point estimate"}}))]
 
 
-def bayesian(evidence: Evidence) -> list[Table]:
+def bayesian(evidence: Evidence) -> list[ScoreTable]:
     no_mfvi = (
         "MFVI has no published settings for Birds, Cars or VGGFace2. The thesis says that it lost "
         "its accuracy on the first two."
@@ -43,8 +43,8 @@ def bayesian(evidence: Evidence) -> list[Table]:
     return [_means(evidence, "4.2", scores, DRAWN_AFRESH, no_mfvi, shared)]
 
 
-def by_backbone(evidence: Evidence) -> list[Table]:
-    def published(row: Labels, measure: Measure) -> Published | None:
+def by_backbone(evidence: Evidence) -> list[ScoreTable]:
+    def published(row: RowLabels, measure: Measure) -> Published | None:
         return printed("4.3", "cifar100", row["method"], measure, row["backbone"])
 
     held_out = evidence.scores(["ece"], split="val")
@@ -54,20 +54,20 @@ def by_backbone(evidence: Evidence) -> list[Table]:
     keys, notes = ["backbone", "method"], [OTHER_NETWORKS]
     table = tabulate(evidence, _scores(evidence), keys, caption, published, notes=notes)
     rows = [
-        replace(row, after={"better validation ECE": "*" * (best.get(backbone) == method)})
+        replace(row, after={"better validation ECE": "*" if best.get(backbone) == method else ""})
         for row in table.rows
         for backbone, method in [row.labels.values()]
     ]
     return [replace(table, rows=rows)]
 
 
-def sizes(evidence: Evidence) -> list[Table]:
+def sizes(evidence: Evidence) -> list[ScoreTable]:
     caption = "A mean and a variance for each weight and bias: mean ± standard error over networks."
     scores = evidence.fitted("parameters").query("method in ('mfvi', 'mfvilr')")
     overall = scores.assign(dataset="mean")
     means = scores.groupby(["method", "dataset"])["value"].mean().groupby("method").mean()
 
-    def published(row: Labels, measure: Measure) -> Published | None:
+    def published(row: RowLabels, measure: Measure) -> Published | None:
         return printed("4.4", row["dataset"], row["method"], measure)
 
     table, last = (
@@ -87,12 +87,12 @@ def sizes(evidence: Evidence) -> list[Table]:
     return [replace(table, rows=table.rows + ending)]
 
 
-def explicit(evidence: Evidence) -> list[Table]:
+def explicit(evidence: Evidence) -> list[ScoreTable]:
     scores = _scores(evidence, METRICS[1:])
     return [_means(evidence, "4.5", in_order(scores, "method", ["ne", "ts", "mfvilr"]))]
 
 
-def implicit(evidence: Evidence) -> list[Table]:
+def implicit(evidence: Evidence) -> list[ScoreTable]:
     scores = _scores(evidence)
     passes = pd.to_numeric(setting(scores, "method.passes"))
     by_its_loss = scores["loss"].isin(["vwci", "mmce"]) & (scores["method"] == "uncalibrated")
@@ -117,8 +117,8 @@ def implicit(evidence: Evidence) -> list[Table]:
     return [replace(table, rows=[*table.rows, row])]
 
 
-def toy(evidence: Evidence) -> list[Table]:
-    def published(row: Labels, measure: Measure) -> Published | None:
+def toy(evidence: Evidence) -> list[ScoreTable]:
+    def published(row: RowLabels, measure: Measure) -> Published | None:
         model = {"prior_var": row["prior variance"], "hidden_units": row["hidden units"]}
         return printed("1", "toy", row["method"], measure, **model)
 
@@ -140,8 +140,8 @@ def _scores(evidence: Evidence, metrics: Sequence[str] = METRICS) -> pd.DataFram
     return in_order(evidence.scores(metrics), "metric", metrics)
 
 
-def _means(evidence: Evidence, number: str, scores: pd.DataFrame, *notes: str) -> Table:
-    def published(row: Labels, measure: Measure) -> Published | None:
+def _means(evidence: Evidence, number: str, scores: pd.DataFrame, *notes: str) -> ScoreTable:
+    def published(row: RowLabels, measure: Measure) -> Published | None:
         return printed(number, row["dataset"], row["method"], measure)
 
     keys = ["dataset", "method"]

@@ -1,13 +1,13 @@
 """Chapter 5 has plots alone. These are the only figures that its author gives as numbers."""
 
-from calibrant.report.grid import Measure, Published, Table
+from calibrant.report.grid import Measure, Published, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.building import Labels, tabulate
+from calibrant.thesis.building import RowLabels, tabulate
 from calibrant.thesis.printed import printed
 
 
-def power(evidence: Evidence) -> list[Table]:
-    def published(row: Labels, measure: Measure) -> Published | None:
+def power(evidence: Evidence) -> list[ScoreTable]:
+    def published(row: RowLabels, measure: Measure) -> Published | None:
         return printed("example", "power", row["method"], measure, inducing=row["inducing"])
 
     scores = evidence.scores(["nll", "rmse"]).sort_values("inducing", kind="stable")

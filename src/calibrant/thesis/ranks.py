@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from calibrant.report.grid import Cell, Measure, Row, Table
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.building import cell_id
 from calibrant.thesis.units import UNIT, with_units
@@ -24,7 +24,7 @@ NOTES = (
 HOW = "mean ± standard error over data sets of each one's mean rank"
 
 
-def ranks(evidence: Evidence) -> list[Table]:
+def ranks(evidence: Evidence) -> list[ScoreTable]:
     rows, columns = [], ("ece", "rmse", "nll")
     for part, (contest, metrics) in CONTESTS.items():
         scores = ranked(with_units(evidence.scores(metrics, part), part))
@@ -37,7 +37,7 @@ def ranks(evidence: Evidence) -> list[Table]:
             count = own.dropna(subset="rank")["dataset"].nunique()
             rows.append(Row(labels, list(map(cells.get, columns)), {"data sets": count}))
     caption = f"{evidence.exhibit.heading}. 1 is best: {HOW}."
-    return [Table(caption, [f"By {metric.upper()}" for metric in columns], rows, NOTES)]
+    return [ScoreTable(caption, [f"By {metric.upper()}" for metric in columns], rows, NOTES)]
 
 
 def ranked(scores: pd.DataFrame) -> pd.DataFrame:

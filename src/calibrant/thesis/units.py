@@ -10,9 +10,11 @@ UNIT = ["dataset", "replicate", "inducing"]
 def with_units(scores: pd.DataFrame, part: str) -> pd.DataFrame:
     """Adds `rival`, and `replicate`: the network or the split. Rivals meet on each `UNIT`."""
     is_of_losses = part == "chapter3"
+    shared = ["backbone", "seed", "split"]
     if is_of_losses:
         scores = scores[scores["method"] == "uncalibrated"]
-    shared = ["backbone", "seed", "split"] + ["loss"] * (not is_of_losses)
+    else:
+        shared.append("loss")
     columns = [*(scores[column] for column in shared), setting(scores, "backbone.dropout")]
     return scores.assign(
         rival=scores["loss" if is_of_losses else "method"],

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from calibrant.report.grid import Cell, Row, Table
+from calibrant.report.grid import Cell, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.building import cell_id, in_order, measure_of, tabulate
 
 METRICS = ("accuracy", "ece", "nll", "brier")
 
 
-def tables(evidence: Evidence) -> list[Table]:
+def tables(evidence: Evidence) -> list[ScoreTable]:
     scores = in_order(evidence.scores(METRICS), "metric", METRICS)
     caption = "Test scores under the tuned recipe, as mean ± standard error over backbones."
     found = [tabulate(evidence, scores, ["dataset", "method"], caption)]
@@ -25,5 +25,5 @@ def tables(evidence: Evidence) -> list[Table]:
             labels = dict(zip(("dataset", "backbone"), names, strict=True))
             rows.append(Row(labels, list(map(cells.get, methods))))
         title = f"{measure.heading} of each backbone"
-        found.append(replace(Table(f"The zoo: test {title}.", methods, rows), title=title))
+        found.append(replace(ScoreTable(f"The zoo: test {title}.", methods, rows), title=title))
     return found

@@ -86,7 +86,7 @@ def _batch_sizes(rows: int, size: int) -> list[int]:
     whole, rest = divmod(rows, size)
     if rest == 1 and whole:
         return [size] * (whole - 1) + [size + 1]
-    return [size] * whole + [rest] * (rest > 0)
+    return [size] * whole + ([rest] if rest else [])
 
 
 def _epoch(
@@ -100,7 +100,8 @@ def _epoch(
 ) -> Iterator[list[Batch]]:
     """The batches of each step after the first `done`, from independent passes over the rows."""
     sources = [(training, inputs.augmented)] * learner.loss.batches
-    sources += [(held_out, inputs.plain)] * learner.loss.takes_validation
+    if learner.loss.takes_validation:
+        sources.append((held_out, inputs.plain))
     if done == len(sizes):
         return
     passes = []

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.formats.limits import require_size
 from calibrant.errors import InputError
+from calibrant.numerics import first_true
 
 DECIMAL_COMMA = r"(^|\D)0?,|,(\d{0,2}|\d{4,})(\D|$)|\d{4},|[eE]"  # cannot mark thousands
 INDEX = re.compile(r"index(_\d+)?|Unnamed: \d+|__index_level_\d+__")  # of a data frame
@@ -114,7 +115,8 @@ class Sheet:
             np.column_stack([sheet._matches(part, pattern) for part in parts])
             for pattern in (r"(?i)^\s*(1([.,]0*)?|true)\s*$", r"(?i)^\s*(0([.,]0*)?|false)\s*$")
         )
-        for row in np.flatnonzero((is_one.sum(axis=1) != 1) | ~(is_one | is_zero).all(axis=1))[:1]:
+        is_one_hot = (is_one.sum(axis=1) == 1) & (is_one | is_zero).all(axis=1)
+        if (row := first_true(~is_one_hot)) is not None:
             raise InputError(
                 f"{self.place(row)}: {some(parts)} are not one-hot. Give a single 1 among 0s, or "
                 "name one column."
@@ -149,8 +151,9 @@ class Sheet:
         """The place of a cell of text that matches."""
         for column in columns:
             if (cells := self.columns[column]).type in TEXT:
-                for row in pc.indices_nonzero(pc.match_substring_regex(cells, pattern))[:1]:
-                    return self.place(row.as_py(), column)
+                rows = pc.indices_nonzero(pc.match_substring_regex(cells, pattern))
+                if len(rows):
+                    return self.place(rows[0].as_py(), column)
         return None
 
 
@@ -177,8 +180,8 @@ def part_names(name: str, parts: int) -> list[str]:
 
 def named(columns: Sequence[tuple[str, pa.ChunkedArray]]) -> dict[str, pa.ChunkedArray]:
     given = Counter(name.strip() for name, _ in columns if name.strip())
-    for name in [name for name, times in given.items() if times > 1][:1]:
-        raise InputError(f"two columns are called {name!r}. Rename one, or remove it.")
+    if repeated := [name for name, times in given.items() if times > 1]:
+        raise InputError(f"two columns are called {repeated[0]!r}. Rename one, or remove it.")
     spare = (
         name for name in chain(["index"], map("index_{}".format, count(1))) if name not in given
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +20,11 @@ class Partition:
     test: Outputs
     train: Outputs | None
     note: str = ""  # says so, if the split is ours
+
+    @property
+    def companions(self) -> list[Path]:
+        parts = (self.val, self.test, self.train)
+        return sorted({path for part in parts if part for path in part.companions})
 
 
 def partition(outputs: Outputs, seed: int) -> Partition:

@@ -87,7 +87,8 @@ def read_costs(path: Path, classes: tuple[str, ...]) -> Floats:
                 f"column for each true class: {some(classes)}."
             )
         costs = sheet.numbers(found)
-        for row, column in np.argwhere(~np.isfinite(costs))[:1]:
+        if len(wrong := np.argwhere(~np.isfinite(costs))):
+            row, column = wrong[0]
             raise InputError(f"{sheet.place(row, found[column])} is not finite. Give a number.")
         return costs
 
@@ -124,10 +125,10 @@ def _outputs_of_lone_array(arrays: Arrays, path: Path, columns: Columns, labelle
 def _read_split(path: Path, split: str, columns: Columns, like: Outputs, other: Path) -> Outputs:
     outputs = read_outputs(path, columns)
     with within(path):
-        for shared in set(outputs.companions) & set(like.companions) if path != other else ():
+        if path != other and (shared := set(outputs.companions) & set(like.companions)):
             raise InputError(
-                f"{shared} cannot describe both its rows and those of {other}. Name each pair "
-                "alike, as val_logits.npy and val_labels.npy, and leave out --label."
+                f"{min(shared)} cannot describe both its rows and those of {other}. Name each "
+                "pair alike, as val_logits.npy and val_labels.npy, and leave out --label."
             )
         if outputs.kind != like.kind:
             raise InputError(f"it holds {outputs.kind} but {other} has {like.kind}. Give one kind.")

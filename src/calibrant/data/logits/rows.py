@@ -14,10 +14,10 @@ from calibrant.data.labels import positions_by_name
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
 from calibrant.metrics.distributions import on_simplex
-from calibrant.numerics import Floats, Labels
+from calibrant.numerics import Floats, Labels, first_true
 
 Kind = Literal["logits", "probs"]
-Place = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
+Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
 SPLITS = ("train", "val", "test")
 
 
@@ -58,6 +58,11 @@ class Outputs:
     def truth(self) -> Labels:
         assert self.labels is not None, "read without labels"
         return self.labels
+
+    @property
+    def masks(self) -> bool:
+        """A logit of −inf rules its class out, but a probability of 0 may be a rounded one."""
+        return self.kind == "logits"
 
     @property
     def split_names(self) -> list[str]:
@@ -121,13 +126,13 @@ def numbered(classes: int) -> tuple[str, ...]:
     return tuple(map(str, range(classes)))
 
 
-def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Place) -> NDArray:
+def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArray:
     """(N, K) logits from declared scores, which are refused by place if they cannot be such.
 
     Logits come back uncopied, in the precision that they have.
     """
     largest = scores.max(axis=1).astype(np.float64)  # (N,), and NaN if any in the row is
-    for row in np.flatnonzero(~(largest < np.inf))[:1]:
+    if (row := first_true(~(largest < np.inf))) is not None:
         column = np.argmin(scores[row] < np.inf)
         raise InputError(
             f"{place(row, column)} is {scores[row, column]}. "
@@ -144,13 +149,13 @@ def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Place) -> NDArra
         largest = scores.max(axis=1)
     if kind == "probs":
         scores = scores.astype(np.float64, copy=False)
-        for row in np.flatnonzero(~on_simplex(scores))[:1]:
+        if (row := first_true(~on_simplex(scores))) is not None:
             raise InputError(
                 f"{place(row)}: the probabilities sum to {scores[row].sum():.6g}, and the least is "
                 f"{scores[row].min():.6g}. Correct them or, if they are logits, name them so."
             )
         return Categorical.from_probs(scores).log_probs
-    for row in np.flatnonzero(np.isneginf(largest))[:1]:
+    if (row := first_true(np.isneginf(largest))) is not None:
         raise InputError(f"{place(row)}: every logit is -inf. Remove the row.")
     if all(on_simplex(rows.astype(np.float64)).all() for rows in (scores[:1], scores)):
         warnings.warn(

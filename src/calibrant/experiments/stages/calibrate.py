@@ -4,8 +4,9 @@ from typing import Any
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.predictions import Logits
+from calibrant.experiments.fit_calibrator import fit_calibrator
 from calibrant.experiments.stages import Outcome, learned_numbers
-from calibrant.runtime.checkpointing import Checkpoints, offering
+from calibrant.runtime.checkpointing import Checkpoints, checkpointed_in
 
 
 def calibrate(
@@ -16,11 +17,9 @@ def calibrate(
     checkpoints: Checkpoints | None = None,
 ) -> Outcome:
     """Fit on the validation rows, and predict them and the test rows without their labels."""
-    train, held_out, predicted = network.of("train"), network.of("val"), network.of("val", "test")
-    own = (train.logits, train.labels) if len(train.rows) else None
-    calibrator = method(**({} if masks else {"masks": False}))
-    with offering(checkpoints):
-        calibrator.fit(held_out.logits, held_out.labels, train=own)
+    with checkpointed_in(checkpoints):
+        calibrator = fit_calibrator(method, network.of("val"), network.of("train"), masks)
+    predicted = network.of("val", "test")
     output = replace(predicted, logits=calibrator.predict_log_proba(predicted.logits))
     files: dict[str, Any] = {"logits.parquet": output}
     if hasattr(calibrator, "held_out_ece_"):

@@ -1,10 +1,11 @@
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from calibrant.config.schema import LogitsFile
-from calibrant.data.logits.partition import warn_of_overlap, warn_of_thin_data
+from calibrant.data.logits.partition import groups_of, warn_of_overlap, warn_of_thin_data
 from calibrant.data.logits.read import read_partition
 from calibrant.data.logits.rows import Columns
 from calibrant.data.predictions import Logits
@@ -28,4 +29,8 @@ def read_logits(*, source: dict[str, Any]) -> Outcome:
         if part
     ]
     output = Logits(*map(np.concatenate, zip(*columns, strict=True)))
-    return Outcome({"logits.parquet": output}, {"masks": rows.val.kind == "logits"}, (path,))
+    if given.group:
+        groups = np.concatenate([groups_of(part) for part in parts.values() if part])
+        output = replace(output, groups=np.unique(groups, return_inverse=True)[1])
+    sources = (path, *rows.companions)
+    return Outcome({"logits.parquet": output}, {"masks": rows.val.masks}, sources)

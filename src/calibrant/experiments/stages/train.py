@@ -13,7 +13,7 @@ from torch import nn
 
 from calibrant.data import Images
 from calibrant.data.predictions import Logits
-from calibrant.data.splits import Rows, image_split
+from calibrant.data.splits import Indices, image_split
 from calibrant.errors import InputError
 from calibrant.experiments.stages import Outcome
 from calibrant.nn.resuming import arrays, tensors
@@ -106,7 +106,7 @@ class Prepared:
     """A data set, split and ready for a network."""
 
     images: Images
-    rows: dict[str, Rows]
+    rows: dict[str, Indices]
     feeds: dict[str, Feed]
     inputs: Inputs
 
@@ -142,4 +142,5 @@ class Prepared:
         rows = np.concatenate([self.rows[split] for split in logits])
         splits = np.repeat(list(logits), [len(part) for part in logits.values()])
         values = torch.cat(list(logits.values())).cpu().numpy()
-        return Logits(rows, splits, self.images.labels[rows].astype(np.int64), values)
+        groups = None if self.images.groups is None else self.images.groups[rows]
+        return Logits(rows, splits, self.images.labels[rows].astype(np.int64), values, groups)

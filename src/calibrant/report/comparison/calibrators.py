@@ -1,15 +1,20 @@
 """What `compare` and `score` write: the report, its figures, the scores, and the calibrator."""
 
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from calibrant.errors import InputError
-from calibrant.experiments.evaluation import Evaluation
+from calibrant.experiments.comparison import Comparison
 from calibrant.report.comparison import diagrams
-from calibrant.report.comparison.folder import REPORT, score_files, write_folder
+from calibrant.report.comparison.folder import (
+    MODEL,
+    REPORT,
+    ResultsFolder,
+    figure_files,
+    score_files,
+)
 from calibrant.report.comparison.terminal import interval, number
 from calibrant.report.headings import by_table, heading
 from calibrant.report.html import render
@@ -17,8 +22,6 @@ from calibrant.report.style import images, theme
 from calibrant.runtime.text import printable
 from calibrant.store.models import serialised
 from calibrant.store.scores import COMPARISON_SCHEMA
-
-MODEL = "calibrator.safetensors"
 
 FIGURES = {
     "differences": (
@@ -40,9 +43,7 @@ FIGURES = {
 }
 
 
-def write_comparison(
-    evaluation: Evaluation, folder: Path, inputs: Sequence[Path | None]
-) -> dict[str, Path]:
+def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str, Path]:
     """Nothing is written until everything is made. Returns the files that a user wants first."""
     with theme():
         drawn = {name: images(f) for name, (draw, _) in FIGURES.items() if (f := draw(evaluation))}
@@ -59,17 +60,15 @@ def write_comparison(
         number=number,
         interval=interval,
     ).encode()
-    write_folder(folder, files, drawn, FIGURES, inputs)
-    if MODEL not in files and (folder / MODEL).exists():  # it may be in use, so it stays
-        warnings.warn(f"{folder / MODEL} is from an earlier comparison.", stacklevel=1)
-    return {
-        what: folder / n for what, n in [("calibrator", MODEL), ("report", REPORT)] if n in files
-    }
+    folder.write(figure_files(drawn) | files)
+    paths = {"calibrator": folder.path / MODEL, "report": folder.path / REPORT}
+    if MODEL not in files and paths["calibrator"].exists():  # it may be in use, so it stays
+        warnings.warn(f"{paths['calibrator']} is from an earlier comparison.", stacklevel=1)
+    return {what: path for what, path in paths.items() if path.name in files}
 
 
-def _recommended_model(evaluation: Evaluation) -> dict[str, bytes]:
-    chosen = evaluation.recommendation and evaluation.recommendation.method
-    fit = next((trial.calibrator for trial in evaluation.trials if trial.method == chosen), None)
+def _recommended_model(evaluation: Comparison) -> dict[str, bytes]:
+    fit = evaluation.calibrator
     try:
         return {MODEL: serialised(fit, evaluation.val)} if fit else {}
     except InputError as error:  # a plug-in's state may not be storable

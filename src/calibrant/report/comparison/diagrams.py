@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from calibrant.experiments.evaluation import Evaluation
+from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.trials import BASELINE
 from calibrant.metrics import Categorical, Estimate, ece
 from calibrant.metrics.reliability import BINS, if_calibrated, reliability
@@ -20,7 +20,7 @@ COLUMNS = 4
 FAR = 8  # times the typical reach of an interval: a method further out is off the scale
 
 
-def differences(evaluation: Evaluation) -> Figure | None:
+def differences(evaluation: Comparison) -> Figure | None:
     methods = [method for method, scores in evaluation.scores.items() if scores["nll"].difference]
     if not methods:
         return None
@@ -35,14 +35,14 @@ def differences(evaluation: Evaluation) -> Figure | None:
     return figure
 
 
-def reliability_diagrams(evaluation: Evaluation) -> Figure:
+def reliability_diagrams(evaluation: Comparison) -> Figure:
     figure, parts = _grid(len(evaluation.predictions), width=2.8, height=3.6)
     for part, (method, prediction) in zip(parts, evaluation.predictions.items(), strict=False):
         _diagram(part, method, prediction, evaluation.test.truth)
     return figure
 
 
-def ece_against_draws(evaluation: Evaluation) -> Figure | None:
+def ece_against_draws(evaluation: Comparison) -> Figure | None:
     """Figure 4 of the Neurocomputing paper, for each calibrator that averages draws."""
     fits = {
         t.method: t.calibrator for t in evaluation.trials if hasattr(t.calibrator, "ece_by_draws")

@@ -7,7 +7,7 @@ import matplotlib
 
 from calibrant.experiments.gp_trials import GPEvaluation
 from calibrant.report.comparison import gp_diagrams
-from calibrant.report.comparison.folder import REPORT, score_files, write_folder
+from calibrant.report.comparison.folder import REPORT, ResultsFolder, figure_files, score_files
 from calibrant.report.comparison.gp_summary import caption, score_table, view_of
 from calibrant.report.html import render
 from calibrant.report.panels import READING_BINS, grid_images
@@ -32,7 +32,7 @@ OF_TASK = {"regression": ("scores", "quantiles"), "classification": ("scores", "
 
 
 def write_gp_comparison(
-    evaluation: GPEvaluation, warnings: Sequence[str], folder: Path, inputs: Sequence[Path | None]
+    evaluation: GPEvaluation, warnings: Sequence[str], folder: ResultsFolder
 ) -> Path:
     """`warnings` are those about the data. Returns the report."""
     matplotlib.use("agg")
@@ -50,5 +50,5 @@ def write_gp_comparison(
         models={trial.model.name: trial.model.settings for trial in evaluation.trials},
     )
     files = score_files("scores", score_table(evaluation)) | {REPORT: page.encode()}
-    write_folder(folder, files, drawn, FIGURES, inputs)
-    return folder / REPORT
+    folder.write(figure_files(drawn) | files)
+    return folder.path / REPORT

@@ -3,7 +3,8 @@
 import math
 import textwrap
 
-from calibrant.experiments.evaluation import COST, Evaluation
+from calibrant.experiments.comparison import Comparison
+from calibrant.experiments.evaluate import COST
 from calibrant.experiments.trials import BASELINE, UNTOUCHED, Trial
 from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
@@ -26,7 +27,7 @@ def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
     return f"[{number(estimate.low, metric, sign)}, {number(estimate.high, metric, sign)}]"
 
 
-def describe_scores(evaluation: Evaluation) -> str:
+def describe_scores(evaluation: Comparison) -> str:
     rows = [["Metric", "Value", "95% interval"]]
     for name, metric in evaluation.metrics.items():
         estimate = evaluation.scores[UNTOUCHED][name].estimate
@@ -36,7 +37,7 @@ def describe_scores(evaluation: Evaluation) -> str:
     return f"{size}\n\n{aligned(rows)}"
 
 
-def describe_comparison(evaluation: Evaluation) -> str:
+def describe_comparison(evaluation: Comparison) -> str:
     metrics = evaluation.metrics
     shown = [m for m in ("accuracy", "ece", "ece_floor", "brier", COST, "nll") if m in metrics]
     recommended = evaluation.recommendation and evaluation.recommendation.method
@@ -50,7 +51,9 @@ def describe_comparison(evaluation: Evaluation) -> str:
 
     titles = [heading(metrics[name]).replace(" (nats)", "") for name in shown]
     rows = [["Method", *titles, f"NLL - {BASELINE}, 95%", "CV NLL"]]
-    rows += [[t.method + " *" * (t.method == recommended), *cells(t)] for t in evaluation.trials]
+    for trial in evaluation.trials:
+        name = f"{trial.method} *" if trial.method == recommended else trial.method
+        rows.append([name, *cells(trial)])
     verdict = "Without a cross-validation there is no recommendation."
     if evaluation.recommendation:
         verdict = f"* Recommended: {recommended}. {evaluation.recommendation.reason}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import Table
+from calibrant.report.grid import ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.table_files import write_table
 from calibrant.report.style import GREY, images, stamp_as_rehearsal, theme
@@ -22,7 +22,7 @@ def write_exhibit(plan: Plan, name: str) -> list[Path]:
     return write_table(plan, name, exhibit_tables(exhibit, scorer))
 
 
-def exhibit_tables(exhibit: Exhibit, scorer: Scorer) -> list[Table]:
+def exhibit_tables(exhibit: Exhibit, scorer: Scorer) -> list[ScoreTable]:
     return pkgutil.resolve_name(exhibit.function)(Evidence(exhibit, scorer))
 
 

@@ -45,7 +45,7 @@ def training(view: View, plan: Plan) -> sns.FacetGrid | None:
         legend=False,
     )
     for title, axes in grid.axes_dict.items():
-        axes.set(title=title * (lines > LINES_IN_SIGHT), xlabel=title, ylabel="")
+        axes.set(title=title if lines > LINES_IN_SIGHT else "", xlabel=title, ylabel="")
         axes.tick_params(labeltop=lines > LINES_IN_SIGHT)
         axes.grid(axis="y")
         _widen_small_values(axes)

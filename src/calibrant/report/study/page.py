@@ -11,7 +11,7 @@ from PIL import Image
 
 from calibrant.pipeline.reuse import States
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import REHEARSAL, Table
+from calibrant.report.grid import REHEARSAL, ScoreTable
 from calibrant.report.html import render
 from calibrant.report.study.figures import figures_of
 from calibrant.report.study.tables import all_tables
@@ -76,7 +76,7 @@ def _picture(path: Path) -> tuple[str, bytes]:
         return image.info.get("Description", ""), path.read_bytes()
 
 
-def _provenance(states: States, tables: list[Table]) -> str:
+def _provenance(states: States, tables: list[ScoreTable]) -> str:
     """What the page's script shows of each cell and run, as JSON that is safe inside HTML.
 
     Runs are referred to by their place in the list, since a large study has thousands.

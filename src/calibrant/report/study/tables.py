@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import Table
+from calibrant.report.grid import ScoreTable
 from calibrant.report.study.exhibits import exhibit_tables
 from calibrant.report.study.table_files import write_table
 from calibrant.report.study.views import views
@@ -17,7 +17,7 @@ def write_tables(plan: Plan) -> list[Path]:
     return [path for name, tables in every for path in write_table(plan, name, tables)]
 
 
-def all_tables(scorer: Scorer, of_datasets: list[View]) -> Iterator[tuple[str, list[Table]]]:
+def all_tables(scorer: Scorer, of_datasets: list[View]) -> Iterator[tuple[str, list[ScoreTable]]]:
     """Under the name of its files, each table with its further ones."""
     for exhibit in scorer.plan.exhibits.values():
         if not exhibit.is_figure:

@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from calibrant.config.published import published_settings
 from calibrant.data import Table
-from calibrant.data.splits import Rows, table_split
+from calibrant.data.splits import Indices, table_split
 from calibrant.errors import NumericalFailure
 from calibrant.gp.kinds import DRAWS
 from calibrant.numerics import Floats
@@ -47,7 +47,7 @@ def warpings(evidence: Evidence) -> tuple[Figure, str]:
     """Figure 5.7."""
     result = as_published(evidence.finished())
     table, train, _ = _data(evidence, result)
-    fit = evidence.output(result.run, "model.safetensors")
+    fit = _fit_of(evidence, result)
     by_target = train[table.targets[train].argsort(kind="stable")]
     rows = by_target[(np.array(QUANTILES) * len(train)).astype(int)]
     mean, covariance = latent_moments(fit, table.inputs[rows])
@@ -85,7 +85,7 @@ def latent(evidence: Evidence) -> tuple[Figure, str]:
     for (above, below), result in zip(grid.T, chosen, strict=True):
         above.set(title=result.labels["dataset"], ylabel="Training point")
         below.set(xlabel="Training point, in order of its mean", ylabel="f₀")
-        if (fit := evidence.output(result.run, "model.safetensors")) is None:
+        if (fit := _fit_of(evidence, result)) is None:
             for axes in (above, below):
                 write_gap(axes, evidence.why_absent([result]))
                 axes.set(xticks=[], yticks=[])
@@ -203,18 +203,25 @@ def cells_near(stations: Floats) -> tuple[Floats, np.ndarray]:
     return cells, tree.query(cells)[0] <= reach
 
 
+def _fit_of(evidence: Evidence, result: Result) -> Any:
+    """None for a plug-in's model, which need not have the parts that these figures draw."""
+    if result.run.methods["method"].entry.is_plugin:
+        return None
+    return evidence.output(result.run, "model.safetensors")
+
+
 def _one_for_each(label: str, results: Sequence[Result]) -> list[Result]:
     values = dict.fromkeys(result.labels[label] for result in results)
     return [as_published(r for r in results if r.labels[label] == value) for value in values]
 
 
-def _data(evidence: Evidence, result: Result) -> tuple[Table, Rows, Rows]:
+def _data(evidence: Evidence, result: Result) -> tuple[Table, Indices, Indices]:
     """Its table, with the training and the test rows."""
     table = evidence.output(result.run.origin, "data.safetensors")
     return table, *table_split(table, result.labels["split"])
 
 
-def _application(evidence: Evidence) -> tuple[list[Result], tuple[Table, Rows, Rows]]:
+def _application(evidence: Evidence) -> tuple[list[Result], tuple[Table, Indices, Indices]]:
     """A result for each method, on the first data set that has any finished, and its `_data`."""
     first = evidence.finished()[0]
     results = [r for r in evidence.results() if r.labels["dataset"] == first.labels["dataset"]]
@@ -232,7 +239,7 @@ def _predicted(
     for axes, result in zip(panels, results, strict=False):
         method, settings = result.labels["method"], own_settings(result.settings)
         axes.set_title(described(method, settings, ("flow", "warp", "inducing")))
-        if (fit := evidence.output(result.run, "model.safetensors")) is None:
+        if (fit := _fit_of(evidence, result)) is None:
             write_gap(axes, evidence.why_absent([result]))
             continue
         try:

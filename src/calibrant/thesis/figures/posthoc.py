@@ -21,13 +21,13 @@ def toy(evidence: Evidence) -> tuple[Figure, str]:
     """Figure 4.2. The model is the last of the grid that has a finished fit."""
     from calibrant.nn.tensors import seeded
     from calibrant.thesis.toy import report as drawing
-    from calibrant.thesis.toy.inference import Fit
+    from calibrant.thesis.toy.inference import Predictor
     from calibrant.thesis.toy.problem import draw_problem, true_log_probs
 
     with seeded(0):  # as the runs did
         train, test = draw_problem()
     model, scores = evidence.finished()[-1].variant, evidence.scores(["accuracy", "ece"])
-    maps: dict[str, drawing.Map | str] = {"truth": drawing.Map.of(Fit(true_log_probs), *test)}
+    maps: dict[str, drawing.Map | str] = {"truth": drawing.Map.of(Predictor(true_log_probs), *test)}
     for result in (result for result in evidence.results() if result.variant == model):
         own = scores[scores["run_id"] == result.run.id].set_index("metric")["value"]
         plane = evidence.output(result.run, "plane.parquet")
@@ -46,7 +46,8 @@ def toy(evidence: Evidence) -> tuple[Figure, str]:
 
 def draws(evidence: Evidence) -> tuple[Figure, str]:
     """The figure that section 4.3.3 describes and the thesis lacks."""
-    chosen = evidence.fitted("draws").query("method in ('mfvi', 'mfvilr')")
+    chosen = evidence.fitted("draws")
+    chosen = chosen[~chosen["method"].str.endswith(" tuned")]
     methods, datasets = chosen["method"].unique(), chosen["dataset"].unique()
     figure = canvas(min(WIDEST, 1 + 4 * len(datasets)), 0.5 + 2.6 * len(methods))
     grid = figure.subplots(len(methods), len(datasets), sharex=True, sharey="col", squeeze=False)

@@ -12,8 +12,8 @@ from calibrant.metrics import Categorical, accuracy, ece, ece_floor, nll
 from calibrant.nn.tensors import seeded
 from calibrant.runtime.progress import logger
 from calibrant.thesis.toy import problem
-from calibrant.thesis.toy.inference import METHODS, Fit
-from calibrant.thesis.toy.problem import Model
+from calibrant.thesis.toy.inference import METHODS, Predictor
+from calibrant.thesis.toy.problem import Architecture
 
 METRICS = (accuracy, ece, ece_floor, nll)
 
@@ -22,7 +22,9 @@ METRICS = (accuracy, ece, ece_floor, nll)
 class Experiment:
     train: tuple[Tensor, Tensor]
     test: tuple[Tensor, Tensor]
-    fits: dict[tuple[str, Model | None], Fit]  # by method and model. The truth has no model.
+    fits: dict[
+        tuple[str, Architecture | None], Predictor
+    ]  # by method and model. The truth has no model.
 
     def rows(self) -> list[dict[str, Any]]:
         """Each fit's names, then its test scores and diagnostics under "values"."""
@@ -40,11 +42,13 @@ def run_experiment(hidden: Sequence[int], steps: int, seed: int) -> Experiment:
     with seeded(seed):
         train, test = problem.draw_problem()
         fit_seed = int(torch.randint(2**31, ()))
-    fits: dict[tuple[str, Model | None], Fit] = {("truth", None): Fit(problem.true_log_probs)}
+    fits: dict[tuple[str, Architecture | None], Predictor] = {
+        ("truth", None): Predictor(problem.true_log_probs)
+    }
     grid = list(product(hidden, problem.PRIOR_VARIANCES, METHODS))
     for number, (units, variance, method) in enumerate(grid, 1):
         logger.info("%d of %d: %s, %d hidden units", number, len(grid), method, units)
-        model = Model(units, variance)
+        model = Architecture(units, variance)
         with seeded(fit_seed):
             fits[method, model] = METHODS[method](model, *train, steps)
     return Experiment(train, test, fits)

@@ -12,7 +12,7 @@ from calibrant.nn.mean_field import Noise, objective, posteriors, published_netw
 from calibrant.nn.tensors import descend, require_finite, seeded
 from calibrant.runtime import progress
 from calibrant.thesis.toy import hmc
-from calibrant.thesis.toy.problem import Model
+from calibrant.thesis.toy.problem import Architecture
 
 CHAINS = 4
 DRAWS = 200  # of the weights, in a prediction
@@ -21,12 +21,12 @@ EPOCHS_WITHOUT_KL = 11
 
 
 @dataclass(frozen=True)
-class Fit:
+class Predictor:
     log_probs: Callable[[Tensor], Tensor]  # from points (N, 2) to (N, K)
     diagnostics: dict[str, float] = field(default_factory=dict)
 
 
-def by_hmc(model: Model, x: Tensor, y: Tensor, steps: int) -> Fit:
+def by_hmc(model: Architecture, x: Tensor, y: Tensor, steps: int) -> Predictor:
     """The posterior predictive. The first half of the steps warm up."""
     start = torch.randn(CHAINS, sum(model.sizes))
     chains = hmc.sample(partial(model.potential, x=x, y=y), start, steps // 2, steps - steps // 2)
@@ -41,18 +41,20 @@ def by_hmc(model: Model, x: Tensor, y: Tensor, steps: int) -> Fit:
         "r_hat_weights": hmc.r_hat(chains.draws).max().item(),
     }
     thinned = chains.draws[:: math.ceil(len(chains.draws) * CHAINS / DRAWS)].flatten(0, 1)
-    return Fit(lambda at: _mean(model.log_probs(w[None], at)[0].T for w in thinned), diagnostics)
+    return Predictor(
+        lambda at: _mean(model.log_probs(w[None], at)[0].T for w in thinned), diagnostics
+    )
 
 
-def by_map(model: Model, x: Tensor, y: Tensor, steps: int) -> Fit:
+def by_map(model: Architecture, x: Tensor, y: Tensor, steps: int) -> Predictor:
     """The posterior's mode, by SGD with momentum."""
     weights = torch.randn(1, sum(model.sizes), requires_grad=True)
     optimiser = torch.optim.SGD([weights], lr=0.1 / len(y), momentum=0.9)
     _descend(optimiser, lambda _: model.potential(weights, x, y).sum(), steps)
-    return Fit(lambda at: model.log_probs(weights.detach(), at)[0].T)
+    return Predictor(lambda at: model.log_probs(weights.detach(), at)[0].T)
 
 
-def by_mfvilr(model: Model, x: Tensor, y: Tensor, steps: int) -> Fit:
+def by_mfvilr(model: Architecture, x: Tensor, y: Tensor, steps: int) -> Predictor:
     """The mean-field posterior that maximises the untempered bound."""
     network, noise = published_network(model.widths, random_bias=True), Noise(10, local=True)
     for q in posteriors(network):
@@ -69,7 +71,7 @@ def by_mfvilr(model: Model, x: Tensor, y: Tensor, steps: int) -> Fit:
         with seeded(seed):
             return _mean(network(at, None).log_softmax(-1) for _ in range(DRAWS))
 
-    return Fit(log_probs)
+    return Predictor(log_probs)
 
 
 METHODS = {"hmc": by_hmc, "map": by_map, "mfvilr": by_mfvilr}

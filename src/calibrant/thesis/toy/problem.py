@@ -38,7 +38,7 @@ def true_log_probs(x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Model:
+class Architecture:
     """A ReLU network with the prior N(0, prior_variance) on each of its P weights and biases."""
 
     hidden: int  # 0 makes it linear

@@ -1,7 +1,6 @@
 """The toy problem's table, and its map of confidence (thesis Figure 4.2)."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +18,8 @@ from calibrant.numerics import Floats
 from calibrant.report.style import GREY, images, theme
 from calibrant.runtime.text import aligned
 from calibrant.store.exports import delimited
-from calibrant.store.files import write_atomically
 from calibrant.thesis.toy.experiment import Experiment
-from calibrant.thesis.toy.inference import Fit
+from calibrant.thesis.toy.inference import Predictor
 from calibrant.thesis.toy.problem import CLASSES, EXTENT, PIXELS, plane
 
 COLUMNS = {
@@ -43,7 +41,7 @@ CONFIDENCE = Normalize(1 / CLASSES, 1)
 CORNER, SIDE = (-2.5, -3.3), 4.5  # of the square in which the classes meet
 POINTS, ENLARGEMENT = 400, 3
 
-Rows = list[dict[str, Any]]
+Lines = list[dict[str, Any]]
 
 
 class Map(NamedTuple):
@@ -52,13 +50,13 @@ class Map(NamedTuple):
     ece: float
 
     @classmethod
-    def of(cls, fit: Fit, x: Tensor, y: Tensor) -> "Map":
+    def of(cls, fit: Predictor, x: Tensor, y: Tensor) -> "Map":
         """Scored on the points x (N, 2) with labels y (N,)."""
         scored = Categorical.from_logits(fit.log_probs(x)), y.numpy()
         return cls(fit.log_probs(plane()).numpy(), accuracy(*scored), ece(*scored))
 
 
-def toy_records(rows: Rows) -> Rows:
+def toy_records(rows: Lines) -> Lines:
     return [
         {key: row[key] for key in row if key != "values"} | {"metric": metric, "value": value}
         for row in rows
@@ -66,7 +64,7 @@ def toy_records(rows: Rows) -> Rows:
     ]
 
 
-def describe_toy(rows: Rows) -> str:
+def describe_toy(rows: Lines) -> str:
     lines = [["Method", "Hidden", "Prior", *(title for title, _ in COLUMNS.values())]]
     for row in rows:
         names = [
@@ -79,7 +77,7 @@ def describe_toy(rows: Rows) -> str:
     return aligned(lines)
 
 
-def write_toy(experiment: Experiment, rows: Rows, folder: Path) -> None:
+def toy_files(experiment: Experiment, rows: Lines) -> dict[str, bytes]:
     """The maps are of the truth, and of each method's fit of the last model."""
     _, last = list(experiment.fits)[-1]
     assert last is not None
@@ -93,9 +91,8 @@ def write_toy(experiment: Experiment, rows: Rows, folder: Path) -> None:
         title = f"{last.hidden} hidden units, and a prior variance of {last.prior_variance}"
         figure.suptitle(title, fontsize="medium")
         drawn = images(figure)
-    write_atomically(folder / "scores.csv", delimited(pa.Table.from_pylist(toy_records(rows)), ","))
-    for suffix, content in drawn.items():
-        write_atomically(folder / f"confidence.{suffix}", content)
+    scores = delimited(pa.Table.from_pylist(toy_records(rows)), ",")
+    return {"scores.csv": scores} | {f"confidence.{suffix}": drawn[suffix] for suffix in drawn}
 
 
 def confidence_maps(maps: Mapping[str, Map | str], x: Tensor, y: Tensor) -> Figure:

@@ -5,7 +5,7 @@ from calibrant.data.predictions import Logits
 from calibrant.experiments.stages import Outcome
 from calibrant.nn.tensors import seeded
 from calibrant.thesis.toy.inference import METHODS
-from calibrant.thesis.toy.problem import Model, draw_problem, plane
+from calibrant.thesis.toy.problem import Architecture, draw_problem, plane
 
 
 def fit_toy(*, method: str, hidden: int, prior_variance: float, steps: int, seed: int) -> Outcome:
@@ -13,7 +13,7 @@ def fit_toy(*, method: str, hidden: int, prior_variance: float, steps: int, seed
     with seeded(0):
         train, (x, y) = draw_problem()
     with seeded(seed):
-        fit = METHODS[method](Model(hidden, prior_variance), *train, steps)
+        fit = METHODS[method](Architecture(hidden, prior_variance), *train, steps)
 
     def predicted(points: Tensor, split: str, labels: np.ndarray) -> Logits:
         splits = np.full(len(points), split)

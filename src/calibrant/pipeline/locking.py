@@ -15,7 +15,7 @@ SNAKEMAKE_LOCKS = Path(".snakemake/locks")  # each lists the files of one Snakem
 
 
 @contextmanager
-def sole_use(layout: Layout) -> Iterator[None]:
+def study_lock(layout: Layout) -> Iterator[None]:
     """Refuse a study that is in use, and take over one whose Snakemake was killed."""
 
     if layout.is_archive:
@@ -39,7 +39,7 @@ def sole_use(layout: Layout) -> Iterator[None]:
         yield
 
 
-def turn_at(layout: Layout, job: str) -> AbstractContextManager[bool]:
+def job_lock(layout: Layout, job: str) -> AbstractContextManager[bool]:
     """The other may be a job that outlived its Snakemake, or `calibrant report`."""
     return locked(
         layout.root / FOLDER / "jobs" / job,

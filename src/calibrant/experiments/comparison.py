@@ -5,19 +5,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from calibrant import metrics
 from calibrant.data.logits.rows import Outputs
+from calibrant.experiments.evaluate import COST, evaluate, resample
 from calibrant.experiments.trials import BASELINE, UNTOUCHED, Recommendation, Trial
 from calibrant.metrics import Categorical, Estimate, intervals
-from calibrant.metrics.intervals import RESAMPLES
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
 
-COST = "expected_cost"
+if TYPE_CHECKING:
+    from calibrant.calibrators.base import Calibrator
+
 FIRST = ("accuracy", "ece", "mce", "nll", "brier", COST)
 WITH_INTERVALS = ("accuracy", "ece", "nll", "brier", COST)
 ROUNDING = 1e-9  # a difference below this is none
@@ -30,7 +33,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Comparison:
     name: str
     test: Outputs
     trials: list[Trial]
@@ -39,7 +42,18 @@ class Evaluation:
     seed: int = 0
     val: Outputs | None = None
     recommendation: Recommendation | None = None
-    notes: Sequence[str] = ()  # on the data
+    split_note: str = ""  # says so, if the split is ours
+    cautions: Sequence[str] = ()  # on the data
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for note in (self.split_note, *self.cautions) if note]
+
+    @property
+    def calibrator(self) -> "Calibrator | None":
+        """The recommended one."""
+        chosen = self.recommendation and self.recommendation.method
+        return next((trial.calibrator for trial in self.trials if trial.method == chosen), None)
 
     @cached_property
     def metrics(self) -> dict[str, Entry]:
@@ -87,7 +101,9 @@ class Evaluation:
                 if harm.value > ROUNDING:
                     (slight if harm.low <= 0 else clear).append(text)
         lines = [f"{text} on the test rows, against the uncalibrated outputs." for text in clear]
-        return lines + [f"Within the noise of the test rows, {', '.join(slight)}."] * bool(slight)
+        if slight:
+            lines.append(f"Within the noise of the test rows, {', '.join(slight)}.")
+        return lines
 
     def records(self) -> list[dict[str, Any]]:
         """One for each method and metric, with None for what does not apply."""
@@ -111,26 +127,17 @@ class Evaluation:
     @cached_property
     def _resampled(self) -> dict[tuple[str, str], Floats]:
         """By method and metric. All share their resamples, so any two can be paired."""
-        statistics = {
-            (method, name): intervals.statistic(
-                self.metrics[name].load(),
-                prediction,
-                self.test.truth,
-                **({"costs": self.costs} if name == COST else {}),
-            )
-            for method, prediction in self.predictions.items()
-            for name in WITH_INTERVALS
-            if name in self.metrics
-        }
-        values = intervals.resampled(
-            list(statistics.values()), len(self.test), self.test.groups, RESAMPLES, self.seed
-        )
-        return dict(zip(statistics, values, strict=True))
+        metrics = [self.metrics[name] for name in WITH_INTERVALS if name in self.metrics]
+        pairs = list(product(self.predictions, metrics))
+        scored = [(self.predictions[method], metric) for method, metric in pairs]
+        values = resample(scored, self.test.truth, self.test.groups, self.seed, self.costs)
+        return {(m, metric.name): each for (m, metric), each in zip(pairs, values, strict=True)}
 
     def _score(self, method: str, name: str) -> Score:
         metric = self.metrics[name].load()
         if name not in WITH_INTERVALS:
-            value = float(metric(self.predictions[method], self.test.truth))
+            value = evaluate(self.predictions[method], self.test.truth, [self.metrics[name]])[name]
+            assert value is not None  # `metrics` has only those that apply
             return Score(Estimate(value, math.nan, math.nan))
         is_paired = method != BASELINE and BASELINE in self.predictions
         difference = self._difference(method, BASELINE, name) if is_paired else None

@@ -21,7 +21,7 @@ REMEDY = "Give a file that `calibrant fit`, `compare` or `gp --save` wrote, and 
 Arrays = dict[str, np.ndarray]
 
 
-def sealed(name: str, model: dict[str, Any]) -> bytes:
+def checksummed_bytes(name: str, model: dict[str, Any]) -> bytes:
     """A file in the format `name`."""
     arrays: Arrays = {}
     content = _pack(model, model.get("method", name), arrays)
@@ -30,7 +30,7 @@ def sealed(name: str, model: dict[str, Any]) -> bytes:
     return safetensors.numpy.save(arrays, {METADATA_KEY: json.dumps(stamp)})
 
 
-def unsealed(path: Path, *expected: str) -> tuple[str, dict[str, Any]]:
+def read_checksummed(path: Path, *expected: str) -> tuple[str, dict[str, Any]]:
     """The name of the file's format, and its model."""
     try:
         with safe_open(path, "numpy") as file:

@@ -1,0 +1,33 @@
+"""The one way to fit a calibrator."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:  # `score` fits nothing, so should not wait for SciPy
+    from calibrant.calibrators.base import Calibrator
+
+Factory = Callable[..., "Calibrator"]
+
+
+class Labelled(Protocol):
+    """Rows of a user's file, or of a run's."""
+
+    @property
+    def logits(self) -> Any: ...
+    @property
+    def labels(self) -> Any: ...
+    @property
+    def groups(self) -> Any: ...
+
+
+def fit_calibrator(
+    make: Factory, held_out: Labelled, train: Labelled | None, masks: bool
+) -> "Calibrator":
+    """`masks` is False for logits that came from probabilities, whose zeros may be rounded."""
+    calibrator = make() if masks else make(masks=False)
+    own = (train.logits, train.labels) if train and len(train.logits) else None
+    if held_out.groups is None:  # a plug-in's own `fit` need not take them
+        calibrator.fit(held_out.logits, held_out.labels, train=own)
+    else:
+        calibrator.fit(held_out.logits, held_out.labels, train=own, groups=held_out.groups)
+    return calibrator

@@ -3,11 +3,14 @@
 import re
 import shlex
 import shutil
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from calibrant.audit.recompute import recompute
 from calibrant.config.project import Config
 from calibrant.studies.plan import Plan
 from tests.files import frame, npz, split_arrays
@@ -34,9 +37,10 @@ def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     outputs = map(printed, examples(CHECKOUT / "docs/python.md", "python"))
-    scaling, (change, low, high), (coverage, lowest), interval, shape = outputs
+    scaling, (change, low, high), compared, (coverage, lowest), interval, shape = outputs
     assert scaling == pytest.approx([3.641, 0], abs=1e-3)
     assert low < change < high < 0
+    assert compared[0] > 1.5 * max(compared[1:])
     assert 0.9 < coverage < 1
     assert lowest > 0
     assert interval == pytest.approx([0.8, 1.2], abs=0.08)
@@ -104,8 +108,8 @@ def test_the_figures_quoted_are_those_of_the_reference(cells):
 
 def test_the_verdicts_quoted_are_those_of_the_reference(cells):
     page = (CHECKOUT / "docs/results.md").read_text()
-    quoted = re.findall(r"\| (\w+) \|[^|]*<!-- (claims/\S+) -->", page)
-    assert len(quoted) == 4
+    quoted = re.findall(r"\| ([\w ]+) \|[^|]*<!-- (claims/\S+) -->", page)
+    assert len(quoted) == 12
     for verdict, cell in quoted:
         assert verdict.lower() == cells.at[cell, "verdict"]
 
@@ -126,7 +130,20 @@ def test_the_reference_is_whole_and_small(cells):
     of_power = scores.query("dataset == 'power' and method == 'svgp' and metric == 'nll'")
     means = of_power.groupby("inducing")["value"].mean()
     assert cells.at["power/m5/svgp/tuned/nll", "value"] == pytest.approx(means[5])
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 10e6
+    sizes = Counter()
+    for path in filter(Path.is_file, REFERENCE.rglob("*")):
+        sizes[path.name] += path.stat().st_size
+    assert 0 < sizes.pop("held-out.parquet") < 25e6
+    assert sizes.total() < 10e6
+
+
+def test_the_reference_gives_its_cells_again_from_its_logits():
+    page = (CHECKOUT / "docs/cells.md").read_text()
+    cells = re.findall(r"calibrant rerun (\S+) --study reference", page)
+    assert len(cells) == 2
+    for cell in cells:
+        old, new = recompute(REFERENCE, cell, CHECKOUT, with_networks=False)
+        assert new.value == pytest.approx(old, rel=1e-5)
 
 
 @pytest.mark.parametrize("cell", ["claims/batgp-svgp/all/nll", "table-logits/gpcal/nll-over-sms"])

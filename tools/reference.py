@@ -36,8 +36,8 @@ from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 FIGURES = (
     "figure-logits", "fashion_mnist-reliability", "cifar10-training", "figure-draws", "figure-2.2",
-    "figure-4.2", "figure-5.6", "figure-5.9", "figure-5.11", "figure-5.14", "figure-5.15",
-    "figure-5.16",
+    "figure-4.2", "figure-4.4",
+    "figure-5.6", "figure-5.9", "figure-5.11", "figure-5.14", "figure-5.15", "figure-5.16",
 )  # fmt: skip
 NOTE = """\
 # The reference results, as measured
@@ -49,7 +49,7 @@ work here. [Results](../../docs/results.md) says what they show.
 | Study | Runs | Core-hours |
 |---|--:|--:|
 """
-OF_NETWORKS = ("chapter3", "chapter4", "implicit")  # the parts whose networks' logits are kept
+OF_NETWORKS = ("chapter3", "chapter4", "robustness", "implicit")  # the parts whose logits are kept
 PAIRED = ("accuracy", "ece", "nll")
 
 

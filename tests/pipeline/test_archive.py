@@ -109,7 +109,7 @@ def test_the_analysis_of_confidence_is_that_of_the_rows(whole):
     chosen = (bnn.argmax(2) != given.argmax(2)) & (bnn.argmax(2) != labels)  # (networks, N)
     cells = cells_in(whole.layout.root)["value"].filter(like="/changed/wrong/")
     means = [given.argmax(2) == labels, given.max(2), ts.max(2), bnn.max(2)]
-    expected = [chosen.sum(1).mean(), *(each.mean(1, where=chosen).mean() for each in means)]
+    expected = [chosen.mean(), *(each.mean(1, where=chosen).mean() for each in means)]
     assert list(cells) == pytest.approx(expected)
 
 

@@ -36,6 +36,19 @@ networks:
       - mfvilr
       - gpcal
 
+  # Figure 4.4: the three quickest settings that the thesis chose for its own CIFAR-10 networks
+  - <<: *network
+    part: robustness
+    plugins: []
+    losses: [baseline]
+    seeds: [1]
+    calibrators:
+      - *ts
+      - *mfvilr
+      - {<<: *mfvilr, hidden: [512], samples: 1, stages: [[50, 0.01]], beta: 0.01}
+      - {<<: *mfvilr, hidden: [32, 32], samples: 1, stages: [[50, 0.01]], beta: 0.1}
+      - {<<: *mfvilr, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
+
   # Table 4.6
   - &implicit
     <<: *network

@@ -18,7 +18,7 @@ from calibrant.thesis.units import with_units
 METHODS = ("mfvilr", "uncalibrated", "ts")
 KINDS = (("kept", "right"), ("kept", "wrong"), ("changed", "right"), ("changed", "wrong"))
 MEASURES = (
-    Measure("rows", "Rows", decimals=1),
+    Measure("rows", "Share of the rows (%)", 100, 2),
     Measure("accuracy", "Network's accuracy (%)", 100, 1),
     Measure("confidence_network", "Network's confidence (%)", 100, 1),
     Measure("confidence_ts", "TS's confidence (%)", 100, 1),
@@ -65,7 +65,7 @@ def by_kind(*predictions: Logits) -> Floats:
     kinds = np.array([kept & right, kept & ~right, ~kept & right, ~kept & ~right], float)
     counts = kinds.sum(axis=1, keepdims=True)
     with np.errstate(invalid="ignore"):
-        return np.hstack([counts, kinds @ columns.T / counts])
+        return np.hstack([counts / len(labels), kinds @ columns.T / counts])
 
 
 def _of_each_network(scores: pd.DataFrame) -> list[list[Result]]:

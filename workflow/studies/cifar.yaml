@@ -16,7 +16,7 @@ networks:
     validation: published
     # Chosen on the validation rows of the baseline, to be both accurate and over-confident.
     training:
-      {optimiser: muon, epochs: 6, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
+      {optimiser: muon, epochs: 10, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
   - {<<: *network, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: 1-2}
 
   # Tables 4.2, 4.4 and 4.5. The thesis has no calibrators' settings for these networks, so they
@@ -67,5 +67,5 @@ logits:  # those that config.yaml lists. With `network_of: cifar10` they join ch
 
 resources:
   default: {device: cpu, memory_mb: 4000, minutes: 10}
-  train: {minutes: 65}
+  train: {minutes: 100}
   mfvi/thesis: {minutes: 30}

@@ -48,7 +48,8 @@ class Learner:
         running = network if dtype == torch.float32 else MixedPrecision(network, dtype)
         self.running: Any = _compile(running) if compiled else running
         is_plain = self.device.type == "cpu" and dtype == torch.float32 and not compiled
-        self.convolutions = Winograd if is_plain else nullcontext
+        has_wide_vectors = torch.backends.cpu.get_cpu_capability() == "AVX512"  # direct is quicker
+        self.convolutions = Winograd if is_plain and not has_wide_vectors else nullcontext
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
         self.optimiser = self._optimiser(set(pretrained))
         self.clear_momentum()

@@ -1,5 +1,7 @@
 """`score`, `compare` and `toy`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import log_loss
 
 import calibrant
 from calibrant.calibrators import TemperatureScaling, VectorScaling
+from calibrant.data.logits.rows import Outputs
 from calibrant.data.splits import folds
 from calibrant.errors import InputError
 from calibrant.experiments.trials import Trial, recommend
@@ -91,7 +94,8 @@ def test_the_cross_validated_nll_and_the_paired_difference(run):
 def test_a_lead_over_ts_must_exceed_its_standard_error(lead, groups, expected):
     losses = {"ts": np.full(100, 2.0), "other": 2 - lead + np.resize([1, -1], 100)}
     trials = [Trial(method, "tuned", losses=each) for method, each in losses.items()]
-    assert recommend(trials, np.arange(100) % groups).method == expected
+    val = Outputs(kind="logits", classes=("0", "1"), logits=np.zeros((100, 2)))
+    assert recommend(trials, replace(val, groups=np.arange(100) % groups)).method == expected
 
 
 def test_a_file_without_splits_gets_a_seeded_one(run):
@@ -125,7 +129,7 @@ def test_separate_files_and_their_overlap(run):
     p = TemperatureScaling().fit(*overconfident(300, 1, bias=2)).predict_proba(z)
     assert apart.records["ts", "nll"]["value"] == pytest.approx(log_loss(y, p))
     assert "overlap" not in apart.err
-    assert "300 of the 300 test rows are also" in run("compare", *options, "val.parquet").err
+    assert "is also a test row" in run("compare", *options, "val.parquet", status=2).err
 
 
 def test_rounded_zeros_leave_every_calibrated_nll_finite(run):
@@ -216,9 +220,7 @@ def test_compare_in_python_takes_a_probability_and_labels_as_text():
         pd.Series(y).map({0: "no", 1: "yes"}),
         ["val", "test"] * 200,
     )
-    found = calibrant.compare(
-        p, names, kind="probs", classes=["no", "yes"], split=split, methods="ts"
-    )
+    found = calibrant.compare(p, names, classes=["no", "yes"], split=split, methods="ts")
     nll = found.scores.set_index(["method", "metric"]).at[("uncalibrated", "nll"), "value"]
     assert nll == pytest.approx(log_loss(y[1::2], p[1::2]))
     with pytest.raises(InputError, match="Did you mean 'ts'"):

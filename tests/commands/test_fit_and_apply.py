@@ -145,7 +145,8 @@ def test_ids_of_any_kind_are_kept_or_named_as_left_out(run, model):
     table.set_index(pd.RangeIndex(1000, 1002, name="key")).to_parquet("c.parquet")
     run("apply", "model", "c.parquet", "--out", "c.xlsx")
     (pd.read_excel("c.xlsx")).to_excel("d.xlsx", index=False)
-    run("apply", "model", "d.xlsx", "--out", "e.xlsx")
+    run("fit", "d.xlsx", "--method", "ts", "--out", "of-probs")
+    run("apply", "of-probs", "d.xlsx", "--out", "e.xlsx")
     kept = [cell.value for cell in openpyxl.load_workbook("e.xlsx").active[2][:2]]
     assert kept == [1000, table["day"][0]]
 

@@ -68,7 +68,8 @@ def fits(monkeypatch):
 
 def values(printed, metric):
     records = [record for record in json.loads(printed.out) if record["metric"] == metric]
-    return {(r["method"], r["inducing"], r["split"]): r["value"] for r in records}
+    of_models = [record for record in records if record["method"] != "constant"]
+    return {(r["method"], r["inducing"], r["split"]): r["value"] for r in of_models}
 
 
 def test_json_has_what_the_estimator_gives_on_the_published_split(run, fits):
@@ -153,7 +154,8 @@ def test_a_failed_fit_is_counted_and_the_rest_go_on(gp, monkeypatch):
     assert "(1 of 2 failed)" in gp("--models", "svgp", "--splits", "1-2", *BRIEFLY).out
     printed = gp("--models", "svgp", "--splits", "1-2", "--json", "--out", "results/gp-houses")
     assert "on 2 of 2 splits: It failed: it overflowed" in printed.err
-    assert {(r["value"], r["status"]) for r in json.loads(printed.out)} == {(None, "failed")}
+    records = [record for record in json.loads(printed.out) if record["method"] == "svgp"]
+    assert {(r["value"], r["status"]) for r in records} == {(None, "failed")}
     assert not any(Path("results/gp-houses/figures").iterdir())
 
 
@@ -174,7 +176,7 @@ def test_a_plugin_needs_only_fit_and_predict_distribution(gp):
         (["--models", "svgp,tpg"], "Did you mean 'tgp'?"),
         (["--set", "tgp.blocs=2"], "Did you mean 'blocks'?"),
         (["--set", "dgp2.epochs=2"], "unknown method 'dgp2'"),
-        (["--set", "batgp.flow=[affine]"], "no parameter of this flow can depend on the input"),
+        (["--models", "batgp", "--set", "flow=[affine]"], "no parameter of this flow can depend"),
         (["--target", "side", "--models", "svgp,vwgp"], "vwgp warps a numeric target"),
         (["--target", "side", "--set", "tgp.noise=1"], "`noise` is a setting of regression"),
         (["--splits", "3-1"], "--splits 3-1"),

@@ -94,9 +94,8 @@ def test_one_score_is_read_only_if_declared_binary(tmp_path):
 
 def test_the_kind_is_declared_and_never_guessed(tmp_path):
     p = softmax(Z, axis=1)
-    with pytest.warns(UserWarning, match="read as logits"):
-        outputs = read_outputs(npz(tmp_path / "a.npz", logits=p, labels=Y), Columns())
-    np.testing.assert_array_equal(outputs.logits, p)
+    with pytest.raises(InputError, match="Call them probs"):
+        read_outputs(npz(tmp_path / "a.npz", logits=p, labels=Y), Columns())
     rounded = read_outputs(npz(tmp_path / "a.npz", probs=p.round(3), labels=Y), Columns())
     np.testing.assert_allclose(np.exp(rounded.logits), p, atol=3e-3)
     with pytest.raises(InputError, match=r"probs, row 0: .* if they are logits"):
@@ -188,16 +187,15 @@ def test_bare_costs_may_repeat_a_number(tmp_path):
 
 
 def test_the_score_of_the_first_class_is_not_taken_for_the_seconds(tmp_path):
-    with pytest.raises(InputError, match="named after the first class, '0'"):
+    with pytest.raises(InputError, match="'0', seems to be that of the first class"):
         read(tmp_path, "label,prob_0\n0,0.9\n", binary=True)
-    with pytest.raises(InputError, match="named after the first class, 'cat'"):
+    with pytest.raises(InputError, match="'cat', seems to be that of the first class"):
         read(tmp_path, "label,prob_cat\n0,0.9\n", binary=True).aligned(("cat", "dog"), "the model")
 
 
 def test_numbers_under_named_columns(tmp_path):
     assert [*read(tmp_path, "label,prob_True,prob_False\n1,0.9,0.1\n").labels] == [0]
-    with pytest.warns(UserWarning, match="0 is dog, 1 is cat"):
-        counted = read(tmp_path, "label,prob_dog,prob_cat\n1,0.9,0.1\n")
+    counted = read(tmp_path, "label,prob_dog,prob_cat\n1,0.9,0.1\n")
     with pytest.raises(InputError, match="in another order"):
         counted.aligned(("cat", "dog"), "the other file")
 

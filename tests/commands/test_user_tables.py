@@ -97,7 +97,7 @@ def test_the_task_is_inferred_or_forced(values, options, classes):
         (PLAIN.assign(day="01/02/2024"), {}, "line 2, column 'day'.* 2024-12-31"),
         (PLAIN.assign(fee=np.resize(["$1,200", "$35"], ROWS)), {}, "line 2, column 'fee'"),
         (PLAIN.assign(name=[f"n{k}" for k in COUNT]), {}, "'name' has 24 different.* --drop"),
-        (PLAIN.assign(blank=np.nan), {"drop_missing": True}, "'blank' has no values"),
+        (PLAIN.assign(blank=np.nan), {"drop_missing": True}, "'blank' has no value"),
         (PLAIN.assign(y=1), {}, "'y' never varies"),
         (PLAIN[["y"]].assign(x=2), {}, "no column is left"),
         (PLAIN.assign(shop="a"), {"group": "shop"}, "'shop' has one group"),
@@ -131,10 +131,9 @@ def test_a_test_file_is_encoded_as_the_first():
     table = read(PLAIN[:22], test="test.parquet").table
     np.testing.assert_array_equal(table.inputs, INPUTS)
     np.testing.assert_array_equal(table.is_test, COUNT >= 22)
-    with pytest.warns(UserWarning, match="2 of the 2 test rows are also training rows"):
-        read(PLAIN, test="test.parquet")
-    with pytest.warns(UserWarning, match="2 groups overlap"):
-        read(PLAIN[:22], test="test.parquet", group="colour")
+    np.testing.assert_array_equal(read(PLAIN, test="test.parquet").table.inputs, INPUTS)
+    grouped = read(PLAIN[:22], test="test.parquet", group="colour").table
+    assert len(grouped.targets) == 8 + 2  # only one colour is in no test row
     with pytest.raises(InputError, match=r"test.parquet: row 1, column 'colour': 'blue' is not"):
         read(PLAIN.query("colour != 'blue'"), test="test.parquet", target="colour")
     with pytest.raises(InputError, match=r"test.parquet: it has no column 'extra'"):
@@ -142,17 +141,20 @@ def test_a_test_file_is_encoded_as_the_first():
 
 
 def test_groups_and_codes_are_not_read_as_numbers():
-    table = read(PLAIN.assign(zone=COUNT % 4), group="colour", categorical=["zone"]).table
+    table = read(
+        PLAIN.assign(zone=COUNT % 4), group="colour", time="none", categorical=["zone"]
+    ).table
     np.testing.assert_array_equal(table.groups, 2 - COUNT % 3)
     np.testing.assert_array_equal(table.inputs, np.c_[INPUTS[:, [0, 4, 5]], np.eye(4)[COUNT % 4]])
 
 
-@pytest.mark.parametrize(
-    ("cell", "twins"), [("Red", "'Red' and 'red'"), ("red.", "'red' and 'red.'")]
-)
-def test_labels_that_differ_only_in_case_or_a_full_stop_draw_a_warning(cell, twins):
-    with pytest.warns(UserWarning, match=f"{twins} count as different"):
-        read(with_cell("colour", cell), target="colour")
+@pytest.mark.parametrize("cell", ["Red", "red."])
+def test_labels_that_differ_only_in_case_or_a_full_stop_are_one_class(cell):
+    assert read(with_cell("colour", cell), target="colour").table.classes == (
+        "blue",
+        "green",
+        "red",
+    )
 
 
 @pytest.mark.parametrize(("header", "target"), [(False, "2"), (["0", "1"], "1")])

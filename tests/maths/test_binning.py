@@ -51,9 +51,11 @@ def test_bbq_matches_the_papers_formula(at):
             if edges[b] < at <= edges[b + 1]:
                 means.append((m + alpha) / (n + size))
     method = BBQ()
-    assert method.along(method.curve(p, hit), at) == pytest.approx(softmax(log_scores) @ means)
+    assert method.along(method.curve(p, hit, np.ones(len(p))), at) == pytest.approx(
+        softmax(log_scores) @ means
+    )
 
 
 def test_isotonic_between_subnormal_probabilities():
     fitted = Isotonic().fit([[0, -740], [0, -720]], [0, 1])
-    np.testing.assert_allclose(fitted.predict_proba([[0, -730]]), 0.5)
+    np.testing.assert_allclose(fitted.predict_proba([[0, -730]]), 0.5, atol=1e-5)

@@ -59,9 +59,9 @@ def test_bad_input_is_refused(make):
     with pytest.raises(InputError, match=r"60 rows .* \(59,\)"):
         make().fit(Z, Y[1:])
     with pytest.raises(InputError, match="count from 1"):
-        make().fit(Z, Y + 1)
-    with pytest.raises(InputError, match=r"shape \(5, 1\)"):
-        make().fit(Z[:5, :1], Y[:5] % 2)
+        make().fit(Z, np.maximum(Y + 1, 2))
+    with pytest.raises(InputError, match=r"shape \(5, 1, 4\)"):
+        make().fit(Z[:5, None], Y[:5])
     for bad in (np.nan, np.inf):
         z = Z.copy()
         z[5, 2] = bad

@@ -46,7 +46,7 @@ def test_degenerate_predictions_have_scores_and_intervals(rows, scale, kind):
     assert all(found[name] == np.inf for name in infinite)
     for name in {"accuracy", "ece", "nll", "brier"} - infinite:
         value, low, high = bootstrap(getattr(metrics, name), logits(z), y, resamples=20)
-        assert 0 <= low <= value <= high < np.inf
+        assert 0 <= low <= value <= high < np.inf if rows > 1 else np.isnan([low, high]).all()
 
 
 @settings(max_examples=15)

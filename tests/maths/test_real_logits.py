@@ -1,19 +1,27 @@
 """The calibrators' targets on twelve public sets of logits, which are not in the repository."""
 
 import os
+from collections import Counter
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.stats import gmean
 
+from calibrant.data.logits.read import read_partition
+from calibrant.data.logits.rows import Columns
+from calibrant.experiments.methods import chosen_methods, factories
+from calibrant.experiments.trials import recommend, try_method
 from calibrant.metrics import Categorical, accuracy, ece, nll
 from calibrant.registry import load
 from tests.helpers import CHECKOUT
 
 FOLDER = Path(os.environ.get("LOGITS") or CHECKOUT.parent / "shared/data/logits")
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="set LOGITS to the public sets' folder")
+
+DRAWS = 6  # of calibration rows, for each set and size
 
 # Test NLL of ts, and of svs and sms as probmetrics 1.3.0 fits them.
 REFERENCE = {
@@ -73,3 +81,31 @@ def test_gpcal_beats_sms_and_never_falls_behind_ts():
     ratio = gmean([scores(name, "gpcal")["nll"] / scores(name, "sms")["nll"] for name in REFERENCE])
     print(f"gpcal / sms: {ratio:.4f}")
     assert ratio <= 0.99
+
+
+@pytest.mark.real_logits
+@pytest.mark.filterwarnings("ignore")
+def test_the_recommendation_from_few_rows_seldom_does_harm():
+    catalogue, names = chosen_methods([], "tuned")
+    makers, ratios = factories(catalogue, {name: {} for name in names}, "tuned", 0), {}
+    for name, rows in product(REFERENCE, (50, 100, 200, 300)):
+        whole = read_partition(FOLDER / f"{name}.npz", None, None, Columns(), 0)
+        for seed in range(DRAWS):
+            val = whole.val.take(
+                np.random.default_rng([rows, seed]).permutation(len(whole.val))[:rows]
+            )
+            trials = {
+                m: try_method(m, make, val, None, val.logits[:1], 5) for m, make in makers.items()
+            }
+            chosen = trials[recommend(trials.values(), val).method]
+            found = nll(
+                Categorical(chosen.calibrator.predict_log_proba(whole.test.logits)),
+                whole.test.truth,
+            )
+            ratios[name, rows, seed, chosen.method] = found / scores(name, "uncalibrated")["nll"]
+    harmful = {draw: ratio for draw, ratio in ratios.items() if ratio > 1.1}
+    print(f"{len(harmful)} of {len(ratios)} draws are over 10% worse: {harmful}")
+    for rows in (50, 100, 200, 300):
+        own = {draw: ratio for draw, ratio in ratios.items() if draw[1] == rows}
+        print(rows, f"rows: {gmean(list(own.values())):.3f}", Counter(draw[-1] for draw in own))
+    assert len(harmful) < 0.02 * len(ratios)

@@ -134,7 +134,7 @@ def test_a_last_row_is_never_a_batch_of_its_own():
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_mixed_precision_narrows_the_network_and_not_the_loss(precision):
     loss = Watching()
-    full, mixed = (trained(loss, epochs=2, precision=p)[2][-1] for p in ("auto", precision))
+    full, mixed = (trained(loss, epochs=2, precision=p)[2][-1] for p in ("float32", precision))
     assert loss.types == {(torch.float32, False)}
     assert 0 < abs(full["loss"] - mixed["loss"]) < 0.2 * full["loss"]
 

@@ -150,8 +150,8 @@ def test_other_pickles_are_refused_unopened_with_how_to_convert(write):
     assert not Path("sprung").exists()
 
 
-@pytest.mark.parametrize("cell", [[1.0], None])
-def test_a_list_of_another_length_is_refused_by_its_row(cell):
+@pytest.mark.parametrize("cell", [[], None])
+def test_an_empty_list_is_refused_by_its_row(cell):
     pq.write_table(pa.table({"logits": [[1.0, 2.0], cell], "label": [0, 1]}), "file")
     with pytest.raises(InputError, match="row 1, column 'logits': expected a list"):
         outputs("file")
@@ -186,7 +186,7 @@ def test_classes_are_matched_to_a_models_in_any_case_and_order():
 def test_a_single_score_may_be_named_after_one_of_two_text_labels():
     found = outputs(written("label,prob_spam\nSpam,0.9\nham,0.2\n"), binary=True)
     assert (found.classes, [*found.labels]) == (("ham", "spam"), [1, 0])
-    with pytest.raises(InputError, match="name the scores after the labels"):
+    with pytest.raises(InputError, match="Call it after its class"):
         outputs(written("label,prob\nspam,0.9\nham,0.2\n"), binary=True)
 
 

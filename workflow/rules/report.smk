@@ -3,7 +3,6 @@ rule tables:
     input:
         earlier_jobs("tables"),
     output:
-        directory(LAYOUT.tables),
         LAYOUT.manifest("tables"),
     log:
         LAYOUT.log("tables"),
@@ -22,7 +21,6 @@ rule figures:
     input:
         earlier_jobs("figures"),
     output:
-        directory(LAYOUT.figures),
         LAYOUT.manifest("figures"),
     log:
         LAYOUT.log("figures"),

@@ -30,6 +30,8 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
     every = {key: run for run_id in run_ids for key, run in plan.runs[run_id].ancestry.items()}
     earlier = [run for run in reversed(every.values()) if run.id not in run_ids]
     lines = [REHEARSAL] if plan.is_rehearsal else []
+    if stale := next((run for run in every.values() if states.of(run) == "stale"), None):
+        lines.append(f"STALE: this value rests on {stale.id}, and {states.why(stale)}.")
     lines += _summary(cell_id, cell)
     if run_ids:
         scores = _test_scores(plan, cell["metric"])

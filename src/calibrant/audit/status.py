@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from calibrant.audit.costs import costs_of
 from calibrant.audit.needs import files_needed
-from calibrant.pipeline.reuse import States, edited_sources
+from calibrant.pipeline.reuse import States
 from calibrant.runtime.text import aligned
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, STAGES, Run
@@ -28,7 +28,7 @@ def describe_status(plan: Plan, everything: bool) -> str:
         own = [run for run in runs if COLUMNS.get(states.of(run), "waiting") == column]
         lines = [f"{run.id}: {states.why(run)}{_checkpointed(plan, run)}" for run in own]
         paragraphs += _listed(column.capitalize(), lines, everything)
-    return "\n\n".join(paragraphs)
+    return "\n\n".join(paragraphs + _listed("Other versions", states.other_versions(), True))
 
 
 def describe_plan(plan: Plan, everything: bool) -> str:
@@ -78,13 +78,11 @@ def describe_plan(plan: Plan, everything: bool) -> str:
 def _reasons_to_run(states: States) -> dict[str, str]:
     reasons: dict[str, str] = {}
     for run in states.plan.runs.values():
-        state, record = states.of(run), states.record(run)
+        state = states.of(run)
         if state == "crashed" or (state == "failed" and run.stage in FETCHING):
             reasons[run.id] = "it failed, and is tried again"
         elif state in ("stale", "waiting"):
             reasons[run.id] = states.why(run)
-        elif record and edited_sources(record):
-            reasons[run.id] = "its raw file has changed"
         elif any(source.id in reasons for source in run.inputs):
             reasons[run.id] = "a run before it is out of date"
     return reasons

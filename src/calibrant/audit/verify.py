@@ -67,9 +67,11 @@ class Verification:
             yield Fault("altered", self._name(path), "it is not the record that its job wrote")
         for name, sha256 in record.outputs.items():
             yield from self._of_file(self.layout.run(run.id) / name, {sha256})
-        for source in edited_sources(record):
-            yield Fault("stale", run.id, f"its raw file {source} has changed")
-        if states.of(run) == "stale" and not any(s.id in self._damaged for s in run.inputs):
+        if edited := edited_sources(record):  # which reads even a file whose time is unchanged
+            yield from (
+                Fault("stale", run.id, f"its raw file {each} has changed") for each in edited
+            )
+        elif states.of(run) == "stale" and not any(s.id in self._damaged for s in run.inputs):
             yield Fault("stale", run.id, states.why(run))
         self._damaged |= {run.id} if states.of(run) == "stale" else set()
 

@@ -15,7 +15,7 @@ from calibrant.runtime.memory import require_memory
 SOLVER_VECTORS = 12  # each with a number for every weight
 
 
-def smoothed_log_probs(logits: Floats, rows: int) -> Floats:
+def smoothed_log_probs(logits: Floats, rows: float) -> Floats:
     """log((1 − ε) softmax(z) + ε / K) with ε = 1 / (N + 1): N rows cannot vouch for less."""
     epsilon = 1 / (rows + 1)
 
@@ -55,6 +55,8 @@ def _ran_away(design: Design, weights: Floats) -> bool:
 class Affine(Calibrator):
     """A convex correction to temperature scaling, from zero."""
 
+    takes_weights = True
+
     @abstractmethod
     def design(self, tempered: Floats) -> Design:
         """The model, for logits (N, K) that have been divided by T."""
@@ -65,15 +67,18 @@ class Affine(Calibrator):
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         z, y = held_out
-        self.rows_, self.temperature_ = len(y), scaled_to(held_out).temperature_
-        design = self.design(z / self.temperature_)
+        self.rows_, self.temperature_ = held_out.worth, scaled_to(held_out).temperature_
+        design = self.design(z / self.temperature_).counting(held_out.weights)
         penalty = self.penalty(design)
         self.weights_, self.converged_ = minimise(design, y, precision=2 * penalty)
-        if not penalty.any() and (not self.converged_ or _ran_away(design, self.weights_)):
+        self.diverged_ = not penalty.any() and (
+            not self.converged_ or _ran_away(design, self.weights_)
+        )
+        if self.diverged_:
             self.converged_ = False
             warnings.warn(
                 "The fit ran towards infinite weights, as it has no penalty and too few rows to "
-                "contradict it. Expect a poor NLL: svs and sms are the penalised forms.",
+                "contradict it, so it cannot be recommended or saved. svs and sms have a penalty.",
                 stacklevel=3,
             )
 

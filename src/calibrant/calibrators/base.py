@@ -2,35 +2,45 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibrant.calibrators.scores import as_logits, as_scores, kind_of
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import (
     Categorical,
+    Kind,
+    are_probabilities,
     as_groups,
-    as_labels,
-    as_matrix,
     floor_under,
     with_floor,
 )
-from calibrant.numerics import Floats, Labels, first_true, in_parts
+from calibrant.numerics import Floats, Labels, in_parts
 from calibrant.registry import register
 from calibrant.settings import Recipe, Whole, check_settings
 
 PREDICTED_AT_ONCE = 2**21  # logits
-LARGEST_LOGIT = 1e100  # in size, so that squares stay finite. One that is lower counts as −inf.
 
 
-class Rows(NamedTuple):
-    logits: Floats  # (N, K)
-    labels: Labels  # (N,)
+class Rows:
+    """It unpacks as `logits, labels`. The weights sum to the number of rows that they are worth."""
+
+    def __init__(self, logits: Floats, labels: Labels, weights: Weights = None) -> None:
+        w = as_weights(weights, len(labels))
+        self.logits, self.labels = logits, labels  # (N, K) and (N,)
+        self.worth = effective_count(w)
+        self.weights = w * (self.worth / len(w))  # (N,)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.logits, self.labels))
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.logits[rows], self.labels[rows])
+        return Rows(self.logits[rows], self.labels[rows], self.weights[rows])
 
 
 @dataclass(kw_only=True)
@@ -47,6 +57,8 @@ class Calibrator(ABC):
     device: str = "cpu"
     masks: bool = True
 
+    takes_weights: ClassVar[bool] = False  # whether `learn` heeds the rows' `weights`
+
     @abstractmethod
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         """Fit to checked copies of the arguments of `fit`."""
@@ -57,7 +69,8 @@ class Calibrator(ABC):
 
     def state(self) -> dict[str, Any]:
         """What to save of a fit: numbers, text and arrays, or lists and dictionaries of them."""
-        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+        beside = ("kind_", "classes_")  # which a saved file has for every calibrator
+        return {k: value for k, value in vars(self).items() if k.endswith("_") and k not in beside}
 
     def restore(self, state: dict[str, Any]) -> None:
         """The reverse of `state`."""
@@ -70,29 +83,42 @@ class Calibrator(ABC):
         *,
         train: tuple[ArrayLike, ArrayLike] | None = None,
         groups: ArrayLike | None = None,
+        sample_weight: Weights = None,
+        classes: ArrayLike | None = None,
     ) -> Self:
         """Fit to `logits` (N, K) and `labels` (N,) of rows that the network was not trained on.
 
-        `train` is the network's own training logits and labels, which some recipes use.
-        A recipe that must halve the rows for want of those keeps each of `groups` (N,) whole.
+        Probabilities do in place of logits. For two classes, so do the second's scores (N,).
+
+        Args:
+            train: The network's own training logits and labels, which some recipes use.
+            groups: (N,). A recipe that must halve the rows for want of those keeps each whole.
+            classes: (K,) labels of the columns, if not 0 … K − 1 or the labels in sorted order.
         """
         check_settings(self)
-        z, y = _rows(logits, labels)
-        own = None if train is None else _rows(*train, z.shape[1])
-        self._groups = as_groups(groups, len(y))
+        if sample_weight is not None and not self.takes_weights:
+            raise InputError(
+                f"{type(self).__name__} cannot weigh rows. Use another method, or give no weights."
+            )
         vars(self).pop("n_classes_", None)  # so that a refit that fails leaves it unfitted
-        self.masks_ = self.masks and not np.isneginf(z[np.arange(len(y)), y]).any()
+        scores = as_scores(logits)
+        self.kind_ = kind_of(scores)
+        z = as_logits(scores, self.kind_)
+        self.classes_, y = classes_and_positions(z, labels, classes)
+        self._groups, w = as_groups(groups, len(y)), as_weights(sample_weight, len(y))
+        if not w.all():
+            z, y, self._groups, w = z[w > 0], y[w > 0], self._groups[w > 0], w[w > 0]
+        masks = self.masks and self.kind_ == "logits"
+        self.masks_ = masks and not np.isneginf(z[np.arange(len(y)), y]).any()
         self.floor_ = floor_under(z, self.masks_)
-        if self.masks and not self.masks_:
+        if masks and not self.masks_:
             warnings.warn(
                 "Some labels have a logit of -inf, so -inf is taken for a tiny probability, not "
                 "for a class that is ruled out.",
                 stacklevel=2,
             )
-        z = self._finite(z, logits)
-        if own and train:
-            own = Rows(self._finite(own.logits, train[0]), own.labels)
-        self.learn(Rows(z, y), own)
+        own = self._training_rows(*train, z.shape[1]) if train else None
+        self.learn(Rows(self._finite(z, logits), y, w), own)
         self.n_classes_ = z.shape[1]
         return self
 
@@ -100,11 +126,26 @@ class Calibrator(ABC):
         """(N, K) log-probabilities, which stay finite where probabilities would round to 0."""
         if not hasattr(self, "n_classes_"):
             raise InputError(f"this {type(self).__name__} is not fitted. Call fit first.")
-        return in_parts(self._log_proba, _logits(logits, self.n_classes_), PREDICTED_AT_ONCE)
+        z = self._logits(logits, self.n_classes_)
+        return in_parts(self._log_proba, z, PREDICTED_AT_ONCE)
 
     def predict_proba(self, logits: ArrayLike) -> Floats:
         """(N, K) probabilities."""
         return np.exp(self.predict_log_proba(logits))
+
+    def _logits(self, given: ArrayLike, classes: int) -> Floats:
+        scores = as_scores(given)
+        kind: Kind = getattr(self, "kind_", "logits")  # a plug-in's own `fit` need not set it
+        if kind == "logits" and are_probabilities(scores):
+            raise InputError(
+                f"these are probabilities, but this {type(self).__name__} was fitted to logits. "
+                "Give logits, or fit it to probabilities."
+            )
+        return as_logits(scores, kind, classes)
+
+    def _training_rows(self, logits: ArrayLike, labels: ArrayLike, classes: int) -> Rows:
+        z = self._logits(logits, classes)
+        return Rows(self._finite(z, logits), classes_and_positions(z, labels, self.classes_)[1])
 
     def _log_proba(self, z: Floats) -> Floats:
         scores = self.recalibrate(with_floor(z, self.floor_))
@@ -124,29 +165,10 @@ class Calibrator(ABC):
 class Uncalibrated(Calibrator):
     """softmax(z): the network as it is."""
 
+    takes_weights = True
+
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         self.masks_ = True  # a zero stays a zero, whatever it stands for
 
     def recalibrate(self, logits: Floats) -> Floats:
         return logits
-
-
-def _rows(logits: ArrayLike, labels: ArrayLike, classes: int | None = None) -> Rows:
-    z = _logits(logits, classes)
-    return Rows(z, as_labels(labels, *z.shape))
-
-
-def _logits(logits: ArrayLike, classes: int | None) -> Floats:
-    z = as_matrix(logits, "logits")
-    if classes not in (None, z.shape[1]):
-        raise InputError(
-            f"these logits have {z.shape[1]} classes but the calibration rows have {classes}. "
-            "Give logits of one network."
-        )
-    if (row := first_true(~(np.abs(z.max(axis=1)) <= LARGEST_LOGIT))) is not None:
-        column = z[row].argmax()
-        raise InputError(
-            f"the logit in row {row}, column {column} is {z[row, column]}. Give logits within "
-            f"±{LARGEST_LOGIT:g}, or -inf for some of a row's classes."
-        )
-    return z if z.min() >= -LARGEST_LOGIT else np.where(z < -LARGEST_LOGIT, -np.inf, z)

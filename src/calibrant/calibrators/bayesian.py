@@ -74,26 +74,26 @@ class BayesianNetwork(Neural):
             protocol = self._protocol(train, chosen)
             if not self.candidates:  # or the search has left its winner, fitted to these rows
                 self._train(train, protocol)
-            self.held_out_ece_ = self.ece_by_draws(*held_out, protocol.draws)
+            self.held_out_ece_ = self.ece_by_draws(held_out, protocol.draws)
             self.draws_ = int(self.held_out_ece_.argmin()) + 1
 
     def recalibrate(self, logits: Floats) -> Floats:
         return self._sum_of(self.draws_, logits)
 
-    def ece_by_draws(self, logits: Floats, labels: np.ndarray, draws: int) -> Floats:
+    def ece_by_draws(self, rows: Rows, draws: int) -> Floats:
         """(draws,): the ECE of the mean of the first 1, 2, … of the draws that predictions use."""
         with seeded(self.seed, self.device):
-            sums = self._running_sums(with_floor(logits, self.floor_))
+            sums = self._running_sums(with_floor(rows.logits, self.floor_))
             means = (Categorical.from_logits(next(sums)) for _ in progress.count(draws, "draw"))
-            return np.array([ece(mean, labels) for mean in means])
+            return np.array([ece(mean, rows.labels, sample_weight=rows.weights) for mean in means])
 
-    def _tuned(self, rows: int) -> Variational:
+    def _tuned(self, rows: Rows) -> Variational:
         return Variational(
             hidden=(16,),
             samples=1 if self.LOCAL else 4,
             batch_size=TUNED_BATCH_SIZE,
-            stages=((epochs_for(TUNED_STEPS, rows), 0.05),),
-            beta=1 / rows,
+            stages=((epochs_for(TUNED_STEPS, len(rows.labels)), 0.05),),
+            beta=1 / rows.worth,
             draws=100,
         )
 
@@ -103,7 +103,7 @@ class BayesianNetwork(Neural):
             raise unknown("setting of a candidate", min(others), SEARCHABLE)
         check_settings(trial := replace(self, **settings))
         is_tuned = self.recipe == "tuned"
-        return trial._override(self._tuned(len(rows.labels)) if is_tuned else self.PUBLISHED)
+        return trial._override(self._tuned(rows) if is_tuned else self.PUBLISHED)
 
     def _parted(self, held_out: Rows, train: Rows | None) -> tuple[Rows, Rows]:
         """Rows to fit, and rows to choose by."""
@@ -123,17 +123,16 @@ class BayesianNetwork(Neural):
         return network
 
     def _train(self, rows: Rows, protocol: Variational) -> None:
-        z, y = self._start(rows, protocol)
-        self._descend(z, y, protocol, torch.optim.Adam)
+        self._descend(self._start(rows, protocol), protocol, torch.optim.Adam)
         self._finish()
 
     def _descend(
-        self, z: Tensor, y: Tensor, protocol: Variational, adam: Callable[..., torch.optim.Adam]
+        self, rows: tuple[Tensor, ...], protocol: Variational, adam: Callable[..., torch.optim.Adam]
     ) -> None:
-        noise = Noise(protocol.samples, self.LOCAL)
+        (z, y, w), noise = rows, Noise(protocol.samples, self.LOCAL)
 
         def loss_of(batch: Tensor) -> Tensor:
-            loss = objective(self.network_, z[batch], y[batch], noise, protocol.beta)
+            loss = objective(self.network_, z[batch], y[batch], noise, protocol.beta, w[batch])
             return loss.nan_to_num(0, 0).sum() if loss.ndim else loss  # a stack outlives a failure
 
         for epoch in self._epochs(loss_of, len(y), protocol, self.recipe == "thesis", adam):
@@ -157,8 +156,10 @@ class BayesianNetwork(Neural):
             for index, self.network_ in zip(stack, networks, strict=True):
                 self._finish()
                 with suppress(NumericalFailure):
-                    sums = self._sum_of(SCORING_DRAWS, scored.logits)
-                    self.validation_nlls_[index] = nll(Categorical.from_logits(sums), scored.labels)
+                    p = Categorical.from_logits(self._sum_of(SCORING_DRAWS, scored.logits))
+                    self.validation_nlls_[index] = nll(
+                        p, scored.labels, sample_weight=scored.weights
+                    )
                 if index == self.validation_nlls_.argmin():
                     best = index, self.network_, self.widths_, self.parameters_
         if np.isinf(self.validation_nlls_).all():
@@ -167,9 +168,9 @@ class BayesianNetwork(Neural):
         return self.candidates[self.candidate_]
 
     def _train_together(self, rows: Rows, protocols: list[Variational]) -> list[nn.Module]:
-        z, y = self._start(rows, protocols[0])
+        tensors = self._start(rows, protocols[0])
         start, self.network_ = self.network_, stacked(self.network_, len(protocols))
-        self._descend(z, y, together(protocols, self.device), StackedAdam)
+        self._descend(tensors, together(protocols, self.device), StackedAdam)
         return [member_of(self.network_, index, like=start) for index in range(len(protocols))]
 
     def _sum_of(self, draws: int, logits: Floats) -> Floats:
@@ -212,5 +213,5 @@ class BayesianLinear(BayesianNetwork):
     LOCAL = True
     PUBLISHED = Variational(hidden=(), samples=100, stages=((10, 0.1), (100, 0.01)), beta=1e-4)
 
-    def _tuned(self, rows: int) -> Variational:
+    def _tuned(self, rows: Rows) -> Variational:
         return replace(super()._tuned(rows), hidden=())

@@ -1,5 +1,6 @@
 """The classic binary calibrators, applied to each class against the rest (Guo et al. 2017)."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import betaln, softmax
 
 from calibrant.calibrators.base import Calibrator, Rows
+from calibrant.calibrators.temperature import scaled_to
 from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import EDGE_TOLERANCE
 from calibrant.numerics import Floats
@@ -17,6 +19,9 @@ from calibrant.registry import register
 from calibrant.settings import Count
 
 Events = NDArray[np.bool_]
+# Logits that are further than this factor from their right size are divided by `ts`'s T first.
+# Or their probabilities would round to 0 and 1, or all share one bin.
+USUAL_TEMPERATURE = 5
 
 
 class Curve(NamedTuple):
@@ -33,9 +38,12 @@ class OneAgainstRest(Calibrator):
     originals, these give the share 1 / (N + 1) of each prediction to the uniform distribution.
     """
 
+    takes_weights = True
+    temperature_ = 1.0
+
     @abstractmethod
-    def curve(self, p: Floats, is_class: Events) -> Curve:
-        """Fit to (N,) probabilities of a class, and whether each row is of it."""
+    def curve(self, p: Floats, is_class: Events, w: Floats) -> Curve:
+        """Fit to (N,) probabilities of a class, whether each row is of it, and their weights."""
 
     def along(self, curve: Curve, p: Floats) -> Floats:
         """Steps: `knots` are the upper edges of all the bins but the last."""
@@ -43,12 +51,16 @@ class OneAgainstRest(Calibrator):
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         z, y = held_out
-        columns = zip(_probs(z).T, Categorical(z).is_label(y).T, strict=True)
-        self.curves_ = [list(self.curve(*column)) for column in columns]
-        self.rows_ = len(held_out.labels)
+        with warnings.catch_warnings(action="ignore"):  # a T that has no optimum is not used
+            ts = scaled_to(held_out)
+        is_unusual = ts.converged_ and abs(np.log(ts.temperature_)) > np.log(USUAL_TEMPERATURE)
+        self.temperature_ = ts.temperature_ if is_unusual else 1.0
+        columns = zip(_probs(z / self.temperature_).T, Categorical(z).is_label(y).T, strict=True)
+        self.curves_ = [list(self.curve(*column, held_out.weights)) for column in columns]
+        self.rows_ = held_out.worth
 
     def recalibrate(self, logits: Floats) -> Floats:
-        p = _probs(logits)
+        p = _probs(logits / self.temperature_)
         columns = zip(self.curves_, p.T, strict=True)
         q = np.column_stack([self.along(Curve(*curve), column) for curve, column in columns])
         q = np.where(q.any(axis=1, keepdims=True), q, p)
@@ -65,10 +77,10 @@ class HistogramBinning(OneAgainstRest):
 
     bins: Count = 15
 
-    def curve(self, p: Floats, is_class: Events) -> Curve:
+    def curve(self, p: Floats, is_class: Events, w: Floats) -> Curve:
         edges = np.linspace(0, 1, self.bins + 1)
         index = _bin_of(p, edges[1:-1])
-        hits, rows = (np.bincount(index, weights, self.bins) for weights in (is_class, None))
+        hits, rows = (np.bincount(index, weights, self.bins) for weights in (w * is_class, w))
         return Curve(edges[1:-1], np.divide(hits, rows, out=_midpoints(edges), where=rows > 0))
 
 
@@ -76,9 +88,10 @@ class HistogramBinning(OneAgainstRest):
 class Isotonic(OneAgainstRest):
     """The rising curve of least squared error, linear between rows (Zadrozny and Elkan 2002)."""
 
-    def curve(self, p: Floats, is_class: Events) -> Curve:
-        knots, member, rows = np.unique(p, return_inverse=True, return_counts=True)
-        fit = isotonic_regression(np.bincount(member, is_class) / rows, weights=rows)
+    def curve(self, p: Floats, is_class: Events, w: Floats) -> Curve:
+        knots, member = np.unique(p, return_inverse=True)
+        rows = np.bincount(member, w)
+        fit = isotonic_regression(np.bincount(member, w * is_class) / rows, weights=rows)
         ends = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)  # of the flat stretches
         return Curve(knots[ends], fit.x[ends])
 
@@ -94,12 +107,15 @@ class BBQ(OneAgainstRest):
     A bin's frequency has a Beta prior, centred on its midpoint and worth 2 / B rows.
     """
 
-    def curve(self, p: Floats, is_class: Events) -> Curve:
+    def curve(self, p: Floats, is_class: Events, w: Floats) -> Curve:
         order = p.argsort()
-        p, hits_before = p[order], np.r_[0, np.cumsum(is_class[order])]
-        root = np.cbrt(len(p))
+        p, before = (
+            p[order],
+            np.pad(np.cumsum([(w * is_class)[order], w[order]], 1), [(0, 0), (1, 0)]),
+        )
+        root = np.cbrt(w.sum())
         counts = range(max(1, int(root / 10)), min(len(p), int(np.ceil(10 * root))) + 1)
-        histograms, evidence = zip(*(_posterior(p, hits_before, B) for B in counts), strict=True)
+        histograms, evidence = zip(*(_posterior(p, before, B) for B in counts), strict=True)
         weights = softmax(evidence)
         likely = np.flatnonzero(weights > 1e-9)
         knots = np.unique(np.concatenate([histograms[i].knots for i in likely]))
@@ -107,15 +123,19 @@ class BBQ(OneAgainstRest):
         return Curve(knots, weights[likely] @ steps)
 
 
-def _posterior(p: Floats, hits_before: NDArray, bins: int) -> tuple[Curve, float]:
-    """One histogram's posterior mean and log marginal likelihood, for sorted probabilities."""
-    cuts = np.arange(1, bins) * len(p) // bins
+def _posterior(p: Floats, before: Floats, bins: int) -> tuple[Curve, float]:
+    """One histogram's posterior mean and log marginal likelihood, for sorted probabilities (N,).
+
+    `before` (2, N + 1) is the weight of the hits, and that of all the rows, before each row.
+    """
+    shares = np.arange(1, bins) * before[1, -1] / bins
+    cuts = (np.searchsorted(before[1], shares, "right") - 1).clip(1, len(p) - 1)
     knots = np.unique((p[cuts - 1] + p[cuts]) / 2)
     ends = np.r_[0, np.searchsorted(p, knots * (1 + EDGE_TOLERANCE), "right"), len(p)]
-    hits, rows = np.diff(hits_before[ends]), np.diff(ends)
+    hits, rows = np.diff(before[:, ends])
     centres = _midpoints(np.r_[0, knots, 1]).clip(1e-12, 1 - 1e-12)
     a, b = 2 / bins * centres, 2 / bins * (1 - centres)
-    evidence = (betaln(a + hits, b + (rows - hits)) - betaln(a, b)).sum()
+    evidence = (betaln(a + hits, b + (rows - hits).clip(0)) - betaln(a, b)).sum()
     return Curve(knots, (a + hits) / (a + b + rows)), evidence
 
 

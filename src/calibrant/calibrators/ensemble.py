@@ -91,19 +91,21 @@ class NetworkEnsemble(Neural):
         return self.members * super()._weights()
 
     def _train(self, rows: Rows, protocol: NetworkSettings) -> None:
-        z, y = self._start(rows, protocol)
+        z, y, w = self._start(rows, protocol)
         network = self.network_
         radius = self.epsilon * (z.amax(0) - z.amin(0))
         left_out, kept = self._shares(len(y))
 
         def loss_of(batch: Tensor) -> Tensor:
-            return adversarial_loss(network, z[kept[:, batch]], y[kept[:, batch]], radius)
+            own = kept[:, batch]
+            return adversarial_loss(network, z[own], y[own], radius, w[own])
 
         epochs = self._epochs(loss_of, kept.shape[1], protocol, restarts=False)
         if left_out.numel():
-            best = _checkpoint(network, z[left_out], y[left_out], epoch=0)
+            checked = z[left_out], y[left_out], w[left_out]
+            best = _checkpoint(network, checked, epoch=0)
             for epoch in epochs:
-                best = min(best, _checkpoint(network, z[left_out], y[left_out], epoch))
+                best = min(best, _checkpoint(network, checked, epoch))
             _, self.epochs_, weights = best
             network.load_state_dict(weights)
         else:
@@ -129,15 +131,20 @@ def _shuffled(is_taken: Tensor) -> Tensor:
     return order.gather(1, torch.arange(int(counts.max())) % counts.clamp(min=1))
 
 
-def adversarial_loss(network: nn.Module, z: Tensor, y: Tensor, radius: Tensor) -> Tensor:
-    """CE(z) + CE(z + radius · sign ∇CE(z)), for z (M, B, K), y (M, B) and radius (K,)."""
+def adversarial_loss(
+    network: nn.Module, z: Tensor, y: Tensor, radius: Tensor, w: Tensor | float = 1.0
+) -> Tensor:
+    """CE(z) + CE(z + radius · sign ∇CE(z)), for z (M, B, K), y and w (M, B), radius (K,)."""
     nudge = torch.zeros_like(z, requires_grad=True)
-    clean = cross_entropy(network(z, nudge), y)
+    clean = cross_entropy(network(z, nudge), y, w)
     (slope,) = torch.autograd.grad(clean, nudge, retain_graph=True)
-    return clean + cross_entropy(network(z, radius * slope.sign()), y)
+    return clean + cross_entropy(network(z, radius * slope.sign()), y, w)
 
 
 @torch.no_grad()
-def _checkpoint(network: nn.Module, z: Tensor, y: Tensor, epoch: int) -> tuple[float, int, dict]:
+def _checkpoint(
+    network: nn.Module, rows: tuple[Tensor, ...], epoch: int
+) -> tuple[float, int, dict]:
+    z, y, w = rows
     weights = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-    return cross_entropy(network(z), y).item(), epoch, weights
+    return cross_entropy(network(z), y, w).item(), epoch, weights

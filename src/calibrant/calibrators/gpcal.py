@@ -40,12 +40,14 @@ class GPCalibrator(Calibrator):
     `ts` by their posterior probabilities, so rows that give no evidence for f leave `ts` in place.
     """
 
+    takes_weights = True
+
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         K = held_out.logits.shape[1]
         require_memory(PRIOR_MATRICES * 8 * K**2, f"gpcal with {K:,} classes", "Use svs or ts.")
         self.temperature_ = scaled_to(held_out).temperature_
         order = np.random.RandomState(self.seed).permutation(len(held_out.labels))
-        z, y = held_out.take(order[: _rows_at_once(held_out.logits)])
+        z, y = sample = held_out.take(order[: _rows_at_once(held_out.logits)])
         if len(y) < len(order):
             warnings.warn(
                 f"To bound its memory, gpcal fitted its Gaussian process to a random {len(y)} of "
@@ -54,11 +56,12 @@ class GPCalibrator(Calibrator):
             )
         log_p = tempered_log_probs(z, self.temperature_)
         prior = Prior.around(log_p)
-        self.rows_, self.prior_ = len(y), asdict(prior)
+        self.rows_, self.prior_ = sample.worth, asdict(prior)
         design, terms = prior.design(log_p, smoothed_log_probs(log_p, self.rows_))
-        self.weights_, variances, log_evidence = laplace(design, y, terms)
+        self.weights_, variances, log_evidence = laplace(design.counting(sample.weights), y, terms)
         self.scales_ = dict(zip(Prior.TERMS, np.sqrt(variances).tolist(), strict=True))
-        self.log_bayes_factor_ = log_evidence - float(Categorical(log_p).log_density(y).sum())
+        of_ts = (sample.weights * Categorical(log_p).log_density(y)).sum()
+        self.log_bayes_factor_ = log_evidence - float(of_ts)
         self.gp_probability_ = float(expit(self.log_bayes_factor_ - LOG_ODDS_FOR_TS))
 
     def recalibrate(self, logits: Floats) -> Floats:

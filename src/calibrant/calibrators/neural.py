@@ -53,6 +53,8 @@ class Neural(Calibrator):
     batch_size: Count | None = None
     stages: Annotated[Sequence[tuple[Count, Positive]], MinLen(1)] | None = None
 
+    takes_weights = True
+
     @abstractmethod
     def _untrained(self) -> nn.Module:
         """A network of `widths_`. For `tuned`, its inputs have the root mean square `spread_`."""
@@ -72,8 +74,8 @@ class Neural(Calibrator):
         given = {field.name: getattr(self, field.name) for field in fields(protocol)}
         return replace(protocol, **{name: v for name, v in given.items() if v is not None})
 
-    def _start(self, rows: Rows, protocol: NetworkSettings) -> tuple[Tensor, Tensor]:
-        """Make `network_`, and return its inputs (N, K) and labels (N,)."""
+    def _start(self, rows: Rows, protocol: NetworkSettings) -> tuple[Tensor, Tensor, Tensor]:
+        """Make `network_`. Returns its inputs (N, K), and labels and weights (N,) of mean 1."""
         classes = rows.logits.shape[1]
         self.widths_ = [classes, *protocol.hidden, classes]
         require_memory(
@@ -85,7 +87,9 @@ class Neural(Calibrator):
             self.temperature_ = scaled_to(rows).temperature_
             self.spread_ = self._inputs(rows.logits).square().mean().sqrt().clamp(min=0.1).item()
         self.network_ = self._untrained().to(self.device, torch.float32)
-        return self._inputs(rows.logits).float(), torch.tensor(rows.labels, device=self.device)
+        y = torch.tensor(rows.labels, device=self.device)
+        w = torch.tensor(rows.weights / rows.weights.mean(), device=self.device)
+        return self._inputs(rows.logits).float(), y, w.float()
 
     def _weights(self) -> int:
         """At least so many numbers are learned."""

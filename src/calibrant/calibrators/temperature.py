@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar, nnls
 from scipy.special import logsumexp, softmax
 
-from calibrant.calibrators.base import LARGEST_LOGIT, Calibrator, Rows
+from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.newton_temperature import newtons_temperature
+from calibrant.calibrators.scores import LARGEST_LOGIT
 from calibrant.metrics import Categorical, brier
 from calibrant.numerics import Floats, Labels, in_parts, log_softmax, row_parts
 from calibrant.registry import register
@@ -25,10 +26,12 @@ class TemperatureScaling(Calibrator):
     (1/N) Σₙ (E_softmax(βzₙ)[zₙ] − zₙ,yₙ).
     """
 
+    takes_weights = True
+
     def recalibrate(self, logits: Floats) -> Floats:
         return logits / self.temperature_
 
-    def _find_root(self, z: Floats, y: Labels) -> None:
+    def _find_root(self, z: Floats, y: Labels, w: Floats) -> None:
         """The root of that slope by Brent's method, or else why the NLL has no minimum."""
         margins = z - z[np.arange(len(y)), y, None]
         spread = float(np.ptp(z, axis=1).mean())
@@ -37,7 +40,7 @@ class TemperatureScaling(Calibrator):
             return
 
         def slope(log_t: float) -> float:
-            return float((softmax(margins / np.exp(log_t), axis=1) * margins).sum())
+            return float((softmax(margins / np.exp(log_t), axis=1) * margins * w[:, None]).sum())
 
         # The range always holds T = 1, so that a fit never raises the NLL of its own rows.
         # Its cold end goes by the smaller margins, which a huge negative logit does not move.
@@ -62,10 +65,11 @@ class TemperatureScaling(Calibrator):
             )
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
-        if temperature := newtons_temperature(*held_out):
+        z, y = held_out
+        if temperature := newtons_temperature(z, y, held_out.weights):
             self.temperature_, self.converged_ = temperature, True
         else:
-            self._find_root(*held_out)
+            self._find_root(z, y, held_out.weights)
 
 
 @register("calibrator", "ets", family="scaling")
@@ -75,29 +79,31 @@ class EnsembleTemperatureScaling(Calibrator):
     First T, then w, minimises the held-out Brier score.
     """
 
+    takes_weights = True
+
     def learn(self, held_out: Rows, train: Rows | None) -> None:
-        z, y = held_out
+        (z, y), w = held_out, held_out.weights
         by_nll = scaled_to(held_out)
         self.temperature_ = by_nll.temperature_
         if by_nll.converged_:
             best = minimize_scalar(
-                lambda log_t: brier(Categorical.from_logits(z / np.exp(log_t)), y),
+                lambda log_t: brier(Categorical.from_logits(z / np.exp(log_t)), y, sample_weight=w),
                 bounds=np.log(by_nll.temperature_) + np.array([-2, 2]),
             )
             self.temperature_ = float(np.exp(best.x))
         # On the simplex the mixture's error is the mixture of the errors. Non-negative least
         # squares with Σ w ≈ 1 as one more equation gives a multiple of the best w.
-        errors = np.vstack([self._errors(*held_out.take(rows)) for rows in row_parts(z)])
-        system = np.vstack([errors / np.sqrt(len(y)), np.ones(3)])
+        errors = np.vstack([self._errors(z[rows], y[rows], w[rows]) for rows in row_parts(z)])
+        system = np.vstack([errors / np.sqrt(held_out.worth), np.ones(3)])
         weights, _ = nnls(system, np.r_[np.zeros(len(errors)), 1])
         self.weights_ = weights / weights.sum()
 
     def recalibrate(self, logits: Floats) -> Floats:
         return logsumexp(self._components(logits), axis=0, b=self.weights_[:, None, None])
 
-    def _errors(self, z: Floats, y: Labels) -> Floats:
-        """The R (3, 3) for which ‖Rw‖² is the mixture's summed squared error."""
-        errors = np.exp(self._components(z)) - Categorical(z).is_label(y)
+    def _errors(self, z: Floats, y: Labels, w: Floats) -> Floats:
+        """The R (3, 3) for which ‖Rv‖² is the summed squared error of the mixture by v."""
+        errors = (np.exp(self._components(z)) - Categorical(z).is_label(y)) * np.sqrt(w)[:, None]
         return np.asarray(np.linalg.qr(errors.reshape(3, -1).T, mode="r"))
 
     def _components(self, z: Floats) -> Floats:

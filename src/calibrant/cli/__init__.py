@@ -7,7 +7,7 @@ import typer
 
 import calibrant
 from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
-from calibrant.errors import InputError, NumericalFailure
+from calibrant.errors import InputError, NumericalFailure, reason
 from calibrant.runtime.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
 
@@ -49,6 +49,12 @@ def main() -> None:
     try:
         with explaining_storage_faults():
             app(prog_name="calibrant")
+    except MemoryError as error:
+        print(
+            f"calibrant: out of memory ({reason(error)}). Give fewer rows or methods.",
+            file=sys.stderr,
+        )
+        sys.exit(2)
     except (InputError, NumericalFailure) as error:
         is_usage = isinstance(error, InputError)
         print(f"calibrant: {'' if is_usage else 'the fit broke down: '}{error}", file=sys.stderr)

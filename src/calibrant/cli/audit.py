@@ -82,6 +82,8 @@ def verify(study: Study = None, folder: Folder = HERE) -> None:
     for fault in verification.faults():
         print(f"{fault.kind:9}{fault.subject}{fault.detail and f': {fault.detail}'}", flush=True)
         kinds[fault.kind] += 1
+    for line in verification.scorer.states.other_versions():
+        print(f"{'version':9}{line}")
     ending = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "all is as recorded"
     print(
         f"Checked {verification.files} files and recomputed {verification.cells} cells: {ending}."

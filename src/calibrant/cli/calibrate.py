@@ -26,9 +26,10 @@ def fit(
     binary: options.Binary = False,
     split_column: options.SplitColumn = None,
     group: options.Group = None,
+    weight: options.Weight = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
-    from calibrant.data.logits.partition import warn_of_thin_data
+    from calibrant.data.logits.partition import independent, warn_of_thin_data
     from calibrant.data.logits.read import read_calibration_rows
     from calibrant.data.logits.rows import Columns
     from calibrant.experiments.fit_calibrator import fit_calibrator
@@ -39,11 +40,10 @@ def fit(
     require_writable(out, [file, train])
     given = assigned([method], settings or [], to_all=True)
     make = factories(catalogue_for([method]), given, recipe, seed)[method]
-    columns = Columns(
-        label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
-    )
+    columns = Columns(label, logits, probs, split_column, group, weight, binary)
     val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
+    val = independent(val)
     warn_of_thin_data(val)
     calibrator = fit_calibrator(make, val, own, val.masks)
     write_atomically(out, serialised(calibrator, val))
@@ -86,7 +86,7 @@ def apply(
     else:
         if levels or drop_missing:
             raise InputError(f"{model} is a calibrator. Remove --quantiles and --drop-missing.")
-        columns = Columns(logits=logits, probs=probs, binary=binary)
+        columns = Columns(logits=logits, probs=probs, binary=binary, classes=len(saved.classes))
         rows, content = calibrated_file(saved, str(model), file, out, columns)
     write_atomically(out, content)
     logger.info("Wrote %d rows: %s", rows, out)

@@ -32,9 +32,11 @@ def score(
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Intervals resample these groups, not rows.")
     ] = None,
+    weight: options.Weight = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
     from calibrant.data.labels import SPLIT_OF
+    from calibrant.data.logits.partition import independent
     from calibrant.data.logits.read import read_costs, read_outputs
     from calibrant.data.logits.rows import SPLITS, Columns
     from calibrant.experiments.comparison import Comparison
@@ -47,12 +49,11 @@ def score(
     show_progress()
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
-    columns = Columns(
-        label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
-    )
+    columns = Columns(label, logits, probs, split_column, group, weight, binary)
     rows = read_outputs(file, columns)
     with within(file):
         rows = rows.of(SPLIT_OF[split or "test"]) if split or rows.split_names else rows
+        rows = independent(rows)
     trial = Trial(UNTOUCHED, None, prediction=Categorical.from_logits(rows.logits))
     losses = read_costs(costs, rows.classes) if costs else None
     folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
@@ -85,6 +86,7 @@ def compare(
     binary: options.Binary = False,
     split_column: options.SplitColumn = None,
     group: options.Group = None,
+    weight: options.Weight = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
     from calibrant.data.logits.read import read_costs, read_partition
@@ -100,9 +102,7 @@ def compare(
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
     catalogue, names = chosen_methods(options.listed(methods), recipe)
     makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
-    columns = Columns(
-        label=label, logits=logits, probs=probs, binary=binary, split=split_column, group=group
-    )
+    columns = Columns(label, logits, probs, split_column, group, weight, binary)
     rows = read_partition(source, val, train, columns, seed)
     losses = read_costs(costs, rows.val.classes) if costs else None
     folder = None

@@ -3,7 +3,7 @@
 import re
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from calibrant.experiments.problems import Problem
     from calibrant.report.comparison.folder import ResultsFolder
 
-MODELS, INDUCING = "svgp,tgp,petgp,batgp", "100"
+INDUCING = "100"
 NUMBERS = re.compile(r"(\d{1,9})(?: *[-–] *(\d{1,4}))?")
 
 
@@ -27,12 +27,12 @@ def gp(
         str,
         Argument(
             metavar="TABLE|DATASET",
-            help="CSV, TSV, Parquet or xlsx; or a name from `calibrant list datasets`.",
+            help="A file of rows, or a name from `calibrant list datasets`.",
         ),
     ],
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
     models: Annotated[
-        str | None, Option(metavar="A,B", help=f"By default {MODELS}; with --save, svgp.")
+        str | None, Option(metavar="A,B", help="By default, those that suit the table.")
     ] = None,
     inducing: Annotated[str, Option(metavar="5,100", help="Counts of inducing points.")] = INDUCING,
     splits: Annotated[
@@ -42,6 +42,12 @@ def gp(
         Path | None, Option(metavar="FILE", help="A fixed test set, in place of splits.")
     ] = None,
     group: options.Group = None,
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN|none", help="Later rows test earlier ones. By default, by any dates."
+        ),
+    ] = None,
     task: Annotated[
         str | None, Option(metavar="regression|classification", help="If not as it is inferred.")
     ] = None,
@@ -69,7 +75,7 @@ def gp(
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
 ) -> None:
     """Score Gaussian processes on a table and write a report, or fit one and save it."""
-    from calibrant.experiments.gp_models import given_settings, plan_fits, try_briefly
+    from calibrant.experiments.gp_models import given_settings, plan_fits, try_briefly, usual_models
     from calibrant.experiments.gp_trials import compare_gps
     from calibrant.experiments.methods import require_recipe, with_plugins
     from calibrant.experiments.problems import read_problem, usable_splits
@@ -89,13 +95,14 @@ def gp(
     if save and out and out.resolve().is_relative_to(save.resolve()):
         raise InputError(f"{save} cannot be the model's file and a folder. Give another --save.")
     catalogue = with_plugins()
-    names = options.listed(models) or options.listed("svgp" if save else MODELS)
-    given = given_settings(catalogue, names, settings or [])
-    columns = {"drop": drop or [], "categorical": categorical or [], "drop_missing": drop_missing}
+    columns: dict[str, Any] = {
+        "drop": drop or [],
+        "categorical": categorical or [],
+        "drop_missing": drop_missing,
+    }
+    columns |= {"target": target, "task": task, "group": group, "time": time, "test": test}
     with warnings.catch_warnings(record=True, action="always") as caught:
-        problem = read_problem(
-            source, catalogue, data_dir, target=target, task=task, group=group, test=test, **columns
-        )
+        problem = read_problem(source, catalogue, data_dir, **columns)
         numbers = usable_splits(problem, numbers) if is_scored else []
     inputs = [Path(path) for path in problem.table.sources]
     folder = ResultsFolder(out, inputs, is_named) if out else None
@@ -104,6 +111,8 @@ def gp(
     if save and folder and folder.writes(save):
         raise InputError(f"{save} is a file of the report. Give another --save.")
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
+    names = options.listed(models) or (["svgp"] if save else usual_models(problem))
+    given = given_settings(catalogue, names, settings or [])
     fits = plan_fits(catalogue, problem, given, counts, recipe, seed=seed, device=device)
     if save:
         _require_one_savable(fits)

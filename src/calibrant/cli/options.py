@@ -53,10 +53,14 @@ Logits = Annotated[
 Probs = Annotated[str | None, Option(metavar="COLUMNS", help="The probabilities, if not prob_*.")]
 Binary = Annotated[bool, Option("--binary", help="A single score is that of class 1 of two.")]
 SplitColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="The train, val and test marks, if not `split`.")
+    str | None, Option(metavar="COLUMN|none", help="The train, val and test marks.")
 ]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="Rows of a group stay on one side of any split.")
+]
+Weight = Annotated[
+    str | None,
+    Option(metavar="COLUMN|none", help="How much each row counts, if not `sample_weight`."),
 ]
 DropMissing = Annotated[
     bool, Option("--drop-missing", help="Drop a table's rows that lack a value, and count them.")

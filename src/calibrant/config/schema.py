@@ -154,6 +154,7 @@ class LogitsFile(Strict):
     probs: str | None = None
     split_column: str | None = None
     group: str | None = None
+    weight: str | None = None
     binary: bool = False
     seed: Seed = 0  # of the split, if the file has none
     calibrators: list[Any] = []  # for this file alone, beside the study's
@@ -182,6 +183,7 @@ class TableFile(Strict):
     name: str | None = None
     task: Literal["regression", "classification"] | None = None
     group: str | None = None
+    time: str | None = None
     test: UserPath | None = None
     drop: list[str] = []
     categorical: list[str] = []
@@ -195,7 +197,7 @@ class OwnTables(Block):
     """Each of these files and of those in config.yaml, with every model, count and split."""
 
     files: TableFiles = []
-    models: Methods = ["svgp", "tgp", "petgp", "batgp"]
+    models: Methods = ["svgp", "tgp"]
     inducing: Counts = [50]
     splits: Seeds = [1, 2, 3, 4, 5]
 

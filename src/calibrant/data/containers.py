@@ -97,6 +97,7 @@ class Table:
         classes: The names of the classes, if any. The targets are then positions among them.
         groups: Rows with the same number stay on one side of any split.
         is_test: Marks a fixed test set.
+        times: If given, each split tests on later rows than it trains on.
         folds: If not 0, the splits are the folds of repeated cross-validation.
         unscaled: The input columns, counted from 0, that are not to be standardised.
     """
@@ -108,6 +109,7 @@ class Table:
     classes: tuple[str, ...] = ()
     groups: NDArray[np.int64] | None = None  # (N,)
     is_test: NDArray[np.bool_] | None = None  # (N,)
+    times: NDArray[np.float64] | None = None  # (N,)
     folds: int = 0
     unscaled: tuple[int, ...] = ()
 
@@ -126,6 +128,10 @@ class Table:
             _require_groups(self.groups, rows)
         if self.is_test is not None:
             _require_test_marks(self.is_test, rows)
+        if self.times is not None:
+            _require_column("times", self.times, rows)
+            if not np.isfinite(self.times).all():
+                raise InputError("a row's time is NaN or inf. Fill it in, or drop the row.")
         if self.folds and not 2 <= self.folds <= rows:
             raise InputError(f"folds is {self.folds}. Give from 2 to {rows}, or 0 for none.")
         if not set(self.unscaled) <= set(range(columns)):

@@ -5,9 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
+from calibrant.data.dates import SECONDS_A_DAY
 from calibrant.data.features import Feature, gaps_in, numbers_of, one_hot, positions_of
-from calibrant.data.formats.sheet import Sheet, some
+from calibrant.data.formats.sheet import Sheet, named, some
+from calibrant.data.formats.unpack import parsing
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels, first_true
 
@@ -39,6 +42,33 @@ class Encoding:
         features = located(sheet, self.features)
         return _joined(sheet, features, numbers_of(sheet, features))
 
+    def by_name(self, rows: Any) -> Any:
+        """(N, D) from a data frame, or a table's `inputs`. Other arrays have no names."""
+        if isinstance(rows, NamedInputs) and rows.encoding:
+            table = rows.encoding._decoded(np.asarray(rows))
+        elif hasattr(rows, "columns") and all(isinstance(name, str) for name in rows.columns):
+            with parsing("data frame"):
+                table = pa.table(rows)
+        else:
+            return rows
+        columns = named(list(zip(table.column_names, table.columns, strict=True)))
+        sheet = Sheet(columns, "row", range(len(table)))
+        return self.inputs(without_gaps(sheet.spread(columns), self.features, drop=False)[0])
+
+    def _decoded(self, inputs: Floats) -> pa.Table:
+        """The reverse of `inputs`."""
+        ends, columns = np.cumsum([feature.width for feature in self.features]), {}
+        for feature, part in zip(self.features, np.hsplit(inputs, ends[:-1]), strict=True):
+            if feature.kind == "category":
+                is_level = (part if feature.width > 1 else np.c_[1 - part, part]) == 1
+                levels = np.array(feature.levels)[is_level.argmax(axis=1)]
+                columns[feature.name] = np.where(is_level.any(axis=1), levels, "(another)")
+            elif feature.kind == "date":
+                columns[feature.name] = (part[:, 0] * SECONDS_A_DAY * 1e6).round().astype("M8[us]")
+            else:
+                columns[feature.name] = part[:, 0]
+        return pa.table(columns)
+
     def examples(self, sheet: Sheet) -> tuple[Floats, Floats | Labels]:
         """The same, and the (N,) targets: numbers, or positions among the classes."""
         *features, target = located(sheet, [*self.features, self.target])
@@ -54,6 +84,26 @@ class Encoding:
                 "remove the row."
             )
         return inputs, labels
+
+
+class NamedInputs(np.ndarray):
+    """A table's inputs (N, D), which know their columns. Only a choice of rows still does."""
+
+    encoding: Encoding | None = None
+
+    @classmethod
+    def of(cls, inputs: Floats, encoding: Encoding | None) -> Self:
+        view = inputs.view(cls)
+        view.encoding = encoding
+        return view
+
+    def __getitem__(self, key: Any) -> Any:
+        part = np.asarray(self)[key]
+        is_of_rows = np.ndim(part) == 2 and not isinstance(key, tuple)
+        return self.of(part, self.encoding) if is_of_rows else part
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
 
 
 def located(sheet: Sheet, features: Sequence[Feature]) -> list[Feature]:
@@ -78,10 +128,11 @@ def without_gaps(sheet: Sheet, features: Sequence[Feature], drop: bool) -> tuple
     incomplete = gaps.any(axis=1)
     if not incomplete.any():
         return sheet, []
-    for column in np.flatnonzero(gaps.all(axis=0))[: len(gaps) > 1]:
+    lacking = gaps.sum(axis=0)
+    if 1 < len(gaps) < 2 * lacking.max() and (not drop or lacking.max() == len(gaps)):
         raise InputError(
-            f"column {features[column].name!r} has no values. Fill it in, or fit without it "
-            "by --drop."
+            f"column {features[lacking.argmax()].name!r} has no value in {lacking.max()} of the "
+            f"{len(gaps)} rows. Fill it in, or fit without it by --drop."
         )
     share = f"{incomplete.sum()} of the {len(gaps)} rows"
     if drop and not incomplete.all():

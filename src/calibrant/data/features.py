@@ -4,31 +4,24 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import product
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from calibrant.data.formats.sheet import Sheet, parse_number
+from calibrant.data.dates import days_of, is_date
+from calibrant.data.formats.sheet import Sheet, loosely, parse_number
 from calibrant.data.labels import positions_by_name, value_of
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels
 
 # How R, pandas, databases and spreadsheets write a gap. "None" is too often a real category.
 GAPS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"])
-# Amounts and dates that are not read as they stand must be refused, not taken for categories.
+# Amounts that are not read as they stand must be refused, not taken for categories.
 AMOUNT = re.compile(r"[-−+(<>]?[$€£¥]?\s?[-−]?\d[\d.,'’\s]*[$€£¥%]?\)?-?")
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-ANY_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}([ T]\d\d?:.*)?")
-# With slashes, 01/02/2024 has two meanings. These have one.
-DAY_FORMATS = ("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y")
-TIME_FORMATS = ("", " %H:%M", " %H:%M:%S")
-SECONDS_A_DAY = 86_400
+LONGEST_CODE = 2  # letters. In a code, such as Aa, case may matter, and in a word it does not.
 
 
 @dataclass(frozen=True)
@@ -58,16 +51,24 @@ def feature_of(sheet: Sheet, name: str) -> Feature:
         found = [counts[cell] for cell in cells]
         return 2 * sum(found) >= counts.total() or 2 * len(found) > len(counts)
 
-    if mostly(c for c in counts if ISO_DATE.match(c) or ANY_DATE.fullmatch(c)):
+    if mostly(filter(is_date, counts)):
         return Feature(name, "date")
     if mostly(c for c in counts if parse_number(c) is not None or AMOUNT.fullmatch(c)):
         return Feature(name, "number")
     return category_of(sheet, name)
 
 
-def category_of(sheet: Sheet, name: str, gaps: Iterable[str] = GAPS) -> Feature:
-    """Its levels are sorted, so that the order of the rows does not matter."""
-    levels = {cell for cell in set(_spelled(sheet, name)) if cell.lower() not in gaps}
+def category_of(sheet: Sheet, name: str, as_written: bool = False) -> Feature:
+    """Its levels are sorted, so that the order of the rows does not matter.
+
+    Unless they are taken `as_written`, "NA" is a gap, and a word has its most common spelling.
+    """
+    gaps = ("", "nan") if as_written else GAPS
+    counts = Counter(cell for cell in _spelled(sheet, name) if cell.lower() not in gaps)
+    rarest_first = sorted(counts, key=lambda cell: (counts[cell], cell))
+    levels = {
+        c if as_written or len(c) <= LONGEST_CODE else loosely(c): c for c in rarest_first
+    }.values()
     by_value = None not in map(value_of, levels)
     order = sorted(levels, key=lambda level: (by_value and value_of(level), level))
     return Feature(name, "category", tuple(order))
@@ -89,11 +90,10 @@ def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
     """(N,) for each feature that is a number or a date. One's decimal commas vouch for all."""
     names = [feature.name for feature in features if feature.kind == "number"]
     remedy = (
-        "Write a plain number, without a unit or a mark for thousands, or fit with the column in "
-        "--categorical or --drop."
+        "Write a plain number, without a unit, or fit with the column in --categorical or --drop."
     )
     found = dict(zip(names, sheet.numbers(names, remedy).T, strict=True)) if names else {}
-    return found | {f.name: _days(sheet, f.name) for f in features if f.kind == "date"}
+    return found | {f.name: days_of(sheet, f.name) for f in features if f.kind == "date"}
 
 
 def positions_of(sheet: Sheet, feature: Feature) -> Labels:
@@ -122,26 +122,3 @@ def one_hot(sheet: Sheet, feature: Feature) -> Floats:
 def _spelled(sheet: Sheet, name: str) -> list[str]:
     """One gap makes pandas write a column's 3 as 3.0, which is still the same level."""
     return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell) for cell in sheet.text(name)]
-
-
-def _days(sheet: Sheet, name: str) -> Floats:
-    """(N,) since the start of 1970. A time without a zone is in UTC."""
-    days = np.empty(len(sheet.lines))
-    for row, cell in enumerate(sheet.text(name)):
-        if (moment := _moment(cell)) is None:
-            raise InputError(
-                f"{sheet.place(row, name)}: expected a date written as 2024-12-31 or "
-                f"2024-12-31 23:59, but found {cell[:40]!r}. Write it so, or leave the column "
-                "out with --drop."
-            )
-        days[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / SECONDS_A_DAY
-    return days
-
-
-def _moment(cell: str) -> datetime | None:
-    with suppress(ValueError):
-        return datetime.fromisoformat(cell.replace("/", "-"))
-    for day, time in product(DAY_FORMATS, TIME_FORMATS):
-        with suppress(ValueError):
-            return datetime.strptime(cell, day + time)
-    return None

@@ -19,6 +19,7 @@ class Logits:
     labels: NDArray[np.int64]  # (N,)
     logits: NDArray[np.floating]  # (N, K)
     groups: NDArray[np.int64] | None = None  # (N,): a group's rows are alike, so stay together
+    weights: NDArray[np.float64] | None = None  # (N,)
 
     def of(self, *splits: str) -> Self:
         chosen = np.isin(self.splits, splits)
@@ -38,9 +39,9 @@ class Mixtures:
 # Not a method of Logits, or an edit to Categorical would count as an edit to network training.
 def on_rows(
     predictions: Logits | Mixtures, split: str = "test"
-) -> tuple[Categorical | Continuous, NDArray]:
-    """The two arguments of a metric."""
+) -> tuple[Categorical | Continuous, NDArray, NDArray | None]:
+    """The arguments of a metric: the prediction, the true values, and any weights."""
     if isinstance(predictions, Mixtures):
-        return predictions.distribution, predictions.targets
+        return predictions.distribution, predictions.targets, None
     scored = predictions.of(split)
-    return Categorical.from_logits(scored.logits), scored.labels
+    return Categorical.from_logits(scored.logits), scored.labels, scored.weights

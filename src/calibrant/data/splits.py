@@ -14,6 +14,8 @@ def table_split(table: Table, split: int) -> tuple[Indices, Indices]:
     rows = len(table.targets)
     if table.is_test is not None:
         test = np.flatnonzero(table.is_test)
+    elif table.times is not None:
+        return _forward(table.times, split)
     elif table.folds:
         test = _fold(table, split)
     elif table.groups is not None:
@@ -84,6 +86,19 @@ def folds(groups: NDArray, count: int, seed: int) -> list[Indices]:
         fold_of[group] = smallest = totals.index(min(totals))
         totals[smallest] += sizes[group]
     return [np.flatnonzero(fold_of[member] == fold) for fold in range(len(totals))]
+
+
+def _forward(times: NDArray[np.float64], split: int) -> tuple[Indices, Indices]:
+    """A tenth of the times tests all those before. Each split is a twentieth further back."""
+    moments, moment = np.unique(times, return_inverse=True)
+    end = len(moments) - (split - 1) * max(1, len(moments) // 20)
+    start = end - max(1, len(moments) // 10)
+    if start < 1:
+        raise InputError(
+            f"its {len(moments)} different times are too few for split {split}, forward in time. "
+            "Give fewer splits, or --time none for random ones."
+        )
+    return np.flatnonzero(moment < start), np.flatnonzero((start <= moment) & (moment < end))
 
 
 def _fold(table: Table, split: int) -> Indices:

@@ -1,7 +1,6 @@
 """A user's table as a regression or classification problem. Refusals start with the file's name."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -10,21 +9,27 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.data.containers import Table
-from calibrant.data.encoding import Encoding, without_gaps
-from calibrant.data.features import Feature, category_of, feature_of, numbers_of
+from calibrant.data.encoding import Encoding, NamedInputs, without_gaps
+from calibrant.data.features import Feature, category_of, feature_of, gaps_in, numbers_of
 from calibrant.data.formats.arrays import read_array
 from calibrant.data.formats.read import array_columns, read_sheet
-from calibrant.data.formats.sheet import INDEX, Sheet, some
+from calibrant.data.formats.sheet import INDEX, TEXT, Sheet, some
 from calibrant.data.formats.unpack import read_bytes
-from calibrant.data.labels import loosely
-from calibrant.data.logits.partition import suspiciously_shared
-from calibrant.errors import InputError, nearest, unknown, warn, within
+from calibrant.data.held_out_rows import (
+    marked_test_rows,
+    with_test_rows,
+    with_times,
+    without_leaks,
+)
+from calibrant.data.roles import WEIGHTS, split_column
+from calibrant.data.stray_rows import refuse_totals
+from calibrant.errors import InputError, nearest, unknown, within
 
 TASKS = ("regression", "classification")
 FEW_LEVELS, MANY_LEVELS = 10, 100
 MOST_LEVELS = 1000  # even on request: each is an input with a length scale, or a GP of its own
 ID = re.compile(r"(?i:(.*[_ .-])?(uu)?id)|.*[a-z]I[Dd]")
-NEVER_LEVELS = ("", "nan")
+REMARKS = re.compile(r"(?i)(comment|note|remark)s?")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ def read_table(
     target: str | None,
     task: str | None = None,
     group: str | None = None,
+    time: str | None = None,
     test: str | PathLike[str] | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -51,6 +57,7 @@ def read_table(
         target: The column to predict, or a `.npy` file that holds it.
         task: One of `TASKS`. By default text, booleans and any two values are classes.
         group: The column whose groups stay on one side of any split.
+        time: The column by which later rows test earlier ones, or "none". By default, any dates.
         test: A second file, whose rows are the fixed test set.
         drop: Columns to leave out. An item may name several, with commas between them.
         categorical: Columns of categories, whatever they look like. In these, "NA" is one.
@@ -65,8 +72,8 @@ def read_table(
         notes = [] if sheet.has_header else ["It has no header, so its columns count from 1."]
         sheet = sheet.spread(_roles(sheet, target, group, drop, categorical).inputs)
         roles = _roles(sheet, target, group, drop, categorical)
-        ids = [name for name in roles.inputs if _is_id(sheet, name, roles)]
-        roles = replace(roles, inputs=[name for name in roles.inputs if name not in ids])
+        refuse_totals(sheet, [name for name in roles.used if name not in roles.categorical])
+        roles, left_out = _without_other_roles(sheet, roles)
         needed = [_feature(sheet, name, roles, task) for name in roles.used]
         sheet, dropped = without_gaps(sheet, needed, drop_missing)
         encoding = _encoding(sheet, roles, task)
@@ -74,26 +81,42 @@ def read_table(
         groups = sheet.text(roles.group) if roles.group else []
         if len(set(groups)) == 1:
             raise InputError(f"column {group!r} has one group, which cannot be split. Give more.")
-    table = Table(
-        inputs,
-        targets,
-        classes=encoding.target.levels,
-        groups=np.unique(groups, return_inverse=True)[1] if groups else None,
-        unscaled=encoding.indicators,
-        sources=(Path(path), *companions),
-    )
-    notes += [*dropped, _describe_task(table, roles.target, task), *_describe(encoding, roles, ids)]
+        table = Table(
+            inputs,
+            targets,
+            classes=encoding.target.levels,
+            groups=np.unique(groups, return_inverse=True)[1] if groups else None,
+            is_test=marked_test_rows(sheet, roles.split) if roles.split and not test else None,
+            unscaled=encoding.indicators,
+            sources=(Path(path), *companions),
+        )
+        table, timed = with_times(table, sheet, encoding, time, is_fixed=bool(test or roles.split))
+    notes += [
+        *dropped,
+        _describe_task(table, roles.target, task),
+        *_describe(encoding, roles, left_out),
+    ]
     if test is not None:
         with within(test):
             sheet = read_rows(Path(test)).gathered(roles.target)
             needed = [*encoding.features, encoding.target]
+            refuse_totals(
+                sheet,
+                [
+                    n
+                    for f in needed
+                    if f.name not in roles.categorical and (n := sheet.find(f.name))
+                ],
+            )
             sheet, dropped = without_gaps(sheet.spread(sheet.columns), needed, drop_missing)
-            table = _with_test_rows(table, *encoding.examples(sheet), Path(test))
+            tested = sheet.text(name) if roles.group and (name := sheet.find(roles.group)) else []
+            groups = groups and groups + (tested or [""] * len(sheet.lines))
+            table = with_test_rows(table, *encoding.examples(sheet), groups, Path(test))
         notes += [f"Test file: {note}" for note in dropped]
-        shared = sheet.find(roles.group) if roles.group else None
-        if shared and (common := len(set(groups) & set(sheet.text(shared)))):
-            warn(f"{common} groups overlap the training and test rows. Keep each on one side.")
-    return UserTable(table, encoding, tuple(notes))
+    with within(path):
+        table, copied = without_leaks(table)
+    table = replace(table, inputs=NamedInputs.of(table.inputs, encoding))
+    return UserTable(table, encoding, (*notes, *timed, *copied))
 
 
 def read_rows(path: Path) -> Sheet:
@@ -120,6 +143,7 @@ class _Roles:
     group: str | None
     inputs: list[str]
     categorical: list[str]
+    split: str | None = None  # whose test rows are a fixed test set
 
     @property
     def used(self) -> list[str]:
@@ -156,9 +180,37 @@ def _roles(
     return _Roles(target, group, inputs, columns(categorical, "--categorical"))
 
 
-def _is_id(sheet: Sheet, name: str, roles: _Roles) -> bool:
+def _without_other_roles(sheet: Sheet, roles: _Roles) -> tuple[_Roles, dict[str, list[str]]]:
+    """Less the inputs that are plainly none, which are listed by what they are."""
+    free = [name for name in roles.inputs if name not in roles.categorical]
+    if weights := list(filter(WEIGHTS.fullmatch, free)):
+        raise InputError(
+            f"column {weights[0]!r} holds weights, which no GP takes. Leave it out with --drop."
+        )
+    split = split_column(free, sheet.distinct, "name it with --drop or --categorical")
+    found = {
+        "the splits": [split] if split else [],
+        "row ids": [name for name in free if _is_id(sheet, name)],
+        "remarks": [name for name in free if _holds_remarks(sheet, name)],
+    }
+    inputs = [name for name in roles.inputs if not any(name in names for names in found.values())]
+    return replace(roles, inputs=inputs, split=split), found
+
+
+def _holds_remarks(sheet: Sheet, name: str) -> bool:
+    """Words that most rows lack."""
+    if (
+        sheet.columns[name].type not in TEXT
+        or (feature := feature_of(sheet, name)).kind != "category"
+    ):
+        return False
+    are_words = len(feature.levels) > FEW_LEVELS or any(" " in level for level in feature.levels)
+    return bool(are_words or REMARKS.fullmatch(name)) and gaps_in(sheet, feature).mean() > 0.5
+
+
+def _is_id(sheet: Sheet, name: str) -> bool:
     """A data frame's index, or serial numbers. As an input, either gives away the rows' order."""
-    if name in roles.categorical or not (INDEX.fullmatch(name) or ID.fullmatch(name)):
+    if not (INDEX.fullmatch(name) or ID.fullmatch(name)):
         return False
     cells = set(sheet.text(name))
     is_whole = all(re.fullmatch(r"\d+([.,]0+)?", cell) for cell in cells)
@@ -173,7 +225,7 @@ def _feature(sheet: Sheet, name: str, roles: _Roles, task: str | None) -> Featur
     if name == roles.target and task == "regression":
         return Feature(name, "number")
     if name in (roles.group, *roles.categorical):
-        return category_of(sheet, name, NEVER_LEVELS)
+        return category_of(sheet, name, as_written=True)
     if name == roles.target and task == "classification":
         return category_of(sheet, name)
     return feature_of(sheet, name)
@@ -211,33 +263,6 @@ def _check_levels(feature: Feature, rows: int, roles: _Roles) -> None:
             f"column {name!r} has {count} different values in {rows} rows, such as "
             f"{feature.levels[0][:40]!r}, so it seems to hold ids, amounts or free text. {remedy}."
         )
-    spellings = {level: loosely(level).removesuffix(".") for level in feature.levels}
-    for spelling, times in Counter(spellings.values()).most_common(1):
-        if times > 1:
-            twins = " and ".join(repr(x) for x in feature.levels if spellings[x] == spelling)
-            warn(f"In column {name!r}, {twins} count as different. If they are one, respell them.")
-
-
-def _with_test_rows(table: Table, inputs: np.ndarray, targets: np.ndarray, path: Path) -> Table:
-    def keys(*columns: np.ndarray) -> list[bytes]:
-        return [row.tobytes() for row in np.column_stack(columns)]
-
-    if shared := suspiciously_shared(keys(table.inputs, table.targets), keys(inputs, targets)):
-        warn(
-            f"{shared} of the {len(targets)} test rows are also training rows. The overlap "
-            "flatters every model: keep the two sets apart."
-        )
-    groups = table.groups
-    if groups is not None:  # the test rows are never split, so they are one more group
-        groups = np.r_[groups, np.full(len(targets), groups.max() + 1)]
-    return replace(
-        table,
-        inputs=np.r_[table.inputs, inputs],
-        targets=np.r_[table.targets, targets],
-        groups=groups,
-        is_test=np.arange(len(table.targets) + len(targets)) >= len(table.targets),
-        sources=(*table.sources, path),
-    )
 
 
 def _describe_task(table: Table, target: str, task: str | None) -> str:
@@ -252,7 +277,7 @@ def _describe_task(table: Table, target: str, task: str | None) -> str:
     )
 
 
-def _describe(encoding: Encoding, roles: _Roles, ids: list[str]) -> list[str]:
+def _describe(encoding: Encoding, roles: _Roles, left_out: dict[str, list[str]]) -> list[str]:
     def of_kind(kind: str) -> list[str]:
         return [feature.name for feature in encoding.features if feature.kind == kind]
 
@@ -261,7 +286,7 @@ def _describe(encoding: Encoding, roles: _Roles, ids: list[str]) -> list[str]:
         "Numbers": of_kind("number"),
         "Categories, one-hot": of_kind("category"),
         "Dates, as days": of_kind("date"),
-        "Left out as row ids": ids,
+        **{f"Left out as {what}": names for what, names in left_out.items()},
         "Left out as constant": [name for name in roles.inputs if name not in kept],
     }
     return [f"{what}: {some(list(map(repr, names)))}." for what, names in found.items() if names]

@@ -1,6 +1,5 @@
 """A saved model's output for the rows of a user's file: how many, and the bytes to write."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,13 +30,16 @@ def calibrated_file(
     rows = read_outputs(path, columns, labelled=False)
     with within(path):
         rows = rows.aligned(saved.classes, name)
-    if saved.kind not in (None, rows.kind):
-        warnings.warn(
-            f"{name} was fitted to {saved.kind} but {path} holds {rows.kind}. That misleads "
-            "vs, ms and the thesis recipes, which depend on the level of a row's logits.",
-            stacklevel=1,
-        )
-    return len(rows), calibrated_bytes(out, rows, saved.calibrator.predict_proba(rows.logits))
+    probs = saved.calibrator.predict_proba(rows.logits)
+    if rows.kind == "probs" != saved.calibrator.kind_:
+        # Probabilities have lost the level of each row's logits, which some methods read.
+        raised = saved.calibrator.predict_proba(rows.logits[:CHUNK] + 10)
+        if not np.allclose(raised, probs[:CHUNK], atol=1e-6):
+            raise InputError(
+                f"{path} holds probabilities, but {name} needs logits, as it was fitted to. Give "
+                "those, or fit it to probabilities."
+            )
+    return len(rows), calibrated_bytes(out, rows, probs)
 
 
 def predicted_file(

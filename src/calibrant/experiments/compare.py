@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibrant.calibrators.scores import as_logits, as_scores, kind_of
+from calibrant.data.labels import UNLABELLED
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.partition import (
     Partition,
-    groups_of,
     partition,
-    warn_of_overlap,
     warn_of_thin_data,
 )
-from calibrant.data.logits.rows import Columns, Kind
+from calibrant.data.logits.rows import Columns
 from calibrant.errors import InputError, unknown
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.fit_calibrator import Factory
 from calibrant.experiments.methods import chosen_methods, factories
 from calibrant.experiments.trials import recommend, try_method
+from calibrant.metrics.arguments import classes_and_positions
+from calibrant.metrics.distributions import Kind, as_array
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue
 from calibrant.runtime.progress import logger
@@ -44,8 +46,8 @@ def compare(
     *,
     split: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    classes: Sequence[str] | None = None,
-    kind: Kind = "logits",
+    sample_weight: ArrayLike | None = None,
+    classes: ArrayLike | None = None,
     methods: Sequence[str] = (),
     settings: Mapping[str, Mapping[str, Any]] = {},
     recipe: str = "tuned",
@@ -57,8 +59,9 @@ def compare(
 
     Args:
         logits: (N, K) outputs for rows that the network was not trained on, or (N,) for class 1
-            of two. With `kind="probs"` they are probabilities.
-        labels: (N,) positions of the true classes, or names from `classes`.
+            of two. They may be probabilities.
+        labels: (N,) true classes.
+        classes: (K,) labels of the columns, if not 0 … K − 1 or the labels in sorted order.
         split: (N,) of "train", "val" and "test". Without it the rows are halved at random.
         groups: (N,). A group's rows stay on one side of each split and fold.
         settings: By method, as in {"mfvilr": {"hidden": [32]}}.
@@ -66,20 +69,27 @@ def compare(
     """
     import pandas as pd
 
-    if kind not in ("logits", "probs"):
-        raise unknown("kind", kind, ("logits", "probs"))
     catalogue, names = chosen_methods([methods] if isinstance(methods, str) else methods, recipe)
     if strangers := sorted(settings.keys() - set(names)):
         raise unknown("method", strangers[0], names)
     makers = factories(catalogue, {name: settings.get(name, {}) for name in names}, recipe, seed)
-    given = {kind: logits, "labels": labels, "split": split, "groups": groups, "classes": classes}
-    arrays: Any = {name: _array(values) for name, values in given.items() if values is not None}
+    scores = as_array(logits)
+    kind: Kind = "logits"
+    if scores.ndim <= 2:
+        kind = kind_of(as_scores(scores))
+        if UNLABELLED not in as_array(labels).tolist():
+            classes, _ = classes_and_positions(as_logits(as_scores(scores), kind), labels, classes)
+    given = {kind: scores, "labels": labels, "split": split, "groups": groups, "classes": classes}
+    given["sample_weight"] = sample_weight
+    arrays: Any = {name: as_array(values) for name, values in given.items() if values is not None}
     columns = Columns(binary=True, group=None if groups is None else "groups")
     rows = partition(outputs_of_arrays(arrays, columns, labelled=True), seed)
     losses = None if costs is None else np.asarray(costs, float)
     found = compare_rows("", rows, makers, catalogue, folds, losses, seed)
     for message in [*found.cautions, *found.warnings]:
         warnings.warn(message, stacklevel=2)
+    if found.calibrator and classes is not None:
+        found.calibrator.classes_ = as_array(classes)
     recommended = found.recommendation.method if found.recommendation else None
     return Compared(pd.DataFrame(found.records()), recommended, found.calibrator)
 
@@ -95,12 +105,7 @@ def compare_rows(
 ) -> Comparison:
     if folds == 1 or folds < 0:
         raise InputError(f"--folds {folds} leaves no rows to fit. Give 2 or more, or 0 to skip it.")
-
-    def check() -> None:
-        warn_of_thin_data(rows.val)
-        warn_of_overlap(rows.val, rows.test)
-
-    cautions = list(attempt(check).warnings)
+    cautions = list(attempt(lambda: warn_of_thin_data(rows.val)).warnings)
     if rows.note:
         logger.info(rows.note)
     for caution in cautions:
@@ -109,13 +114,7 @@ def compare_rows(
     for number, (method, make) in enumerate(makers.items(), 1):
         trials.append(try_method(method, make, rows.val, rows.train, rows.test.logits, folds))
         logger.info("%d of %d: %s took %.1f s", number, len(makers), method, trials[-1].seconds)
-    chosen = recommend(trials, groups_of(rows.val))
+    chosen = recommend(trials, rows.val)
     return Comparison(
         name, rows.test, trials, catalogue, costs, seed, rows.val, chosen, rows.note, cautions
     )
-
-
-def _array(values: ArrayLike) -> np.ndarray:
-    """pandas holds text as objects, which the readers of files refuse."""
-    array = np.asarray(values)
-    return np.array(array.tolist()) if array.dtype == object else array

@@ -15,6 +15,8 @@ from calibrant.data.logits.rows import Outputs
 from calibrant.experiments.evaluate import COST, evaluate, resample
 from calibrant.experiments.trials import BASELINE, UNTOUCHED, Recommendation, Trial
 from calibrant.metrics import Categorical, Estimate, intervals
+from calibrant.metrics.arguments import as_weights
+from calibrant.metrics.intervals import too_few
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
 
@@ -84,6 +86,8 @@ class Comparison:
         uncalibrated = self.predictions[UNTOUCHED].log_density(self.test.truth)
         if zeros := int(np.isneginf(uncalibrated).sum()):
             found.append(f"{zeros} labels have probability 0 as given, so that NLL is infinite.")
+        if why := too_few(as_weights(self.test.weights, len(self.test)), self.test.groups):
+            found.append(why)
         return found + self._harms()
 
     def _harms(self) -> list[str]:
@@ -99,7 +103,7 @@ class Comparison:
             }
             for text, harm in harms.items():
                 if harm.value > ROUNDING:
-                    (slight if harm.low <= 0 else clear).append(text)
+                    (clear if harm.low > 0 or math.isinf(harm.value) else slight).append(text)
         lines = [f"{text} on the test rows, against the uncalibrated outputs." for text in clear]
         if slight:
             lines.append(f"Within the noise of the test rows, {', '.join(slight)}.")
@@ -130,13 +134,15 @@ class Comparison:
         metrics = [self.metrics[name] for name in WITH_INTERVALS if name in self.metrics]
         pairs = list(product(self.predictions, metrics))
         scored = [(self.predictions[method], metric) for method, metric in pairs]
-        values = resample(scored, self.test.truth, self.test.groups, self.seed, self.costs)
+        test = self.test
+        values = resample(scored, test.truth, test.weights, test.groups, self.seed, self.costs)
         return {(m, metric.name): each for (m, metric), each in zip(pairs, values, strict=True)}
 
     def _score(self, method: str, name: str) -> Score:
         metric = self.metrics[name].load()
         if name not in WITH_INTERVALS:
-            value = evaluate(self.predictions[method], self.test.truth, [self.metrics[name]])[name]
+            test, entry = self.test, self.metrics[name]
+            value = evaluate(self.predictions[method], test.truth, test.weights, [entry])[name]
             assert value is not None  # `metrics` has only those that apply
             return Score(Estimate(value, math.nan, math.nan))
         is_paired = method != BASELINE and BASELINE in self.predictions

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from calibrant.metrics import Categorical
+from calibrant.metrics.arguments import as_weights
 from calibrant.metrics.continuous import Continuous
-from calibrant.metrics.intervals import RESAMPLES, resampled, statistic
+from calibrant.metrics.intervals import RESAMPLES, resampled, statistic, weighted
 from calibrant.numerics import Floats, Labels
 from calibrant.registry.catalogue import Entry
 
@@ -14,20 +15,26 @@ COST = "expected_cost"  # the one metric that takes a loss matrix
 
 
 def evaluate(
-    prediction: Categorical | Continuous, truth: np.ndarray, metrics: Iterable[Entry]
+    prediction: Categorical | Continuous,
+    truth: np.ndarray,
+    weights: Floats | None,
+    metrics: Iterable[Entry],
 ) -> dict[str, float | None]:
     """Each metric's score by its name, or None where it is for two classes and there are more."""
     is_binary = isinstance(prediction, Categorical) and prediction.log_probs.shape[1] == 2
     scores: dict[str, float | None] = {}
     for metric in metrics:
         applies = is_binary or metric.family != "binary"
-        scores[metric.name] = float(metric.load()(prediction, truth)) if applies else None
+        scores[metric.name] = (
+            weighted(metric.load(), prediction, truth, weights) if applies else None
+        )
     return scores
 
 
 def resample(
     scored: Sequence[tuple[Categorical, Entry]],
     truth: Labels,
+    weights: Floats | None,
     groups: np.ndarray | None,
     seed: int = 0,
     costs: Floats | None = None,
@@ -40,5 +47,5 @@ def resample(
     statistics = []
     for prediction, metric in scored:
         settings = {"costs": costs} if metric.name == COST else {}
-        statistics.append(statistic(metric.load(), prediction, truth, **settings))
-    return resampled(statistics, len(truth), groups, RESAMPLES, seed)
+        statistics.append(statistic(metric.load(), prediction, truth, weights, **settings))
+    return resampled(statistics, as_weights(weights, len(truth)), groups, RESAMPLES, seed)

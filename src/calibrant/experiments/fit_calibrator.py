@@ -18,6 +18,8 @@ class Labelled(Protocol):
     def labels(self) -> Any: ...
     @property
     def groups(self) -> Any: ...
+    @property
+    def weights(self) -> Any: ...
 
 
 def fit_calibrator(
@@ -26,8 +28,8 @@ def fit_calibrator(
     """`masks` is False for logits that came from probabilities, whose zeros may be rounded."""
     calibrator = make() if masks else make(masks=False)
     own = (train.logits, train.labels) if train and len(train.logits) else None
-    if held_out.groups is None:  # a plug-in's own `fit` need not take them
-        calibrator.fit(held_out.logits, held_out.labels, train=own)
-    else:
-        calibrator.fit(held_out.logits, held_out.labels, train=own, groups=held_out.groups)
+    further = {"groups": held_out.groups, "sample_weight": held_out.weights}
+    # Only what there is, since a plug-in's own `fit` need not take the rest.
+    further = {name: values for name, values in further.items() if values is not None}
+    calibrator.fit(held_out.logits, held_out.labels, train=own, **further)
     return calibrator

@@ -1,7 +1,6 @@
 """The one way to fit a model to a table, and to predict a split's test rows."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
@@ -12,7 +11,7 @@ import numpy as np
 from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures
 from calibrant.data.splits import Indices, table_split
-from calibrant.errors import InputError
+from calibrant.errors import InputError, NumericalFailure
 from calibrant.runtime.checkpointing import Checkpoints, checkpointed_in
 
 
@@ -52,10 +51,7 @@ def fit_split(
 ) -> SplitFit:
     """Fit once on the split's training rows, and let each predictor predict the test rows."""
     if table.is_test is not None and split != 1:
-        warnings.warn(
-            "Every split has the same test set. Register the data set with fixed_test=True.",
-            stacklevel=1,
-        )
+        raise NumericalFailure("the test set is fixed, so this split would only repeat the first")
     train, test = table_split(table, split)
     if stack and (model := stack.fitted(make(), table, split)):
         fit = SplitFit(model, stack.seconds_each, {}, {})

@@ -20,6 +20,7 @@ from calibrant.experiments.methods import assigned
 from calibrant.experiments.problems import Problem
 from calibrant.registry.catalogue import Catalogue
 
+FEWEST_FOR_NETWORKS = 500  # rows: the smallest table on which they were seen to pay has 506
 BRIEFLY = {"epochs": 1, "inducing": 2, "recipe": "tuned"}
 
 
@@ -37,6 +38,12 @@ class PlannedFit:
 
     def maker(self, model: Choice) -> Callable[..., Any]:
         return model.bind(**self.supplied)
+
+
+def usual_models(problem: Problem) -> list[str]:
+    """On labels, or on few rows, the networks of `petgp` and `batgp` overfit."""
+    suits_networks = not problem.table.classes and len(problem.training_rows) >= FEWEST_FOR_NETWORKS
+    return ["svgp", "tgp", "petgp", "batgp"] if suits_networks else ["svgp", "tgp"]
 
 
 def given_settings(

@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -14,6 +14,7 @@ from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.errors import within
 from calibrant.experiments.attempt import attempt
+from calibrant.experiments.constant import CONSTANT, Constant
 from calibrant.experiments.evaluate import evaluate
 from calibrant.experiments.fit_regressor import SplitStack, fit_split
 from calibrant.experiments.gp_models import PlannedFit
@@ -52,6 +53,11 @@ class GPEvaluation:
     seed: int
     warnings: list[str]  # of the fits
 
+    @property
+    def of_models(self) -> "GPEvaluation":
+        """Without the constant, whose scores would set the scale of a figure."""
+        return replace(self, trials=[t for t in self.trials if t.model.name != CONSTANT])
+
     def rows(self) -> list[dict[str, Any]]:
         """As in a study's score file. A failed fit has its rows too, with no value."""
         shared = {"dataset": self.problem.name, "task": self.problem.table.task, "seed": self.seed}
@@ -81,6 +87,9 @@ def compare_gps(
     metrics = {name: entries[name] for name in FIRST if name in entries} | entries
     trials: list[GPTrial] = []
     messages: Counter[tuple[str, str]] = Counter()
+    symbol = catalogue.sources.symbol(f"{Constant.__module__}.{Constant.__name__}")
+    constant = Choice(Entry(symbol, "gp", CONSTANT), {}, {}, (), ())
+    fits = [*fits, PlannedFit(constant, [constant], {})]
     stacks = [(fit, SplitStack(splits)) for fit in fits]
     for number, (split, (fit, stack)) in enumerate(product(splits, stacks), 1):
         logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
@@ -110,8 +119,8 @@ def _trials(
 def _scored(
     model: Choice, split: int, predictions: Logits | Mixtures, metrics: dict[str, Entry]
 ) -> GPTrial:
-    prediction, truth = on_rows(predictions)
-    values = evaluate(prediction, truth, metrics.values())
+    prediction, truth, _ = on_rows(predictions)
+    values = evaluate(prediction, truth, None, metrics.values())
     scores = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
     if isinstance(predictions, Logits):
         return GPTrial(model, split, scores, len(truth), logits=predictions)

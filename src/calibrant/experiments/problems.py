@@ -76,7 +76,7 @@ def usable_splits(problem: Problem, asked: Sequence[int]) -> list[int]:
     if table.is_test is not None:
         if len(asked) > 1:
             warn("The test set is fixed, so all splits are the same and only the first is run.")
-        splits = splits[:1]
+        splits = [1]
     with within(problem.name):
         parts = [table_split(table, split) for split in splits]
         if (count := min(len(train) for train, _ in parts)) < FEWEST_ROWS:

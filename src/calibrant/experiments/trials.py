@@ -15,12 +15,16 @@ from calibrant.errors import InputError, NumericalFailure
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
 from calibrant.metrics import Categorical
+from calibrant.metrics.arguments import as_weights, effective_count
 from calibrant.numerics import Floats
 
 if TYPE_CHECKING:  # `score` fits nothing, so should not wait for SciPy
     from calibrant.calibrators.base import Calibrator
 
 UNTOUCHED, BASELINE = "uncalibrated", "ts"
+# Nats over all the rows, by which a lead must pass its standard error. A few rows with hardly a
+# mistake among them favour a sharper fit, and vary too little for their error to show the risk.
+EVIDENCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,14 @@ class Trial:
     recipe: str | None
     calibrator: "Calibrator | None" = None
     prediction: Categorical | None = None  # of the test rows
-    losses: Floats | None = None  # (N,): each calibration row's NLL under the fit that left it out
+    losses: Floats | None = None  # (N,): each row's weighted NLL under the fit that left it out
     warnings: list[str] = field(default_factory=list)
     reason: str | None = None
     seconds: float = 0.0
+
+    @property
+    def diverged(self) -> bool:
+        return getattr(self.calibrator, "diverged_", False)
 
     @property
     def cv_nll(self) -> float | None:
@@ -57,7 +65,9 @@ def try_method(
 ) -> Trial:
     def fit() -> tuple["Calibrator", Categorical]:
         calibrator = fit_calibrator(make, val, train, val.masks)
-        return calibrator, Categorical(calibrator.predict_log_proba(test_logits))
+        prediction = Categorical(calibrator.predict_log_proba(test_logits))
+        calibrator.kind_ = val.kind  # it was given the logarithms of any probabilities
+        return calibrator, prediction
 
     started, blank = time.perf_counter(), make()
     whole = attempt(fit)
@@ -77,26 +87,45 @@ def try_method(
     return Trial(method, blank.recipe, calibrator, prediction, losses, messages, seconds=seconds)
 
 
-def recommend(trials: Iterable[Trial], groups: np.ndarray) -> Recommendation | None:
-    """The least cross-validated NLL, unless its lead over `ts` is within one standard error."""
+def recommend(trials: Iterable[Trial], val: Outputs) -> Recommendation | None:
+    """The outputs as they are, then `ts`, then the least cross-validated NLL.
+
+    Each gives way to the next only on evidence. A fit that diverged has no place.
+    """
     losses = {
-        t.method: t.losses for t in trials if t.losses is not None and np.isfinite(t.losses).all()
+        t.method: t.losses
+        for t in trials
+        if t.losses is not None and np.isfinite(t.losses).all() and not t.diverged
     }
     if not losses:
         return None
+    member = np.unique(groups_of(val), return_inverse=True)[1]
+    worth = effective_count(np.bincount(member, as_weights(val.weights, len(val))))
+
+    def lead_and_error(method: str, other: str) -> tuple[float, float]:
+        gains = losses[other] - losses[method]
+        # A group's rows may be alike, so it is the groups that count as independent.
+        by_group = np.bincount(member, gains - gains.mean() * as_weights(val.weights, len(val)))
+        return gains.mean(), by_group.std(ddof=1) * np.sqrt(len(by_group)) / len(gains)
+
+    def is_clear(method: str, other: str) -> bool:
+        lead, error = lead_and_error(method, other)
+        return lead > error + EVIDENCE / worth
+
     best = min(losses, key=lambda method: losses[method].mean())
+    steps = [method for method in dict.fromkeys([UNTOUCHED, BASELINE, best]) if method in losses]
+    chosen = steps[0]
+    for method in steps[1:]:
+        chosen = method if is_clear(method, chosen) else chosen
     least = f"the least cross-validated NLL on the calibration rows, {losses[best].mean():.4f}"
-    if best == BASELINE or BASELINE not in losses:
+    if chosen == best:
         return Recommendation(best, f"It has {least}.")
-    gains = losses[BASELINE] - losses[best]
-    lead = gains.mean()
-    # A group's rows may be alike, so it is the groups that count as independent.
-    by_group = np.bincount(np.unique(groups, return_inverse=True)[1], gains - lead)
-    error = by_group.std(ddof=1) * np.sqrt(len(by_group)) / len(gains)
-    margin = f"{lead:.4f} below that of {BASELINE}, with a standard error of {error:.4f}"
-    if lead <= error:
-        return Recommendation(BASELINE, f"Although {best} has {least}, that is only {margin}.")
-    return Recommendation(best, f"It has {least}. That is {margin}.")
+    lead, error = lead_and_error(best, chosen)
+    return Recommendation(
+        chosen,
+        f"Although {best} has {least}, that is only {lead:.4f} below that of {chosen}, with a "
+        f"standard error of {error:.4f}. These rows cannot show that it is better.",
+    )
 
 
 def _cross_validate(
@@ -111,4 +140,4 @@ def _cross_validate(
             calibrator = fit_calibrator(make, others, train, masks)
             prediction = Categorical(calibrator.predict_log_proba(val.logits[left_out]))
         losses[left_out] = -prediction.log_density(val.truth[left_out])
-    return losses
+    return losses * as_weights(val.weights, len(val))

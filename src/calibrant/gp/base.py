@@ -17,11 +17,13 @@ from calibrant.gp.fitting import Fitted, Frozen, fit_fixed, fit_searching
 from calibrant.gp.held_out import held_out
 from calibrant.gp.kernels import make_kernel
 from calibrant.gp.latent import LatentGP, inducing_points
+from calibrant.gp.length_scales import short_scales
 from calibrant.gp.likelihoods import Likelihood
 from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import FitSettings, protocol_for
 from calibrant.gp.units import centres_and_units
+from calibrant.metrics.distributions import as_array
 from calibrant.nn.tensors import seeded
 from calibrant.runtime import progress
 from calibrant.runtime.memory import require_memory
@@ -47,7 +49,7 @@ class SparseGP(BaseEstimator):
     Args:
         inducing: M, the number of inducing points.
         kernel: rbf, matern12, matern32, matern52, or any GPyTorch kernel of standardised inputs.
-        length_scale: Where those of a named kernel start.
+        length_scale: Where those of a named kernel start. A tuned fit also tries shorter ones.
         unscaled: Input columns to leave unstandardised.
         validation: The share, or the number, of training rows that stop a tuned fit and choose
             among candidate flows.
@@ -82,8 +84,11 @@ class SparseGP(BaseEstimator):
         check_settings(self)
         if self.device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError("torch finds no GPU here. Run where there is one, or set device=cpu.")
-        self.__dict__.pop("model_", None)
-        inputs, targets = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        for name in ("model_", "_encoding"):
+            self.__dict__.pop(name, None)
+        inputs, targets = validate_data(
+            self, as_input(X), as_input(y), dtype=np.float64, ensure_min_samples=2
+        )
         is_held_out = held_out(len(inputs), self.validation, groups, self.seed)
         self._choose(inputs, targets, groups, is_held_out)
         self._learn_input_scales(inputs)
@@ -91,8 +96,14 @@ class SparseGP(BaseEstimator):
         with seeded(self.seed, self.device):
             x, t = self._standardised(inputs), self._learn_targets(targets, protocol)
             self._require_memory(x, protocol)
-            z = inducing_points(x, self.inducing, protocol.k_means_runs, protocol.k_means_rows)
-            model = self._build(z, x, protocol)
+            scales = self._short_scales(x, t, protocol)
+            unit = 1 if scales is None else scales
+            z = inducing_points(
+                x / unit, self.inducing, protocol.k_means_runs, protocol.k_means_rows
+            )
+            model = self._build(z * unit, x, protocol)
+            if scales is not None:
+                model.parts(LatentGP)[0].kernel.base_kernel.lengthscale = scales
             self._start(model, x, t, protocol)
         return Start(model, x, t, protocol, self._tensor(is_held_out))
 
@@ -186,6 +197,14 @@ class SparseGP(BaseEstimator):
         kernel = make_kernel(self.kernel, z.shape[1], self.length_scale)
         return LatentGP(z, kernel, outputs, protocol.jitter)
 
+    def _short_scales(self, x: Tensor, t: Tensor, protocol: FitSettings) -> Tensor | None:
+        if not (protocol.searches and isinstance(self.kernel, str)):
+            return None
+        y = t if t.is_floating_point() else (t == t.mode().values).to(x)
+        kernel = make_kernel(self.kernel, x.shape[1], self.length_scale)
+        with seeded(self.seed, self.device):  # so that the fit's own draws stay as they are
+            return short_scales(x, y, kernel, protocol.jitter)
+
     def _learn_input_scales(self, inputs: NDArray[np.float64]) -> None:
         if max(self.unscaled, default=0) >= inputs.shape[1]:
             raise InputError(f"unscaled: the columns count from 0 to {inputs.shape[1] - 1}.")
@@ -202,7 +221,7 @@ class SparseGP(BaseEstimator):
     ) -> Iterator[NDArray[np.float64]]:
         """`predict` (…, N) on a few rows at a time. Each chunk meets the same random draws."""
         check_is_fitted(self, "model_")
-        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        inputs = validate_data(self, self._by_name(X), dtype=np.float64, reset=False)
         chunks = self._standardised(inputs).split(ROWS_AT_ONCE)
         for number in progress.count(len(chunks), "predicting, part"):
             with seeded(self.seed, self.device), torch.no_grad():
@@ -211,5 +230,17 @@ class SparseGP(BaseEstimator):
                 raise NumericalFailure(f"the prediction overflowed, in row {row}")
             yield part.cpu().numpy()
 
+    def _by_name(self, X: Any) -> Any:
+        """The columns of a data frame, or of a table that we read, in the fit's order."""
+        if encoding := getattr(self, "_encoding", None):
+            return encoding.by_name(X)
+        names = list(getattr(self, "feature_names_in_", ()))
+        return X[names] if names and set(names) <= set(getattr(X, "columns", ())) else as_input(X)
+
     def _tensor(self, array: NDArray) -> Tensor:
         return torch.tensor(array, device=self.device)
+
+
+def as_input(values: Any) -> Any:
+    """scikit-learn reads anything but some tensors."""
+    return as_array(values) if isinstance(values, Tensor) else values

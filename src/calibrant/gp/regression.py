@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -59,9 +59,11 @@ class Regression(RegressorMixin, SparseGP):
         """The predictive distribution of y at each row of X (N, D), noise included."""
         return self._in_units(np.concatenate(list(self._in_chunks(X, _mixture)), axis=-1))
 
-    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        """(N,) predictive means."""
-        return np.concatenate([part.mean for part in self._distributions(X)])
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """(N,) predictive means and, if asked for, standard deviations with the noise."""
+        if not return_std:
+            return np.concatenate([part.mean for part in self._distributions(X)])
+        return tuple(np.hstack([(part.mean, part.std) for part in self._distributions(X)]))
 
     def predict_quantiles(self, X: ArrayLike, levels: ArrayLike) -> NDArray[np.float64]:
         """(N, L) quantiles, at L `levels` between 0 and 1."""
@@ -151,10 +153,15 @@ class WarpedRegression(Regression):
 
 
 def _without_ties(y: NDArray[np.float64], is_positive: bool) -> NDArray[np.float64]:
-    """Equal targets, spread over the usual gap between values. On a tie a warp builds a spike."""
+    """Equal targets spread out, since on a tie a warp builds a spike.
+
+    They fill the usual gap between values or, if it is wider, their share of the targets' spread.
+    """
     values, which, counts = np.unique(y, return_inverse=True, return_counts=True)
-    gap = np.minimum(np.median(np.diff(values)), y if is_positive else np.inf)
-    return y + (counts[which] > 1) * gap * (torch.rand(len(y)).numpy() - 0.5)
+    spread = np.abs(y - y.mean()).mean()
+    width = np.maximum(np.median(np.diff(values)), 2 * spread * counts[which] / len(y))
+    spread_out = y + (counts[which] > 1) * width * (torch.rand(len(y)).numpy() - 0.5)
+    return np.abs(spread_out) if is_positive else spread_out
 
 
 def _mixture(model: Model, x: Tensor, draws: int) -> Tensor:

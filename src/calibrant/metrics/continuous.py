@@ -1,6 +1,7 @@
 """What regressors predict: one distribution over the real line for each of N rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -8,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.metrics.distributions import as_column, refuse_rows
-from calibrant.numerics import Floats
+from calibrant.metrics.distributions import as_array, as_column, refuse_rows
+from calibrant.numerics import Floats, Labels
 
 if TYPE_CHECKING:  # SciPy is slow to import, and scoring a classifier does not need it
     from scipy.interpolate import PchipInterpolator
@@ -39,9 +40,20 @@ class GaussianMixture:
         refuse_rows(~normalised, "weights are negative or do not sum to one")
         vars(self).update(zip(list(vars(self)), arrays, strict=True))
 
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def take(self, rows: Labels) -> Self:
+        return type(self)(self.weights[rows], self.means[rows], self.scales[rows])
+
     @property
     def mean(self) -> Floats:
         return (self.weights * self.means).sum(axis=1)
+
+    @property
+    def std(self) -> Floats:
+        parts = np.hypot(self.scales, self.means - self.mean[:, None])
+        return np.hypot.reduce(np.sqrt(self.weights) * parts, axis=1)
 
     def log_density(self, targets: ArrayLike) -> Floats:
         """(N,): log p(yₙ) of the mixture itself, not of a Gaussian with its moments."""
@@ -115,7 +127,7 @@ class Warped:
     """y = G(z), for z from a mixture and an increasing G that is tabulated at `knots`.
 
     A table, unlike the flow that it came from, can be stored and scored without running any code.
-    Where G is positive, a target of exactly 0 is scored at `zero`.
+    Where G is positive, a target of exactly 0 has the density at `zero`.
     """
 
     latent: GaussianMixture
@@ -140,24 +152,40 @@ class Warped:
         rises[0] = rises[1]
         return cls(latent, knots[rises], values[rises], zero)
 
+    def __len__(self) -> int:
+        return len(self.latent)
+
+    def take(self, rows: Labels) -> Self:
+        return replace(self, latent=self.latent.take(rows))
+
     @property
     def mean(self) -> Floats:
-        """Eq. 5.33, by Gauss–Hermite quadrature."""
+        """Eq. 5.33."""
+        return self._expected(lambda y: y)
+
+    @property
+    def std(self) -> Floats:
+        mean = self.mean[:, None]
+        return np.sqrt(self._expected(lambda y: (y - mean) ** 2))
+
+    def _expected(self, of: Callable[[Floats], Floats]) -> Floats:
+        """(N,): E[of(Y)], by Gauss–Hermite quadrature in each component."""
         points, weights = np.polynomial.hermite_e.hermegauss(NODES)
         z = self.latent
-        at_nodes = [(z.weights * self._warp(z.means + z.scales * t)).sum(axis=1) for t in points]
+        at_nodes = [(z.weights * of(self._warp(z.means + z.scales * t))).sum(1) for t in points]
         return weights @ at_nodes / weights.sum()
 
     def log_density(self, targets: ArrayLike) -> Floats:
         """(N,): log p(T(yₙ)) + log T′(yₙ), where T = G⁻¹."""
-        y, within = self._in_range(targets)
+        y = as_targets(targets, len(self))
+        y, within = self._in_range(np.where(y == 0, self.zero, y))
         with np.errstate(divide="ignore"):
             log_slope = np.log(self._inverse(within, nu=1).clip(0)) - np.log(self._unit)
         density = self.latent.log_density(self._inverse(within)) + log_slope
         return np.where(y == within, density, -np.inf)
 
     def cdf(self, targets: ArrayLike) -> Floats:
-        return self.latent.cdf(self._inverse(self._in_range(targets)[1]))
+        return self.latent.cdf(self._inverse(self._in_range(as_targets(targets, len(self)))[1]))
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         return self._warp(self.latent.quantiles(levels))
@@ -169,7 +197,7 @@ class Warped:
         """(N,): E|Y − y| − ∫ F (1 − F), with the distribution cut into atoms evenly in z."""
         from scipy.special import ndtr
 
-        y = as_targets(targets, len(self.latent.means))
+        y = as_targets(targets, len(self))
         low, high = self.latent.quantiles(ndtr([-REACH, REACH])).T
         edges = np.linspace(low, high, ATOMS + 1)
         below = np.array([self.latent.cdf(z) for z in edges])  # (ATOMS + 1, N)
@@ -177,10 +205,8 @@ class Warped:
         error = (np.diff(below, axis=0) * np.abs(atoms - y)).sum(axis=0)
         return error - ((below * (1 - below))[1:-1] * np.diff(atoms, axis=0)).sum(axis=0)
 
-    def _in_range(self, targets: ArrayLike) -> tuple[Floats, Floats]:
-        """The targets as scored, and the nearest values in the table, both in `_unit`s."""
-        y = as_targets(targets, len(self.latent.means))
-        y = np.where(y == 0, self.zero, y)
+    def _in_range(self, y: Floats) -> tuple[Floats, Floats]:
+        """The targets, and the nearest values in the table, both in `_unit`s."""
         return y / self._unit, y.clip(self.values[0], self.values[-1]) / self._unit
 
     def _warp(self, z: Floats) -> Floats:
@@ -218,6 +244,6 @@ def _mean_absolute(mean: Floats, scale: Floats) -> Floats:
 
 
 def as_targets(targets: ArrayLike, rows: int) -> Floats:
-    y = as_column(np.asarray(targets, np.float64), rows, "targets")
+    y = as_column(np.asarray(as_array(targets), np.float64), rows, "targets")
     refuse_rows(~np.isfinite(y), "a target is NaN or inf")
     return y

@@ -1,7 +1,7 @@
 """What classifiers predict: one distribution over K classes for each of N rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels, log_softmax, row_parts
 
+Kind = Literal["logits", "probs"]  # of a classifier's scores
+
+FEWEST_TO_TELL = 10  # rows, by which to tell probabilities from logits
 MASK_DEPTH = 100  # times the widest gap between logits, so that no likely temperature lifts it
 
 
@@ -38,6 +41,12 @@ class Categorical:
         )
         with np.errstate(divide="ignore"):
             return cls.from_logits(np.log(p))
+
+    def __len__(self) -> int:
+        return len(self.log_probs)
+
+    def take(self, rows: Labels) -> Self:
+        return type(self)(self.log_probs[rows])
 
     @property
     def probs(self) -> Floats:
@@ -73,6 +82,17 @@ def on_simplex(p: Floats) -> NDArray[np.bool_]:
         return (p >= 0).all(axis=1) & (np.abs(p.sum(axis=1) - 1) <= tolerance)
 
 
+def are_probabilities(scores: NDArray) -> bool:
+    """Whether (N, K) scores, or (N, 1) of class 1, are such as logits would never be by chance."""
+    if scores.shape[1] == 1:
+        return len(scores) >= 2 * FEWEST_TO_TELL and bool(((scores >= 0) & (scores <= 1)).all())
+    if not all(on_simplex(rows.astype(np.float64)).all() for rows in (scores[:1], scores)):
+        return False
+    if not (scores % (1 if len(scores) >= FEWEST_TO_TELL else 0.25)).any():
+        return False  # [1, 0] may well be logits
+    return len(scores) >= FEWEST_TO_TELL or bool((np.abs(scores.sum(axis=1) - 1) < 1e-5).all())
+
+
 def floor_under(logits: Floats, is_mask: bool) -> float:
     """A finite stand-in for −inf, relative to a row's largest logit.
 
@@ -86,11 +106,23 @@ def with_floor(logits: Floats, floor: float) -> Floats:
     return np.where(np.isneginf(logits), logits.max(axis=1, keepdims=True) + floor, logits)
 
 
+def as_array(values: Any) -> NDArray:
+    """Also of a torch tensor, which may need gradients, be on a GPU, or be in bfloat16."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    try:
+        array = np.asarray(values)
+        return np.array(array.tolist()) if array.dtype == object else array  # as pandas holds text
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"this is not an array ({error}). Give rows of one length.") from None
+
+
 def as_matrix(values: ArrayLike, what: str) -> Floats:
     """`values` in float64, refused unless its shape is (N, K) with K ≥ 2."""
     try:
-        matrix = np.asarray(values, np.float64)
-    except (TypeError, ValueError, RuntimeError) as error:
+        matrix = np.asarray(as_array(values), np.float64)
+    except (TypeError, ValueError) as error:
         raise InputError(f"{what} are not a matrix of numbers ({error}). Give one.") from None
     if matrix.ndim != 2 or matrix.shape[0] < 1 or matrix.shape[1] < 2:
         raise InputError(
@@ -102,7 +134,7 @@ def as_matrix(values: ArrayLike, what: str) -> Floats:
 
 def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
     """`labels` as (N,) integers, refused unless each is one of 0 … K − 1."""
-    y = as_column(np.asarray(labels), rows, "labels")
+    y = as_column(as_array(labels), rows, "labels")
     valid = np.isin(y, np.arange(classes))
     if not valid.all():
         from_one = np.isin(y, np.arange(1, classes + 1)).all()
@@ -117,15 +149,15 @@ def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
 
 def as_groups(groups: ArrayLike | None, rows: int) -> NDArray:
     """(N,): without any groups, each row is its own."""
-    return np.arange(rows) if groups is None else as_column(np.asarray(groups), rows, "groups")
+    return np.arange(rows) if groups is None else as_column(as_array(groups), rows, "groups")
 
 
 def as_column(values: NDArray, rows: int, what: str) -> NDArray:
-    if values.shape != (rows,):
+    if values.shape not in ((rows,), (rows, 1)):
         raise InputError(
             f"there are {rows} rows but {what} of shape {values.shape}. Give one each."
         )
-    return values
+    return values.reshape(rows)
 
 
 def refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:

@@ -4,14 +4,18 @@ A resample is held as how often it drew each row, so R of them are a matrix (R, 
 metrics follow from one matrix product.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from calibrant.errors import InputError
-from calibrant.metrics.distributions import Categorical, as_groups, as_labels
+from calibrant.errors import InputError, warn
+from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked, effective_count
+from calibrant.metrics.continuous import Continuous, as_targets
+from calibrant.metrics.distributions import Categorical, as_groups
+from calibrant.metrics.regression import coverage, crps, is_covered, rmse, width, widths
 from calibrant.metrics.reliability import BINS, by_width
 from calibrant.metrics.scores import (
     accuracy,
@@ -19,6 +23,7 @@ from calibrant.metrics.scores import (
     ece,
     expected_cost,
     incurred_costs,
+    log_losses,
     mce,
     nll,
     squared_errors,
@@ -30,18 +35,22 @@ Statistic = Callable[[Floats], Floats]  # from counts (R, N) to (R,)
 
 RESAMPLES = 1000
 MOST_COUNTS = 2_000_000  # held at once
+FEWEST_UNITS = 8  # rows or groups, of equal weight. Fewer cover far less often than the level says.
 
 # Metrics that are a mean over rows, with each row's term.
 ROW_TERMS: dict[Metric, Callable[..., Any]] = {
     accuracy: Categorical.is_right,
-    nll: lambda prediction, labels: 0.0 - prediction.log_density(labels),
+    nll: log_losses,
     brier: squared_errors,
     expected_cost: incurred_costs,
+    crps: lambda prediction, targets: prediction.crps(targets),
+    coverage: is_covered,
+    width: widths,
 }
 
 
 class Estimate(NamedTuple):
-    """A value with its interval. The ends are NaN if the value is not finite."""
+    """A value with its interval, whose ends are NaN if it is not finite or the rows too few."""
 
     value: float
     low: float
@@ -50,11 +59,12 @@ class Estimate(NamedTuple):
 
 def bootstrap(
     metric: Metric,
-    prediction: Categorical,
+    prediction: Forecast | Continuous,
     labels: ArrayLike,
     *,
-    against: Categorical | None = None,
+    against: Forecast | Continuous | None = None,
     groups: ArrayLike | None = None,
+    sample_weight: Weights = None,
     level: float = 0.95,
     resamples: int = RESAMPLES,
     seed: int = 0,
@@ -70,10 +80,24 @@ def bootstrap(
     """
     if not 0 < level < 1 or resamples < 1:
         raise InputError("give a `level` between 0 and 1, and at least one resample.")
-    rows = len(prediction.log_probs)
-    statistics = [statistic(metric, p, labels, **settings) for p in (prediction, against) if p]
-    ours, *theirs = resampled(statistics, rows, groups, resamples, seed)
-    return estimate(metric, ours, theirs[0] if against else None, level)
+    compared = [each for each in (prediction, against) if each is not None]
+    statistics = [statistic(metric, p, labels, sample_weight, **settings) for p in compared]
+    w = as_weights(sample_weight, np.shape(labels)[0])
+    if why := too_few(w, groups):
+        warn(why)
+    ours, *theirs = resampled(statistics, w, groups, resamples, seed)
+    return estimate(metric, ours, theirs[0] if theirs else None, level)
+
+
+def too_few(w: Floats, groups: ArrayLike | None) -> str:
+    """Why rows of weights w (N,) give no interval, or ""."""
+    sizes = np.bincount(np.unique(as_groups(groups, len(w)), return_inverse=True)[1], w)
+    if (worth := effective_count(sizes)) >= FEWEST_UNITS:
+        return ""
+    units = f"{len(sizes)} {'row' if groups is None else 'group'}{'s' if len(sizes) > 1 else ''}"
+    if len(sizes) >= FEWEST_UNITS:
+        units += f", so unequal that they are worth {worth:.1f},"
+    return f"There are no intervals, since {units} cannot show how much a score varies."
 
 
 def estimate(
@@ -91,17 +115,24 @@ def estimate(
     low, median, high = np.quantile(others, [(1 - level) / 2, 0.5, (1 + level) / 2])
     ends = value + (np.array([low, high]) - median)
     if theirs is None and ours.min() >= 0:
-        ends = ends.clip(0, 1 if metric in (accuracy, ece, mce) else None)
+        ends = ends.clip(0, 1 if metric in (accuracy, ece, mce, coverage) else None)
     return Estimate(float(value), *map(float, ends))
 
 
 def resampled(
-    statistics: Sequence[Statistic], rows: int, groups: ArrayLike | None, resamples: int, seed: int
+    statistics: Sequence[Statistic], w: Floats, groups: ArrayLike | None, resamples: int, seed: int
 ) -> Floats:
-    """(statistics, 1 + R): each on the rows as they are, and then on the same R resamples."""
-    member = np.unique(as_groups(groups, rows), return_inverse=True)[1]
-    units, random = member.max() + 1, np.random.default_rng(seed)
+    """(statistics, 1 + R): each on the rows as they are, and then on the same R resamples.
+
+    w (N,) are the rows' weights. Those of 0 are never drawn.
+    """
+    rows, present = len(w), w > 0
     values = [[each(np.ones((1, rows))) for each in statistics]]
+    if too_few(w, groups):
+        return np.hstack([*values, np.full((len(statistics), resamples), np.nan)])
+    member = np.zeros(rows, np.int64)
+    member[present] = np.unique(as_groups(groups, rows)[present], return_inverse=True)[1]
+    units, random = member.max() + 1, np.random.default_rng(seed)
     at_once = max(1, MOST_COUNTS // rows)
     for done in range(0, resamples, at_once):
         draws = random.integers(units, size=(min(at_once, resamples - done), units))
@@ -111,27 +142,56 @@ def resampled(
 
 
 def statistic(
-    metric: Metric, prediction: Categorical, labels: ArrayLike, **settings: Any
+    metric: Metric,
+    prediction: Forecast | Continuous,
+    truth: ArrayLike,
+    sample_weight: Weights = None,
+    **settings: Any,
 ) -> Statistic:
-    y = as_labels(labels, *prediction.log_probs.shape)
+    p: Categorical | Continuous
+    y: NDArray
+    if isinstance(prediction, Continuous):
+        p, y = prediction, as_targets(truth, len(prediction))
+    else:
+        p, y = checked(prediction, truth)
+    w = as_weights(sample_weight, len(y))
     if metric in ROW_TERMS:
-        terms = ROW_TERMS[metric](prediction, y, **settings).astype(float)
-        if not np.isfinite(terms).all():
-            return lambda counts: np.full(len(counts), np.inf)
-        return lambda counts: counts @ terms / counts.sum(axis=1)
-    if metric is ece:
-        index = by_width(prediction.confidence, settings.get("bins", BINS))
-        residuals = prediction.confidence - prediction.is_right(y)
+        return _mean_of(ROW_TERMS[metric](p, y, **settings), w)
+    if metric is rmse and isinstance(p, Continuous):
+        mean_square = _mean_of((y - p.mean) ** 2, w)
+        return lambda counts: np.sqrt(mean_square(counts))
+    if metric is ece and isinstance(p, Categorical):
+        index = by_width(p.confidence, settings.get("bins", BINS))
+        residuals = w * (p.confidence - p.is_right(y))
 
         def binned_error(counts: Floats) -> Floats:
             by_bin = (index[:, None] == np.unique(index)) * residuals[:, None]  # (N, bins)
-            return np.abs(counts @ by_bin).sum(axis=1) / counts.sum(axis=1)
+            return np.abs(counts @ by_bin).sum(axis=1) / (counts @ w)
 
         return binned_error
 
-    def plainly(counts: Floats) -> Floats:
-        samples = (np.repeat(np.arange(len(y)), times) for times in counts.astype(int))
-        on_samples = ((Categorical(prediction.log_probs[rows]), y[rows]) for rows in samples)
-        return np.array([metric(*arguments, **settings) for arguments in on_samples])
+    def on_sample(times: Floats) -> float:
+        rows = np.repeat(np.arange(len(y)), times.astype(int))
+        weights = None if sample_weight is None else w[rows]
+        return weighted(metric, p.take(rows), y[rows], weights, **settings)
 
-    return plainly
+    return lambda counts: np.array(list(map(on_sample, counts)))
+
+
+def weighted(
+    metric: Metric, prediction: Any, truth: NDArray, weights: Floats | None, **settings: Any
+) -> float:
+    """A plug-in's metric need take `sample_weight` only if there are weights."""
+    if weights is None:
+        return float(metric(prediction, truth, **settings))
+    if "sample_weight" not in inspect.signature(metric).parameters:
+        name = getattr(metric, "__name__", "")
+        raise InputError(f"the metric {name} cannot weigh rows. Give it `sample_weight`.")
+    return float(metric(prediction, truth, sample_weight=weights, **settings))
+
+
+def _mean_of(terms: NDArray, w: Floats) -> Statistic:
+    terms = w * np.where(w > 0, terms, 0)
+    if not np.isfinite(terms).all():
+        return lambda counts: np.full(len(counts), np.inf)
+    return lambda counts: counts @ terms / (counts @ w)

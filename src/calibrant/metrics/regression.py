@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from calibrant.metrics.arguments import Weights, as_weights, mean
 from calibrant.metrics.continuous import Continuous, as_targets
 from calibrant.numerics import Floats
 from calibrant.registry import register
@@ -13,38 +14,71 @@ LEVELS = np.arange(1, 20) / 20
 
 
 @register("metric", "rmse", family="regression", title="RMSE")
-def rmse(prediction: Continuous, targets: ArrayLike) -> float:
+def rmse(prediction: Continuous, targets: ArrayLike, *, sample_weight: Weights = None) -> float:
     """Root mean squared error of the predictive mean."""
-    mean = prediction.mean
-    errors = as_targets(targets, len(mean)) - mean
+    errors = as_targets(targets, len(prediction)) - prediction.mean
+    errors *= np.sqrt(as_weights(sample_weight, len(errors)))
     return math.hypot(*errors) / math.sqrt(len(errors))  # squares could overflow, or vanish
 
 
 @register("metric", "crps", family="regression", title="CRPS")
-def crps(prediction: Continuous, targets: ArrayLike) -> float:
+def crps(prediction: Continuous, targets: ArrayLike, *, sample_weight: Weights = None) -> float:
     """Continuous ranked probability score, the mean of ∫ (Fₙ(t) − [yₙ ≤ t])² dt."""
-    return float(prediction.crps(targets).mean())
+    return mean(prediction.crps(targets), sample_weight)
 
 
 @register("metric", "coverage", family="regression", title="95% coverage", percent=True)
-def coverage(prediction: Continuous, targets: ArrayLike, *, level: float = 0.95) -> float:
+def coverage(
+    prediction: Continuous,
+    targets: ArrayLike,
+    *,
+    level: float = 0.95,
+    sample_weight: Weights = None,
+) -> float:
     """The share of targets within the central interval of that probability."""
-    return float((np.abs(prediction.cdf(targets) - 0.5) <= level / 2).mean())
+    return mean(is_covered(prediction, targets, level), sample_weight)
 
 
 @register("metric", "width", family="regression", title="95% width")
-def width(prediction: Continuous, targets: ArrayLike, *, level: float = 0.95) -> float:
+def width(
+    prediction: Continuous,
+    targets: ArrayLike,
+    *,
+    level: float = 0.95,
+    sample_weight: Weights = None,
+) -> float:
     """The mean width of that interval. The targets play no part."""
-    return float(np.diff(prediction.quantiles([(1 - level) / 2, (1 + level) / 2])).mean())
+    return mean(widths(prediction, targets, level), sample_weight)
 
 
 @register("metric", "quantile_error", family="regression", title="Quantile error", percent=True)
-def quantile_error(prediction: Continuous, targets: ArrayLike) -> float:
+def quantile_error(
+    prediction: Continuous, targets: ArrayLike, *, sample_weight: Weights = None
+) -> float:
     """The mean distance of `quantile_calibration` from the diagonal."""
-    levels, observed = quantile_calibration(prediction, targets)
+    levels, observed = quantile_calibration(prediction, targets, sample_weight=sample_weight)
     return float(np.abs(observed - levels).mean())
 
 
-def quantile_calibration(prediction: Continuous, targets: ArrayLike) -> tuple[Floats, Floats]:
+def quantile_calibration(
+    prediction: Continuous, targets: ArrayLike, *, sample_weight: Weights = None
+) -> tuple[Floats, Floats]:
     """Levels 0.05 … 0.95, and the share of targets at or below their predicted quantile of each."""
-    return LEVELS, (prediction.cdf(targets)[:, None] <= LEVELS).mean(axis=0)
+    below = prediction.cdf(targets)
+    return LEVELS, np.array([mean(below <= level, sample_weight) for level in LEVELS])
+
+
+def is_covered(prediction: Continuous, targets: ArrayLike, level: float = 0.95) -> NDArray:
+    """(N,), by the very quantiles that a user is given."""
+    (low, high), y = _interval(prediction, level), as_targets(targets, len(prediction))
+    return (low <= y) & (y <= high)
+
+
+def widths(prediction: Continuous, targets: ArrayLike, level: float = 0.95) -> Floats:
+    low, high = _interval(prediction, level)
+    return high - low
+
+
+def _interval(prediction: Continuous, level: float) -> Floats:
+    """(2, N): the ends of each row's central interval."""
+    return prediction.quantiles([(1 - level) / 2, (1 + level) / 2]).T

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
-from calibrant.metrics.distributions import Categorical
+from calibrant.metrics.arguments import Forecast, Weights, as_forecast, as_weights, checked
 from calibrant.numerics import Floats, Labels
 
 BINS = 15
@@ -21,6 +21,7 @@ class Reliability:
 
     bins: Labels  # which of the bins they are
     rows: Labels
+    weight: Floats  # of those rows together
     confidence: Floats  # the mean forecast
     accuracy: Floats  # how often the event came
 
@@ -30,21 +31,24 @@ class Reliability:
 
     @property
     def weighted_gaps(self) -> Floats:
-        return self.gaps * self.rows / self.rows.sum()
+        return self.gaps * self.weight / self.weight.sum()
 
 
-def reliability(prediction: Categorical, labels: ArrayLike, bins: int = BINS) -> Reliability:
+def reliability(
+    prediction: Forecast, labels: ArrayLike, bins: int = BINS, sample_weight: Weights = None
+) -> Reliability:
     """Of the top class's confidence, in bins of equal width."""
-    confidence = prediction.confidence
-    return binned(by_width(confidence, bins), confidence, prediction.is_right(labels))
+    p, y = checked(prediction, labels)
+    confidence, w = p.confidence, as_weights(sample_weight, len(y))
+    return binned(by_width(confidence, bins), confidence, p.is_right(y), w)
 
 
-def binned(index: Labels, forecasts: Floats, events: NDArray[np.bool_]) -> Reliability:
-    """Each argument is (N,): a row's bin, its probability of an event, and whether that came."""
-    rows = np.bincount(index)
-    bins = np.flatnonzero(rows)
-    means = [np.bincount(index, values)[bins] / rows[bins] for values in (forecasts, events)]
-    return Reliability(bins, rows[bins], *means)
+def binned(index: Labels, forecasts: Floats, events: NDArray[np.bool_], w: Floats) -> Reliability:
+    """Each is (N,): a row's bin, its probability of an event, whether that came, and its weight."""
+    weight = np.bincount(index, w).astype(np.float64)
+    bins = np.flatnonzero(weight)
+    means = [np.bincount(index, w * values)[bins] / weight[bins] for values in (forecasts, events)]
+    return Reliability(bins, np.bincount(index)[bins], weight[bins], *means)
 
 
 def by_width(forecasts: Floats, bins: int = BINS) -> Labels:
@@ -52,18 +56,23 @@ def by_width(forecasts: Floats, bins: int = BINS) -> Labels:
     return np.searchsorted(_levels(bins) + EDGE_TOLERANCE, forecasts)
 
 
-def by_mass(forecasts: Floats, bins: int = BINS) -> Labels:
-    """Each forecast's bin among B of equal numbers of rows, or fewer, since ties stay together."""
-    edges = np.quantile(forecasts, _levels(bins), method="inverted_cdf")
+def by_mass(forecasts: Floats, w: Floats, bins: int = BINS) -> Labels:
+    """Each forecast's bin among B of equal weight, or fewer, since ties stay together."""
+    edges = np.quantile(forecasts, _levels(bins), method="inverted_cdf", weights=w)
     return np.searchsorted(edges + EDGE_TOLERANCE, forecasts)
 
 
-def if_calibrated(prediction: Categorical, bins: int = BINS) -> list[Reliability]:
+def if_calibrated(
+    prediction: Forecast, bins: int = BINS, sample_weight: Weights = None
+) -> list[Reliability]:
     """Diagrams for labels drawn from the predictions themselves: what chance alone does."""
-    confidence = np.sort(prediction.confidence)  # so that the order of the rows is immaterial
-    index, random = by_width(confidence, bins), np.random.default_rng(0)
+    confidence = as_forecast(prediction).confidence
+    w = as_weights(sample_weight, len(confidence))
+    order = np.lexsort([w, confidence])  # so that the order of the rows is immaterial
+    confidence, w, random = confidence[order], w[order], np.random.default_rng(0)
+    index = by_width(confidence, bins)
     draws = (random.random(len(confidence)) < confidence for _ in range(SIMULATIONS))
-    return [binned(index, confidence, right) for right in draws]
+    return [binned(index, confidence, right, w) for right in draws]
 
 
 def _levels(bins: int) -> Floats:

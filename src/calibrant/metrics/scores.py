@@ -4,60 +4,76 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
+from calibrant.metrics.arguments import Forecast, Weights, checked, mean
 from calibrant.metrics.continuous import Continuous
-from calibrant.metrics.distributions import Categorical, as_labels
+from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.reliability import BINS, reliability
-from calibrant.numerics import Floats
+from calibrant.numerics import Floats, Labels
 from calibrant.registry import register
 
 
 @register("metric", "accuracy", family="classification", title="Accuracy", percent=True)
-def accuracy(prediction: Categorical, labels: ArrayLike) -> float:
+def accuracy(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """The share of rows whose likeliest class is the label."""
-    return float(prediction.is_right(labels).mean())
+    return mean(Categorical.is_right(*checked(prediction, labels)), sample_weight)
 
 
 @register("metric", "ece", family="classification", title="ECE", percent=True)
-def ece(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
+def ece(
+    prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
+) -> float:
     """Expected calibration error, Σ_b (n_b / N) |confidence_b − accuracy_b| (eq. 2.21)."""
-    return float(reliability(prediction, labels, bins).weighted_gaps.sum())
+    return float(reliability(prediction, labels, bins, sample_weight).weighted_gaps.sum())
 
 
 @register("metric", "mce", family="classification", title="MCE", percent=True)
-def mce(prediction: Categorical, labels: ArrayLike, *, bins: int = BINS) -> float:
+def mce(
+    prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
+) -> float:
     """Maximum calibration error, max_b |confidence_b − accuracy_b| (eq. 2.22)."""
-    return float(reliability(prediction, labels, bins).gaps.max())
+    return float(reliability(prediction, labels, bins, sample_weight).gaps.max())
 
 
 @register("metric", "nll", family="any", title="NLL")
-def nll(prediction: Categorical | Continuous, targets: ArrayLike) -> float:
+def nll(
+    prediction: Forecast | Continuous, targets: ArrayLike, *, sample_weight: Weights = None
+) -> float:
     """Negative log-likelihood, −(1/N) Σₙ log p(yₙ): pointwise, and never clipped."""
-    return float(0.0 - prediction.log_density(targets).mean())  # never −0
+    return mean(log_losses(prediction, targets), sample_weight)
 
 
 @register("metric", "brier", family="classification", title="Brier")
-def brier(prediction: Categorical, labels: ArrayLike) -> float:
+def brier(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """Brier score, (1/N) Σₙ Σₖ (pₙₖ − [yₙ = k])² (eq. 2.15)."""
-    return float(squared_errors(prediction, labels).mean())
+    return mean(squared_errors(*checked(prediction, labels)), sample_weight)
 
 
-def expected_cost(prediction: Categorical, labels: ArrayLike, *, costs: ArrayLike) -> float:
+def expected_cost(
+    prediction: Forecast, labels: ArrayLike, *, costs: ArrayLike, sample_weight: Weights = None
+) -> float:
     """The mean loss of Bayes's decisions, argmin_a Σₖ costs[a, k] pₙₖ (eq. 2.1).
 
     `costs` is (actions, K): the loss of each action under each true class. There may be more
     actions than classes, such as one that abstains.
     """
-    return float(incurred_costs(prediction, labels, costs=costs).mean())
+    return mean(incurred_costs(*checked(prediction, labels), costs=costs), sample_weight)
 
 
-def squared_errors(prediction: Categorical, labels: ArrayLike) -> Floats:
+def log_losses(prediction: Forecast | Continuous, targets: ArrayLike) -> Floats:
+    """(N,): −log p(yₙ), and never −0."""
+    if isinstance(prediction, Continuous):
+        return 0.0 - prediction.log_density(targets)
+    return 0.0 - Categorical.log_density(*checked(prediction, targets))
+
+
+def squared_errors(prediction: Categorical, labels: Labels) -> Floats:
     """(N,): each row's Brier score."""
     return ((prediction.probs - prediction.is_label(labels)) ** 2).sum(axis=1)
 
 
-def incurred_costs(prediction: Categorical, labels: ArrayLike, *, costs: ArrayLike) -> Floats:
+def incurred_costs(prediction: Categorical, labels: Labels, *, costs: ArrayLike) -> Floats:
     """(N,): the loss of each row's decision."""
-    rows, classes = prediction.log_probs.shape
+    classes = prediction.log_probs.shape[1]
     loss = np.asarray(costs, np.float64)
     if loss.ndim != 2 or loss.shape[1] != classes or not (loss.size and np.isfinite(loss).all()):
         raise InputError(
@@ -65,4 +81,4 @@ def incurred_costs(prediction: Categorical, labels: ArrayLike, *, costs: ArrayLi
             f"action and one column for each of the {classes} true classes."
         )
     actions = (prediction.probs @ loss.T).argmin(axis=1)
-    return loss[actions, as_labels(labels, rows, classes)]
+    return loss[actions, labels]

@@ -114,13 +114,18 @@ def total_kl(network: nn.Module, stack: Sequence[int] = ()) -> Tensor:
 
 
 def objective(
-    network: nn.Module, z: Tensor, y: Tensor, noise: Noise, beta: Tensor | float
+    network: nn.Module,
+    z: Tensor,
+    y: Tensor,
+    noise: Noise,
+    beta: Tensor | float,
+    w: Tensor | float = 1.0,
 ) -> Tensor:
-    """(1/B) Σᵢ (1/S) Σₛ −log p(yᵢ | zᵢ, θₛ) + β KL, for inputs z (B, K) and labels y (B,).
+    """(1/B) Σᵢ wᵢ (1/S) Σₛ −log p(yᵢ | zᵢ, θₛ) + β KL, for inputs z (B, K) and labels y (B,).
 
     For a stack, β and the result are (C,).
     """
     log_p = network(z, noise).mT.log_softmax(-2)  # with few classes, the last axis would be slow
     stack = log_p.shape[:-3]
-    log_likelihoods = log_p.gather(-2, y.expand(*log_p.shape[:-2], 1, -1))
+    log_likelihoods = w * log_p.gather(-2, y.expand(*log_p.shape[:-2], 1, -1))
     return beta * total_kl(network, stack) - log_likelihoods.view(*stack, -1).mean(-1)

@@ -38,7 +38,8 @@ def require_finite(loss: Tensor, epoch: int) -> None:
         raise NumericalFailure(f"the loss was {loss.item()} in epoch {epoch}")
 
 
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """The mean over S draws and N rows, of logits (S, N, K) and labels (S, N) or (N,)."""
+def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+    """The mean over S draws and N rows, of logits (S, N, K). The others are (S, N) or (N,)."""
     every = labels.expand(logits.shape[:2]).flatten()
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), every)
+    losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), every, reduction="none")
+    return (weights * losses.view(logits.shape[:2])).mean()

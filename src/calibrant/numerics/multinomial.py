@@ -5,7 +5,7 @@ It fits every calibrator whose logits are linear in its weights, `gpcal` among t
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Design:
         shared: (N, K, P) features whose weights w serve every class.
         common: (N, D) features of the row, for which each class has its own weights.
         own: (N, K, E) features of the row and class, likewise.
+        counts: (N,) how much each row's NLL counts, if not 1.
 
     Weights travel as one vector: w (P,), then W (K, D + E) row by row.
     """
@@ -41,9 +42,10 @@ class Design:
         common: Floats,
         shared: Floats | None = None,
         own: Floats | None = None,
+        counts: Floats | None = None,
     ) -> None:
         none = np.empty((*offset.shape, 0))
-        self.offset, self.common = offset, common
+        self.offset, self.common, self.counts = offset, common, counts
         self.shared = none if shared is None else shared
         self.own = none if own is None else own
         self.classes = offset.shape[1]
@@ -52,17 +54,29 @@ class Design:
     @cached_property
     def parts(self) -> list[tuple[slice, "Design"]]:
         """Runs of rows with their designs. Each has more logits than W has weights."""
-        offset, common, shared, own = self.offset, self.common, self.shared, self.own
+        features = self._features.items()
         return [
-            (rows, Design(offset[rows], common=common[rows], shared=shared[rows], own=own[rows]))
-            for rows in row_parts(offset, max(AT_ONCE, 2 * self.classes * self.width))
+            (rows, Design(self.offset[rows], **{name: f[rows] for name, f in features}))
+            for rows in row_parts(self.offset, max(AT_ONCE, 2 * self.classes * self.width))
         ]
 
+    @property
+    def _features(self) -> dict[str, Floats]:
+        found = {name: vars(self)[name] for name in ("common", "shared", "own", "counts")}
+        return {name: each for name, each in found.items() if each is not None}
+
     def in_single_precision(self) -> "Design":
-        features = {
-            name: vars(self)[name].astype(np.float32) for name in ("common", "shared", "own")
-        }
+        features: Any = {name: f.astype(np.float32) for name, f in self._features.items()}
         return Design(self.offset, **features)
+
+    def counting(self, counts: Floats) -> "Design":
+        if (counts == 1).all():
+            return self
+        return Design(self.offset, **self._features | {"counts": counts})
+
+    def counted(self, values: Floats) -> Floats:
+        """(N, ·), with each row times its count."""
+        return values if self.counts is None else values * self.counts[:, None]
 
     def join(self, shared: NDArray | float, per_class: NDArray | float) -> NDArray:
         """One vector, from values that broadcast to the shapes of w and W."""
@@ -95,7 +109,7 @@ class Design:
 
     def curvature(self, p: Floats, is_rough: bool = False) -> Blocks:
         """The blocks of w and of each Wₖ in the summed NLL's Hessian, at probabilities p (N, K)."""
-        h = in_parts(lambda p: p * (1 - p), p)
+        h = self.counted(in_parts(lambda p: p * (1 - p), p))
         shared = self._shared_block(p, h) if self.shared.size else np.empty((0, 0))
         # A softmax has K − 1 free logits. With this factor the K blocks have the eigenvalues of
         # the whole Hessian when there are two classes, or when all are equally likely.
@@ -108,7 +122,7 @@ class Design:
         kept, factors = _thinned(h.ravel(), SKETCH)
         row, k = np.divmod(kept, self.classes)
         centred = self.shared[row, k] - (p[:, None] @ self.shared)[row, 0]
-        centred *= np.sqrt(factors * p[row, k])[:, None]
+        centred *= np.sqrt(factors * self.counted(p)[row, k])[:, None]
         return centred.T @ centred
 
     def _blocks(self, h: Floats) -> Dense:
@@ -143,12 +157,12 @@ def step_to(weights: Floats, design: Design, labels: Labels, gain: float = np.in
         scores = part.logits(weights)
         scores -= scores.max(axis=1, keepdims=True)
         at_label = np.arange(len(scores)), labels[rows]
-        nll -= scores[at_label].sum()
+        nll -= part.counted(scores[at_label][:, None]).sum()
         totals = np.exp(scores, out=scores).sum(axis=1, keepdims=True)
-        nll += np.log(totals).sum()
+        nll += part.counted(np.log(totals)).sum()
         p[rows] = errors = np.divide(scores, totals, out=scores)
         errors[at_label] -= 1
-        slope += part.pull(errors)
+        slope += part.pull(part.counted(errors))
     return Step(weights, p, nll, slope, gain)
 
 
@@ -190,7 +204,7 @@ def newton_step(
         for rows, part in steering.parts:
             change, p = part.push(v.astype(dtype)), start.p[rows].astype(dtype, copy=False)
             change -= np.einsum("nk,nk->n", p, change)[:, None]
-            image += part.pull(np.multiply(p, change, out=change))
+            image += part.pull(part.counted(np.multiply(p, change, out=change)))
         return image
 
     def objective(step: Step) -> float:

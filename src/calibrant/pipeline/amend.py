@@ -11,7 +11,7 @@ from pathlib import Path
 from calibrant.errors import InputError, unknown
 from calibrant.pipeline.execute import note_job
 from calibrant.pipeline.launch import snakemake_command
-from calibrant.pipeline.reuse import States, edited_sources
+from calibrant.pipeline.reuse import States
 from calibrant.runtime.progress import logger
 from calibrant.store.files import write_atomically
 from calibrant.store.records import Record, write_record
@@ -108,7 +108,7 @@ def _renew_manifests(plan: Plan, changed: Collection[str]) -> None:
         if any(run.id in changed for run in job.runs) or renewed.intersection(job.needs):
             renewed.add(job.name)
             current = [run for run in job.runs if states.of(run) in ("done", "failed")]
-            records = [r for r in map(states.record, current) if r and not edited_sources(r)]
+            records = [r for r in map(states.record, current) if r]
             if len(records) == len(job.runs):
                 note_job(plan, job, records)
             else:

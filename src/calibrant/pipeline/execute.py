@@ -4,15 +4,16 @@ import pkgutil
 import traceback
 from collections import defaultdict
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from calibrant.experiments.fit_regressor import SplitStack
 from calibrant.pipeline.compute import do_run
-from calibrant.pipeline.locking import job_lock
+from calibrant.pipeline.locking import job_lock, require_own_folder
 from calibrant.pipeline.reuse import States, reusable_record
 from calibrant.runtime.digest import digest
 from calibrant.runtime.progress import logger
 from calibrant.store.files import write_atomically
-from calibrant.store.manifests import write_manifest
+from calibrant.store.manifests import remove_outdated, write_manifest
 from calibrant.store.records import Record
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
@@ -29,7 +30,7 @@ def do_job(plan: Plan, name: str) -> None:
             _score_ahead(plan, job)
             return note_job(plan, job, records)
         if name in SUMMARIES:
-            files = pkgutil.resolve_name(SUMMARIES[name][0])(plan)
+            files = _summary(plan, name)
         else:
             files = pkgutil.resolve_name(EXHIBIT)(plan, name.partition("/")[2])
             logger.info("wrote %s", ", ".join(map(str, files)))
@@ -80,6 +81,7 @@ def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
 
 def summarise(plan: Plan) -> None:
     """Make the scores, tables, figures and report from whatever is finished."""
+    require_own_folder(plan.layout)
     with ExitStack() as turns:
         for name in SUMMARIES:  # so that a running study's own come after these, and are whole
             turns.enter_context(job_lock(plan.layout, name))
@@ -89,15 +91,16 @@ def summarise(plan: Plan) -> None:
 def _summarise(plan: Plan) -> None:
     states = States(plan)
     is_whole = all(states.of(run) in ("done", "failed") for run in plan.runs.values())
-    for outdated in [*plan.layout.figures.glob("*.png"), *plan.layout.figures.glob("*.pdf")]:
-        outdated.unlink()  # or a figure whose runs have gone would stay
-    for name, (function, _) in SUMMARIES.items():
+    for name in SUMMARIES:
         logger.info("making the %s", name.replace("score", "scores"))
-        files = pkgutil.resolve_name(function)(plan)
         fingerprint = plan.jobs[name].fingerprint if is_whole else "incomplete"
-        write_manifest(plan.layout, name, fingerprint, files, {})
-        for stamp in plan.layout.root.glob(f"{name}/.snakemake_timestamp"):
-            stamp.touch()  # or Snakemake would take the folder for older than the scores
+        write_manifest(plan.layout, name, fingerprint, _summary(plan, name), {})
+
+
+def _summary(plan: Plan, name: str) -> list[Path]:
+    files = pkgutil.resolve_name(SUMMARIES[name][0])(plan)
+    remove_outdated(plan.layout, name, files)  # or a figure whose runs have gone would stay
+    return files
 
 
 def _score_ahead(plan: Plan, job: Job) -> None:

@@ -17,9 +17,7 @@ SNAKEMAKE_LOCKS = Path(".snakemake/locks")  # each lists the files of one Snakem
 @contextmanager
 def study_lock(layout: Layout) -> Iterator[None]:
     """Refuse a study that is in use, and take over one whose Snakemake was killed."""
-
-    if layout.is_archive:
-        raise InputError(f"{layout.root} is an archive. Give your study another name.")
+    require_own_folder(layout)
 
     def refuse() -> None:
         raise InputError(
@@ -37,6 +35,18 @@ def study_lock(layout: Layout) -> Iterator[None]:
                 "stop them (`scancel` on a cluster)."
             )
         yield
+
+
+def require_own_folder(layout: Layout) -> None:
+    if layout.is_archive:
+        raise InputError(f"{layout.root} is an archive. Give your study another name.")
+    if not any((layout.root / name).exists() for name in ("study", "runs", "jobs")):
+        for path in (layout.report, layout.scores, layout.tables, layout.figures):
+            if path.exists():
+                raise InputError(
+                    f"{path} is not a study's, and could be lost. Move it away, or give your study "
+                    "another name."
+                )
 
 
 def job_lock(layout: Layout, job: str) -> AbstractContextManager[bool]:

@@ -1,12 +1,16 @@
 """Whether a stored run still holds: its settings, its code, its inputs and its files."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
+from calibrant.store.environment import changed_libraries
 from calibrant.store.files import checksum
 from calibrant.store.formats import DamagedFile
 from calibrant.store.layout import Layout
+from calibrant.store.manifests import unchanged_sources
 from calibrant.store.records import Record, read_record
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
@@ -35,13 +39,14 @@ def inputs_of(layout: Layout, run: Run) -> dict[str, str]:
     return _checksums(run, [read_record(layout.record(source.id)) for source in run.inputs])
 
 
-def edited_sources(record: Record) -> list[str]:
+def edited_sources(record: Record, unchanged: Collection[tuple[str, str]] = ()) -> list[str]:
     """A raw file that has gone was not edited: the prepared data set stands without it."""
-    return [p for p, was in record.sources.items() if Path(p).exists() and checksum(Path(p)) != was]
+    doubtful = [(p, was) for p, was in record.sources.items() if (p, was) not in unchanged]
+    return [p for p, was in doubtful if Path(p).exists() and checksum(Path(p)) != was]
 
 
 class States:
-    """How each run stands, by the records alone. Their outputs are not read.
+    """How each run stands, by the records and the raw files. Their outputs are not read.
 
     Args:
         any_code: Whether a run counts as current though its code has changed since.
@@ -49,6 +54,7 @@ class States:
 
     def __init__(self, plan: Plan, any_code: bool = False) -> None:
         self.plan, self.any_code = plan, any_code
+        self._unchanged = cache(partial(unchanged_sources, plan.layout))  # so few are read again
         self._records: dict[str, Record | None] = {}
         self._states: dict[str, tuple[State, str]] = {}
 
@@ -66,6 +72,19 @@ class States:
     def why(self, run: Run) -> str:
         """Why it is not done, or ""."""
         return self._judged(run)[1]
+
+    def other_versions(self) -> list[str]:
+        """A line for each numerical library that has changed since some results were made."""
+        counts = Counter(
+            change
+            for run in self.plan.runs.values()
+            if (record := self.record(run))
+            for change in changed_libraries(record.environment)
+        )
+        return [
+            f"{runs} runs used {name} {then}, and {now} is installed. They may not repeat exactly."
+            for (name, then, now), runs in sorted(counts.items())
+        ]
 
     def distrust(self, run_ids: Iterable[str]) -> None:
         """Treat those runs as if they had no result."""
@@ -97,6 +116,8 @@ class States:
             return record.status, record.reason or ""
         if not self.any_code and record.code_hash != self.plan.code_hash(run):
             return "stale", "its code has changed"
+        if record.sources and (edited := edited_sources(record, self._unchanged(run.stage))):
+            return "stale", f"its raw file {edited[0]} has changed"
         if any(self.of(source) not in ("done", "failed") for source in run.inputs):
             return "stale", "a run before it is out of date"
         if record.inputs != _checksums(run, list(map(self.record, run.inputs))):

@@ -100,9 +100,9 @@ class Scorer:
         """
 
         def compute(stored: Logits) -> Floats:
-            prediction, truth = on_rows(stored, split)
+            prediction, truth, weights = on_rows(stored, split)
             assert isinstance(prediction, Categorical)
-            return resample([(prediction, metric)], truth, stored.of(split).groups)[0]
+            return resample([(prediction, metric)], truth, weights, stored.of(split).groups)[0]
 
         found = self.remembered(
             [result], f"{split} resamples {metric.name}", metric.symbol, compute

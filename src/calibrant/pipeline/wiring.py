@@ -61,9 +61,8 @@ class Wiring:
         return [str(self.plan.layout.manifest(job)) for job in needed]
 
     def final_files(self) -> list[Path]:
-        layout = self.plan.layout
-        every = [layout.report, layout.scores, layout.tables, layout.figures]
-        return every if self.plan.redo is None else []
+        """Not the folders of tables and figures, which Snakemake would empty of a user's files."""
+        return [self.plan.layout.report, self.plan.layout.scores] if self.plan.redo is None else []
 
     def command(self, job: Job, in_conda: bool) -> str:
         # The conda environment holds calibrant's dependencies, and borrows calibrant from here.

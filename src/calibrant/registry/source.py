@@ -3,11 +3,13 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from calibrant.errors import InputError
+from calibrant.registry.installed import own_modules
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -77,16 +79,22 @@ class Sources:
         self.modules = {name: Module(name, path) for name, path in {**paths, **plugins}.items()}
         self.registering = list(self.modules.values())
         self.modules = {name: Module(name, path) for name, path in others.items()} | self.modules
+        self._sought: set[str] = set()
         for name in plugins.keys() - others.keys():
-            self._add_neighbours(self.modules[name])
+            self._add_neighbours(self.modules[name], plugins[name].parent)
 
-    def _add_neighbours(self, module: Module) -> None:
-        """The files beside a plug-in that it imports, whose edits count as its own."""
-        for name in {t.partition(".")[0] for targets in module.imports.values() for t in targets}:
-            path = module.path.parent / f"{name}.py"
-            if name not in self.modules and path.is_file():
-                self.modules[name] = Module(name, path)
-                self._add_neighbours(self.modules[name])
+    def _add_neighbours(self, module: Module, folder: Path) -> None:
+        """The user's own modules and packages that a plug-in imports, whose edits count as its."""
+        for top in {t.partition(".")[0] for targets in module.imports.values() for t in targets}:
+            if top not in self._sought and top not in self.modules:
+                self._sought.add(top)
+                found = {
+                    name: Module(name, path) for name, path in own_modules(top, folder).items()
+                }
+                self.modules |= found
+                for each in found.values():
+                    with suppress(InputError):  # a file that no one imports need not be sound
+                        self._add_neighbours(each, folder)
 
     def symbol(self, dotted: str) -> Symbol:
         """The definition behind an absolute name such as `calibrant.metrics.ece`."""

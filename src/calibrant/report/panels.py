@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 
 from calibrant.data.predictions import Logits
 from calibrant.metrics import Categorical
+from calibrant.metrics.arguments import as_weights
 from calibrant.metrics.reliability import reliability
 from calibrant.report.headings import heading
 from calibrant.report.style import (
@@ -90,7 +91,9 @@ def pooled_bins(predictions: Iterable[Logits]) -> pd.DataFrame:
     """The confidence and accuracy of each bin, over the test rows of all these predictions."""
     tests = [logits.of("test") for logits in predictions]
     pooled = Categorical.from_logits(np.concatenate([test.logits for test in tests]))
-    binned = reliability(pooled, np.concatenate([test.labels for test in tests]))
+    labels = np.concatenate([test.labels for test in tests])
+    weights = np.concatenate([as_weights(test.weights, len(test.labels)) for test in tests])
+    binned = reliability(pooled, labels, sample_weight=weights)
     bins = pd.DataFrame({"Confidence": binned.confidence, "Accuracy": binned.accuracy})
     return bins[binned.rows >= min(FEWEST_ROWS_IN_A_BIN, binned.rows.max())]
 

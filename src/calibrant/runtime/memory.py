@@ -1,8 +1,13 @@
 """Refusing work that plainly cannot fit in memory, before the system kills it without a word."""
 
 import os
+import resource
+from contextlib import suppress
+from pathlib import Path
 
 from calibrant.errors import InputError
+
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
@@ -17,6 +22,22 @@ def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
 
 def memory_limit() -> tuple[int, str]:
     """In bytes, and whose limit it is."""
+    limits = [(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "this machine")]
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
         return megabytes * 2**20, "this job (`memory_mb`)"
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "this machine"
+    if (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append((allowed, "this process (`ulimit -v`)"))
+    return min([*limits, *((limit, "this container or job") for limit in _cgroup_limits())])
+
+
+def _cgroup_limits() -> list[int]:
+    """Of this process's control group on Linux, in either version, and of those that hold it."""
+    limits = []
+    with suppress(OSError):
+        for line in MEMBERSHIP.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):  # which "max" is
+                    limits.append(int(Path(f"{CGROUPS / controllers}{folder}", name).read_text()))
+    return limits

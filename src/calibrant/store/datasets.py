@@ -52,7 +52,7 @@ def read_images(path: Path) -> Images:
 
 
 def read_table(path: Path) -> Table:
-    found, arrays = _opened(path, "inputs", "targets", "groups", "is_test")
+    found, arrays = _opened(path, "inputs", "targets", "groups", "is_test", "times")
     return Table(
         classes=tuple(found.get("classes", ())),
         folds=found.get("folds", 0),

@@ -14,18 +14,8 @@ from typing import Any
 
 import calibrant
 
-PACKAGES = (
-    "gpytorch",
-    "mlxtend",
-    "numpy",
-    "pyarrow",
-    "scikit-learn",
-    "scipy",
-    "snakemake",
-    "timm",
-    "torch",
-    "torchvision",
-)
+NUMERICAL = ("gpytorch", "numpy", "scikit-learn", "scipy", "timm", "torch", "torchvision")
+PACKAGES = sorted([*NUMERICAL, "mlxtend", "pyarrow", "snakemake"])
 
 
 def describe_environment() -> dict[str, Any]:
@@ -39,6 +29,16 @@ def describe_environment() -> dict[str, Any]:
         "peak_memory_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10)),
         **_software(),
     }
+
+
+def changed_libraries(environment: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """The name of each numerical library, with its version there and here, where those differ."""
+    then, now = environment.get("versions", {}), _software()["versions"]
+    return [
+        (name, then[name], now[name])
+        for name in NUMERICAL
+        if then.get(name, now[name]) != now[name]
+    ]
 
 
 @cache

@@ -9,14 +9,14 @@ from calibrant.store.files import write_atomically
 
 VERSIONS = {
     "images": 2,  # 1 had no classes or groups
-    "table": 2,  # 1 had no classes, groups or test rows
-    "logits": 2,  # 1 had no groups
+    "table": 3,  # 2 had no times, and 1 no classes, groups or test rows
+    "logits": 2,  # 1 had no groups or weights
     "mixtures": 1,
     "warped": 1,
     "scores": 1,
     "record": 2,  # 1 had no `kept`
     "manifest": 1,
-    "calibrator": 1,
+    "calibrator": 2,  # 1 had no temperature before binning
     "comparison": 1,
     "probabilities": 1,
     "quantiles": 1,

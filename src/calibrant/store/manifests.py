@@ -5,6 +5,7 @@ declared, and a job that is rerun or retried keeps those of its runs that still 
 """
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,29 @@ def manifest_holds(layout: Layout, job: str, fingerprint: str) -> bool:
         )
     except (DamagedFile, FileNotFoundError, KeyError, TypeError, AttributeError):
         return False
+
+
+def remove_outdated(layout: Layout, job: str, files: Iterable[Path]) -> None:
+    """What the job wrote last time but not now, unless it was edited since."""
+    listing = layout.manifest(f"written/{job}")  # which outlives the manifest
+    written = {path.relative_to(layout.root).as_posix(): checksum(path) for path in files}
+    with suppress(DamagedFile):
+        for name, sha256 in read_json(listing, "folder")["files"].items():
+            path = layout.root / name
+            if name not in written and path.is_file() and checksum(path) == sha256:
+                path.unlink()
+    write_json(listing, "folder", {"files": written, "sources": []})
+
+
+def unchanged_sources(layout: Layout, stage: str) -> set[tuple[str, str]]:
+    """The raw files of a stage's jobs, with their checksums, whose size and time are as noted."""
+    found = set()
+    for path in layout.manifest(f"{stage}/_").parent.glob("*.json"):
+        with suppress(DamagedFile, KeyError, TypeError, AttributeError):
+            for name, was in read_json(path, "manifest")["sources"].items():
+                if _stamp(Path(name)) == was["stamp"]:
+                    found.add((name, was["sha256"]))
+    return found
 
 
 def _stands(path: Path, was: Mapping[str, Any], since_ns: int) -> bool:

@@ -1,26 +1,29 @@
 """Saving and loading fitted calibrators and Gaussian processes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.encoding import Encoding
-from calibrant.data.logits.rows import Outputs, numbered
-from calibrant.errors import InputError, within
+from calibrant.data.logits.rows import Outputs
+from calibrant.errors import InputError, NumericalFailure, within
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import write_atomically
 
+WHOLE = re.compile(r"-?[0-9]{1,9}")
 ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a registered name
 
 
 @dataclass(frozen=True)
 class SavedCalibrator:
     calibrator: Calibrator
-    kind: str | None  # of the scores in the file that it was fitted to, if it was
     classes: tuple[str, ...]
 
 
@@ -51,11 +54,14 @@ def serialised(calibrator: Calibrator, fitted_to: Outputs | None = None) -> byte
     if method is None or not hasattr(calibrator, "n_classes_"):
         step = "Register its class" if method is None else "Call fit"
         raise InputError(f"this {type(calibrator).__name__} cannot be saved. {step} first.")
+    if getattr(calibrator, "diverged_", False):
+        raise NumericalFailure(f"{method} diverged, so it is not saved. Use svs, or more rows")
     settings = {field.name: getattr(calibrator, field.name) for field in fields(calibrator)}
     del settings["device"]
     model: dict[str, Any] = {"method": method, "settings": settings, "state": calibrator.state()}
-    model["kind"] = fitted_to.kind if fitted_to else None
-    model["classes"] = fitted_to.classes if fitted_to else numbered(calibrator.n_classes_)
+    classes = getattr(calibrator, "classes_", range(calibrator.n_classes_))
+    model["kind"] = fitted_to.kind if fitted_to else getattr(calibrator, "kind_", None)
+    model["classes"] = fitted_to.classes if fitted_to else list(map(str, classes))
     return checksummed_bytes("calibrator", model)
 
 
@@ -81,7 +87,7 @@ def can_save(estimator: Any) -> bool:
 
 
 def serialised_gp(estimator: Any, encoding: Encoding | None = None) -> bytes:
-    method = savable_name(estimator)
+    method, encoding = savable_name(estimator), encoding or getattr(estimator, "_encoding", None)
     if not any(name.endswith("_") for name in vars(estimator)):
         raise InputError(f"this {type(estimator).__name__} cannot be saved. Call fit first.")
     settings = {k: v for k, v in estimator.get_params(deep=False).items() if k != "device"}
@@ -107,8 +113,13 @@ def read_model(path: Path, class_of: ClassOf, kernel: Any = None) -> SavedCalibr
         fit = make(**settings)
         fit.restore(model["state"])
     if kind == "calibrator":
-        return SavedCalibrator(fit, model["kind"], tuple(model["classes"]))
-    return SavedGP(fit, model["encoding"] and Encoding.from_json(model["encoding"]))
+        classes = tuple(model["classes"])
+        fit.kind_ = model["kind"] or "logits"
+        fit.classes_ = np.array(classes, int if all(map(WHOLE.fullmatch, classes)) else str)
+        return SavedCalibrator(fit, classes)
+    encoding = model["encoding"] and Encoding.from_json(model["encoding"])
+    fit._encoding = encoding
+    return SavedGP(fit, encoding)
 
 
 def _kernel_setting(needed: str | None, kernel: Any) -> dict[str, Any]:

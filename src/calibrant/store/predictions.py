@@ -35,6 +35,8 @@ def write_logits(path: Path, predictions: Logits) -> None:
     columns = {"row": predictions.rows, "split": predictions.splits, "label": predictions.labels}
     if predictions.groups is not None:
         columns["group"] = predictions.groups
+    if predictions.weights is not None:
+        columns["sample_weight"] = predictions.weights
     columns |= {f"logit_{k}": column for k, column in enumerate(predictions.logits.T)}
     write_parquet(path, "logits", pa.table(columns))
 
@@ -44,7 +46,8 @@ def logits_of(table: pa.Table) -> Logits:
     classes = sum(column.startswith("logit_") for column in columns)
     logits = np.column_stack([columns[f"logit_{k}"] for k in range(classes)])
     splits = columns["split"].astype(str)
-    return Logits(columns["row"], splits, columns["label"], logits, columns.get("group"))
+    groups, weights = columns.get("group"), columns.get("sample_weight")
+    return Logits(columns["row"], splits, columns["label"], logits, groups, weights)
 
 
 def _write_mixtures(path: Path, predictions: Mixtures) -> None:

@@ -110,6 +110,6 @@ def _training_type(precision: str, device: torch.device) -> torch.dtype:
         return getattr(torch, precision)
     if device.type != "cuda":
         is_native = torch.cpu._is_amx_tile_supported() or torch.cpu._is_avx512_bf16_supported()
-        return torch.bfloat16 if is_native else torch.float32
+        return torch.bfloat16 if is_native and device.type == "cpu" else torch.float32
     has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if has_bfloat16 else torch.float16

@@ -55,13 +55,21 @@ def xlsx_rows(content: bytes) -> Numbered:
     import openpyxl
 
     sheets = {}
-    with parsing("xlsx"), opened_zip(content):
+    with parsing("xlsx"), opened_zip(content) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError("it is a zip, but no xlsx workbook. Unpack it, or save it as xlsx.")
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers misstate them
             sheets[sheet.title] = list(_within_limits(sheet.iter_rows(values_only=True)))
     sizes = Counter({title: sum(map(filled, rows)) for title, rows in sheets.items()})
     title = max(sizes, key=sizes.__getitem__, default="")
+    headers = {name: next(filter(filled, rows), None) for name, rows in sheets.items()}
+    if alike := [name for name in +sizes if name != title and headers[name] == headers[title]]:
+        raise InputError(
+            f"its sheets {title!r} and {alike[0]!r} have the same columns. Join them, or save "
+            "each as a file of its own."
+        )
     if len(+sizes) > 1:
         warnings.warn(f"Only the workbook's largest sheet, {title!r}, was read.", stacklevel=2)
     rows = sheets.get(title, [])
@@ -90,6 +98,14 @@ class Delimited:
         """Less empty lines at the end."""
         tail = self.utf8[-1000:]
         return 1 + self.utf8.count(b"\n", 0, len(self.utf8) - len(tail) + len(tail.rstrip(b"\r\n")))
+
+    @property
+    def quotes_row_names(self) -> bool:
+        """Whether the last line quotes its first cell but not all the others, as R does."""
+        first, *others = (
+            self.utf8[-BLOCK:].rstrip().rpartition(b"\n")[2].split(self.separator.encode())
+        )
+        return first.startswith(b'"') and any(b'"' not in cell for cell in others)
 
     def rows(self, most: int | None = None) -> Numbered:
         lines = map(str.strip, self._lines()) if self.separator == " " else self._lines()

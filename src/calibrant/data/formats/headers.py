@@ -1,5 +1,6 @@
 """Where a table starts among rows of cells, and what its columns are called."""
 
+import re
 from collections import Counter
 from itertools import zip_longest
 
@@ -20,13 +21,16 @@ from calibrant.errors import InputError
 
 
 def sheet_of_text(text: Delimited, has_header: bool | None) -> Sheet:
-    sheet = _regular_sheet(text, has_header) or sheet_of_rows(text.rows(), "line", has_header)
+    sheet = _regular_sheet(text, has_header)
+    sheet = sheet or sheet_of_rows(text.rows(), "line", has_header, text.quotes_row_names)
     if not text.utf8[-1:].isspace():
         _refuse_a_cut_number(sheet)
     return sheet
 
 
-def sheet_of_rows(numbered: Numbered, unit: str, has_header: bool | None) -> Sheet:
+def sheet_of_rows(
+    numbered: Numbered, unit: str, has_header: bool | None, is_quoted: bool = False
+) -> Sheet:
     rows = [(number, cells) for number, cells in numbered if not is_blank(cells)]
     if not rows:
         raise InputError("the file is empty. Export it again.")
@@ -35,14 +39,23 @@ def sheet_of_rows(numbered: Numbered, unit: str, has_header: bool | None) -> She
     body = [row for row in rows[start:] if row[1] != header or not has_header]
     is_wider = {len(cells) for _, cells in body} == {len(names) + 1}
     if has_header and is_wider and any(cells[-1] for _, cells in body):
+        if not _are_row_names([cells[0].strip() for _, cells in body], is_quoted):
+            raise InputError(
+                f"the header has {len(names)} names, and every {unit} below it {len(names) + 1} "
+                "cells. Add the missing name: first if the rows have names, as in R."
+            )
         names = ["", *names]  # R leaves the column of row names out of the header
     require_size(len(body), len(names))
     needed = max(i + 1 for i, name in enumerate(names) if name)
     for number, cells in body:
         if len(cells) < needed or filled(cells[len(names) :]):
+            remedy = "Was the file cut short? Complete that line, or remove it."
+            if len(cells) > needed:
+                remedy = "Does a cell hold the separator? Put that cell in quotes."
+            elif all(len(other) < needed for _, other in body):
+                remedy = "No row has as many, so remove the spare names from the header."
             raise InputError(
-                f"{unit} {number} has {len(cells)} cells where the header has {needed}. "
-                "Was the file cut short? Complete that line, or remove it."
+                f"{unit} {number} has {len(cells)} cells where the header has {needed}. {remedy}"
             )
     by_column = zip_longest(names, *(cells for _, cells in body), fillvalue="")
     kept = [
@@ -92,6 +105,16 @@ def _header(rows: Numbered, has_header: bool | None) -> tuple[int, list[str], bo
     if has_header or (has_header is None and _could_be_names(cells)):
         return start, [name.strip().removeprefix("# ") for name in cells], True
     return start, [str(number) for number in range(1, len(cells) + 1)], False
+
+
+def _are_row_names(cells: list[str], is_quoted: bool) -> bool:
+    """They count the rows, or are distinct words. Other numbers, such as years, may be a column."""
+    if any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1)):
+        return True
+    are_words = all(
+        re.search(r"[^\W\d_]", cell) and not re.match(r"[-+.\d]", cell) for cell in cells
+    )
+    return len(set(cells)) == len(cells) and (is_quoted or are_words)
 
 
 def _could_be_names(cells: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: Parquet, xlsx, arrays, and delimited text however it was saved.
+"""The one reader of users' tables: Parquet, xlsx, arrays, JSON lines, ARFF and delimited text.
 
 It finds the header and the rows, and interprets no cell. `Sheet.numbers` does that on request,
 so that ids and names stay as they were written.
@@ -13,6 +13,7 @@ from calibrant.data.formats.arrays import ALONE, Arrays, as_text, read_arrays
 from calibrant.data.formats.delimited import Delimited, xlsx_rows
 from calibrant.data.formats.headers import sheet_of_rows, sheet_of_text
 from calibrant.data.formats.limits import require_bytes, require_size, require_values
+from calibrant.data.formats.records import ARFF, JSON_LINES, arff, json_lines, refuse_other_formats
 from calibrant.data.formats.sheet import Sheet, named, part_names
 from calibrant.data.formats.unpack import parsing
 from calibrant.errors import InputError
@@ -29,7 +30,12 @@ def read_sheet(content: bytes, has_header: bool | None = True) -> Sheet:
         sheet = _sheet_of_arrays(arrays)
     elif content.startswith(b"PK\x03\x04"):
         sheet = sheet_of_rows(xlsx_rows(content), "row", has_header)
+    elif JSON_LINES.match(content):
+        sheet = json_lines(content)
+    elif ARFF.match(content):
+        sheet = arff(content)
     else:
+        refuse_other_formats(content)
         sheet = sheet_of_text(Delimited.of(content), has_header)
     if not sheet.lines:
         raise InputError("the table has a header but no rows. Export it again.")

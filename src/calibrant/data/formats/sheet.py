@@ -1,6 +1,7 @@
 """A user's table with its cells as they were written, and the numbers that they stand for."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -18,6 +19,9 @@ from calibrant.errors import InputError
 from calibrant.numerics import first_true
 
 DECIMAL_COMMA = r"(^|\D)0?,|,(\d{0,2}|\d{4,})(\D|$)|\d{4},|[eE]"  # cannot mark thousands
+# What can only mark thousands: a second mark follows it.
+THOUSANDS = {",": r"\d,\d{3}[.,]\d", ".": r"\d\.\d{3}[.,]\d"}
+SPACED = re.compile(r"[-+]?\d{1,3}([\s'’]\d{3})+(\.\d*)?")  # as 1 255.94 or 1'255.94
 INDEX = re.compile(r"index(_\d+)?|Unnamed: \d+|__index_level_\d+__")  # of a data frame
 PROBE = 100  # the cells in which to look for decimal commas
 TEXT = (pa.string(), pa.large_string())
@@ -41,18 +45,25 @@ class Sheet:
         return f"{self.unit} {self.lines[row]}" + (f", column {column!r}" if column else "")
 
     def find(self, name: str) -> str | None:
-        """The column of that name, or else the first to differ from it only in case."""
-        alike = [column for column in self.columns if column.casefold() == name.casefold()]
-        return name if name in self.columns else next(iter(alike), None)
+        """The column of that name, or else the first to differ from it only in its spelling."""
+        alike = (column for column in self.columns if loosely(column) == loosely(name))
+        return name if name in self.columns else next(alike, None)
 
     def take(self, rows: NDArray[np.int64]) -> Self:
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
 
     def text(self, column: str) -> list[str]:
-        return [
-            "" if cell is None else str(cell).strip() for cell in self.columns[column].to_pylist()
-        ]
+        """An accent is the same however it was typed."""
+        cells = ("" if cell is None else str(cell) for cell in self.columns[column].to_pylist())
+        return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+
+    def distinct(self, column: str) -> set[str]:
+        """The column's values, or enough of them to show that they are many."""
+        with suppress(pa.ArrowNotImplementedError):
+            cells = pc.unique(self.columns[column])[:PROBE].to_pylist()
+            return {"" if cell is None else str(cell).strip() for cell in cells}
+        return set()
 
     def numbers(
         self, columns: Sequence[str], remedy: str = "Correct it, or remove the row."
@@ -60,7 +71,11 @@ class Sheet:
         """(N, columns). A cell that is empty, or not a number, is refused by its place."""
         values = np.empty((len(self.lines), len(columns)))
         for k, column in enumerate(columns):
-            values[:, k] = self._parsed(column, remedy)
+            plain = self.plain_numbers(column)
+            if plain is None and (without := self._without_thousands(column, columns)):
+                return without.numbers(columns, remedy)
+            is_whole = plain is not None and not self.columns[column].null_count
+            values[:, k] = plain if is_whole else self._parsed(column, remedy)
         with_comma = self._first(",", columns)
         # Alone, 1,200 may be over a thousand. Beside 0,25 it cannot be, and beside 0.25 who knows.
         if with_comma and (self._first(r"\.", columns) or not self._first(DECIMAL_COMMA, columns)):
@@ -82,16 +97,27 @@ class Sheet:
             return np.asarray(read, np.float64)
         return None
 
-    def matrix(self, column: str) -> NDArray | None:
-        """(N, K), if every cell is a list of K numbers."""
+    def matrix(self, column: str, padding: float | None = None) -> NDArray | None:
+        """(N, K), if every cell is a list of K numbers or, given `padding`, of at most K."""
         cells = self.columns[column]
         if not isinstance(cells.type, LISTS) or cells.null_count:
             return None
         shortest, longest = pc.min_max(pc.list_value_length(cells)).as_py().values()
         require_size(len(cells), longest, f"column {column!r}")
         values = pc.list_flatten(cells).to_numpy()
-        is_even = 0 < shortest == longest and values.dtype.kind in "biuf"
-        return values.reshape(len(cells), longest) if is_even else None
+        if not shortest or values.dtype.kind not in "biuf":
+            return None
+        if shortest == longest:
+            return values.reshape(len(cells), longest)
+        if padding is None:
+            return None
+        padded = np.full((len(cells), longest), padding)
+        padded[np.arange(longest) < self.lengths(column)[:, None]] = values
+        return padded
+
+    def lengths(self, column: str) -> NDArray[np.int64]:
+        """(N,), of a column of lists."""
+        return pc.list_value_length(self.columns[column]).fill_null(0).to_numpy()
 
     def spread(self, columns: Iterable[str]) -> Self:
         """With NAME_0, NAME_1 and so on in place of each of these that is a `matrix`."""
@@ -127,6 +153,25 @@ class Sheet:
             self, columns=others | {name: pa.chunked_array([classes]).dictionary_encode()}
         )
 
+    def _without_thousands(self, column: str, columns: Sequence[str]) -> Self | None:
+        """If `column` shows which mark they have, all of `columns` lose it."""
+        marks = [mark for mark, sign in THOUSANDS.items() if self._first(sign, [column])]
+        if len(marks) != 1:
+            return None
+        grouped = re.compile(rf"\D*[1-9]\d{{0,2}}([{marks[0]}]\d{{3}})+([^\d{marks[0]}]\d*)?")
+        cleaned = {}
+        for name in (name for name in columns if self.columns[name].type in TEXT):
+            cells = self.text(name)
+            for row, cell in enumerate(cells):
+                if marks[0] in cell and not grouped.fullmatch(cell):
+                    raise InputError(
+                        f"{self.place(row, name)}: {marks[0]!r} marks thousands in column "
+                        f"{column!r}, and cannot in {cell[:40]!r}. Write every number alike."
+                    )
+            plain = [cell.replace(marks[0], "").replace(",", ".") for cell in cells]
+            cleaned[name] = pa.chunked_array([plain])
+        return replace(self, columns=self.columns | cleaned)
+
     def _matches(self, column: str, pattern: str) -> NDArray[np.bool_]:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             cells = pc.cast(self.columns[column], pa.string())
@@ -134,9 +179,6 @@ class Sheet:
         return np.zeros(len(self.lines), bool)
 
     def _parsed(self, column: str, remedy: str) -> NDArray[np.float64]:
-        plain = self.plain_numbers(column)
-        if plain is not None and not self.columns[column].null_count:
-            return plain
         values = np.empty(len(self.lines))
         for row, cell in enumerate(self.text(column)):
             if (value := parse_number(cell)) is None:
@@ -166,12 +208,20 @@ def parse_number(cell: str) -> float | None:
     plain = (
         cell.replace("−", "-").replace(",", ".").replace("∞", "inf").strip("' " + NO_BREAK_SPACE)
     )
+    if SPACED.fullmatch(plain):
+        plain = re.sub(r"[\s'’]", "", plain)
     try:
         if "_" in plain:  # Python alone reads 1_0 as ten
             return None
         return float(plain[:-1]) / 100 if plain.endswith("%") else float(plain)
     except ValueError:
         return None
+
+
+def loosely(name: str) -> str:
+    """Whatever its case, spacing and encoding of accents, a last stop, or a spreadsheet's '."""
+    plain = unicodedata.normalize("NFKC", name).casefold().removeprefix("'").removesuffix(".")
+    return " ".join(plain.split())
 
 
 def part_names(name: str, parts: int) -> list[str]:

@@ -9,52 +9,74 @@ from os.path import commonprefix
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.formats.sheet import INDEX, LISTS, Sheet, some
-from calibrant.data.labels import as_splits, match_labels, positions_by_name, value_of
-from calibrant.data.logits.rows import Columns, Kind, Outputs, as_logits, numbered
+from calibrant.data.formats.sheet import INDEX, LISTS, Sheet, loosely, some
+from calibrant.data.labels import UNLABELLED, as_splits, match_labels, side_of, value_of
+from calibrant.data.logits.rows import (
+    Columns,
+    Outputs,
+    as_logits,
+    as_row_weights,
+    names_class,
+    numbered,
+)
+from calibrant.data.roles import NONE, WEIGHTS, split_column, weight_column
 from calibrant.errors import InputError
+from calibrant.metrics.distributions import Kind
+from calibrant.numerics import first_true
 
-USUAL = {"logits": r"logits?[_ -](.+)", "probs": r"probs?[_ -](.+)"}
+USUAL: list[tuple[Kind, str]] = [  # logits first, as rounding costs them less
+    ("logits", r"logits?[_ -](.+)"),
+    ("probs", r"probs?[_ -](.+)"),
+    ("probs", r"\.pred_(?!class$)(.+)"),  # of tidymodels
+]
 
 
 def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
     kind, scored = _score_columns(sheet, columns)
-    names = list(scored.values())
+    names, label = list(scored.values()), sheet.find(_label_name(sheet, columns))
+    marks = sheet.plain_numbers(label) if labelled and label else None
+    if marks is not None and 0 < (marks == UNLABELLED).sum() < len(marks):
+        sheet = sheet.take(np.flatnonzero(marks != UNLABELLED))
     is_list = len(names) == 1 and isinstance(sheet.columns[names[0]].type, LISTS)
-    scores = _lists(sheet, names[0]) if is_list else sheet.numbers(names)
+    scores = _lists(sheet, names[0], kind) if is_list else sheet.numbers(names)
 
     def place(row: int, column: int | None = None) -> str:
         return sheet.place(row, None if column is None else names[0 if is_list else column])
 
     logits = as_logits(scores, kind, columns.binary, place).astype(np.float64, copy=False)
-    scoring = set(names)
+    scoring, choices = set(names), sheet.lengths(names[0]) if is_list else np.zeros(1)
     outputs = Outputs(
         kind=kind,
         classes=numbered(logits.shape[1]) if len(names) == 1 else tuple(scored),
         single=next(iter(scored)) if scores.shape[1] == 1 else None,
         logits=logits,
+        is_ragged=bool(np.ptp(choices)),
         others={k: v.combine_chunks() for k, v in sheet.columns.items() if k not in scoring},
     )
-    outputs.require_positive(("0", "false", "no", "negative"))
-    if labelled:
-        return _with_labels(outputs, sheet, columns, scored)
-    if sheet.blank and not outputs.others:
+    outputs.require_positive()
+    if not labelled:
+        if sheet.blank and not outputs.others:
+            raise InputError(
+                f"{sheet.unit} {sheet.blank[0]} has no scores, and the rows have no ids that would "
+                "show the gap in the output. Remove it, or add a column of ids."
+            )
+        return outputs
+    outputs = _with_labels(outputs, sheet, columns, scored)
+    if outputs.is_ragged and (row := first_true(outputs.truth >= choices)) is not None:
         raise InputError(
-            f"{sheet.unit} {sheet.blank[0]} has no scores, and the rows have no ids that would "
-            "show the gap in the output. Remove it, or add a column of ids."
+            f"{place(row)}: the label is {outputs.truth[row]}, past the last of this row's "
+            "choices. Count them from 0."
         )
-    return outputs
+    return _with_roles(outputs, sheet, columns)
 
 
-def _lists(sheet: Sheet, column: str) -> NDArray:
-    if (matrix := sheet.matrix(column)) is not None:
-        return matrix
-    lengths = [len(cell or ()) for cell in sheet.columns[column].to_pylist()]
-    row = next((row for row, length in enumerate(lengths) if length != max(lengths[0], 1)), 0)
-    raise InputError(
-        f"{sheet.place(row, column)}: expected a list with a number for each class. Give lists of "
-        "numbers, all of one length."
-    )
+def _lists(sheet: Sheet, column: str, kind: Kind) -> NDArray:
+    if (matrix := sheet.matrix(column, padding=-np.inf if kind == "logits" else 0.0)) is None:
+        raise InputError(
+            f"{sheet.place(int(sheet.lengths(column).argmin()), column)}: expected a list with a "
+            "number for each class. Give every row one."
+        )
+    return matrix
 
 
 def _with_labels(
@@ -65,14 +87,23 @@ def _with_labels(
     label = _required(sheet, label, "--label")
     cells = sheet.text(label)
     if outputs.single:
-        outputs = replace(outputs, classes=_two_classes(cells, outputs.single))
+        outputs = replace(outputs, classes=_two_classes(set(cells), outputs.single))
     elif len(scored) > 1:  # a label may be its column's whole name, as Iris-setosa is
         whole = {column: name for name, column in scored.items() if column not in scored}
         cells = [whole.get(cell, cell) for cell in cells]
-    labels, by_position = match_labels(cells, outputs.classes, partial(sheet.place, column=label))
-    outputs = replace(outputs, labels=labels, by_position=by_position)
-    if columns.split or sheet.find("split"):
-        split = _required(sheet, columns.split or "split", "--split-column")
+    place = partial(sheet.place, column=label)
+    labels, by_position = match_labels(cells, outputs.classes, outputs.logits, place)
+    return replace(outputs, labels=labels, by_position=by_position)
+
+
+def _with_roles(outputs: Outputs, sheet: Sheet, columns: Columns) -> Outputs:
+    """With the splits, groups and weights."""
+    taken = {sheet.find(name) for name in (_label_name(sheet, columns), columns.group) if name}
+    free = [name for name in outputs.others if name not in taken]
+    split = columns.split or sheet.find("split")
+    split = split or split_column(free, sheet.distinct, f"give --split-column {NONE}")
+    if split and split != NONE:
+        split = _required(sheet, split, "--split-column")
         splits = as_splits(sheet.text(split), partial(sheet.place, column=split))
         outputs = replace(outputs, splits=splits)
     if columns.group:
@@ -80,6 +111,10 @@ def _with_labels(
         if "" in (cells := sheet.text(group)):
             raise InputError(f"{sheet.place(cells.index(''), group)} is empty. Give it a group.")
         outputs = replace(outputs, groups=np.array(cells))
+    if (weight := columns.weight or weight_column(free)) and weight != NONE:
+        weight = _required(sheet, weight, "--weight")
+        weights = as_row_weights(sheet.numbers([weight])[:, 0], partial(sheet.place, column=weight))
+        outputs = replace(outputs, weights=weights)
     return outputs
 
 
@@ -90,12 +125,19 @@ def _label_name(sheet: Sheet, columns: Columns) -> str:
     return columns.label or ("labels" if is_plural else "label")
 
 
-def _two_classes(labels: list[str], positive: str) -> tuple[str, ...]:
+def _two_classes(labels: set[str], score: str) -> tuple[str, ...]:
     """Beside `prob_spam` alone, the other word among the labels is the first class."""
-    found = positions_by_name(set(labels), [positive])
-    others = [label for label, position in found.items() if position is None]
-    is_named = len(others) == 1 < len(found) and others[0] and value_of(others[0]) is None
-    return (others[0], positive) if is_named else numbered(2)
+    words = {loosely(label): label for label in sorted(labels)}.values()
+    if len(words) != 2 or any(not word or value_of(word) is not None for word in words):
+        return numbered(2)
+    # By length, so that `not_spam` is not taken for `spam`.
+    first, second = sorted(words, key=lambda w: (names_class(score, w) * len(w), side_of(w) or 0))
+    if not names_class(score, second) and (side_of(first), side_of(second)) != (0, 1):
+        raise InputError(
+            f"its only score, {score!r}, does not say whether it is that of {first!r} or of "
+            f"{second!r}. Call it after its class, as in prob_{second}."
+        )
+    return first, score if loosely(score) == loosely(second) else second
 
 
 def _score_columns(sheet: Sheet, columns: Columns) -> tuple[Kind, dict[str, str]]:
@@ -103,12 +145,14 @@ def _score_columns(sheet: Sheet, columns: Columns) -> tuple[Kind, dict[str, str]
     declared: list[tuple[Kind, str | None]] = [("logits", columns.logits), ("probs", columns.probs)]
     for kind, given in declared:
         if given:
-            roles = (_label_name(sheet, columns), columns.split or "split", columns.group or "")
+            roles = [_label_name(sheet, columns), columns.split or "split", columns.group or ""]
+            roles += [columns.weight or "", *filter(WEIGHTS.fullmatch, sheet.columns)]
             return kind, _given_columns(sheet, given, f"--{kind}", set(map(sheet.find, roles)))
-    for kind, _ in declared:  # logits first, as rounding costs them less
-        found = {
-            m[1]: m[0] for name in sheet.columns if (m := re.fullmatch(USUAL[kind], name, re.I))
-        }
+    for kind, usual in USUAL:
+        found: dict[str, str] = {}
+        for match in filter(None, map(re.compile(usual, re.I | re.S).fullmatch, sheet.columns)):
+            if (other := found.setdefault(match[1], match[0])) != match[0]:
+                raise InputError(f"{other!r} and {match[0]!r} are of one class. Remove one.")
         strays = [column for name, column in found.items() if not name.isdecimal()]
         if strays and len(found) - len(strays) >= 2:
             raise InputError(

@@ -1,12 +1,11 @@
-"""Which of a user's rows calibrate, and which test."""
+"""Which of a user's rows calibrate, and which test. Copies of a row never do both."""
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from calibrant.data.copies import joined, originals
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.splits import folds
 from calibrant.errors import InputError, warn
@@ -19,7 +18,7 @@ class Partition:
     val: Outputs
     test: Outputs
     train: Outputs | None
-    note: str = ""  # says so, if the split is ours
+    note: str = ""  # says so, if the split is ours or was changed
 
     @property
     def companions(self) -> list[Path]:
@@ -32,17 +31,17 @@ def partition(outputs: Outputs, seed: int) -> Partition:
     train = outputs.of("train") if "train" in outputs.split_names else None
     unseen = [split for split in outputs.split_names if split != "train"]
     if len(unseen) == 2:
-        return Partition(outputs.of("val"), outputs.of("test"), train)
+        return kept_apart(outputs.of("val"), outputs.of("test"), train)
     if train and not unseen:
         raise InputError("it has only train rows. Add rows that the network was not trained on.")
-    rows = outputs.of(unseen[0]) if unseen else outputs
+    rows = independent(outputs.of(unseen[0]) if unseen else outputs)
     halves = folds(groups_of(rows), 2, seed)
     if len(halves) < 2:
         unit = "row" if rows.groups is None else "group"
         raise InputError(f"one {unit} cannot both calibrate and test. Give more.")
     val, test = map(rows.take, halves)
     lack = f"no {'val' if unseen == ['test'] else 'test'} split" if unseen else "no splits"
-    whole = "" if rows.groups is None else ", keeping groups whole"
+    whole = "" if rows.groups is None else ", keeping groups whole and copies together"
     return Partition(
         val,
         test,
@@ -51,6 +50,40 @@ def partition(outputs: Outputs, seed: int) -> Partition:
         f"split at random with seed {seed}{whole}: {len(val)} to calibrate and "
         f"{len(test)} to test.",
     )
+
+
+def kept_apart(val: Outputs, test: Outputs, train: Outputs | None) -> Partition:
+    """The user's own splits, less the calibration rows that would leak test rows into a fit."""
+    if (val.weights is None) != (test.weights is None):
+        raise InputError("only one of its splits has weights. Give them for val and test alike.")
+    first = originals(np.r_[test.logits, val.logits], np.r_[test.truth, val.truth])[len(test) :]
+    is_shared = first < len(test)
+    is_shared |= np.array_equal(val.logits, test.logits) and np.array_equal(val.truth, test.truth)
+    if val.groups is not None and test.groups is not None:
+        is_shared |= np.isin(val.groups, test.groups)
+    if is_shared.all():
+        raise InputError(
+            "every calibration row is also a test row, or of a test row's group. Give each set "
+            "rows of its own."
+        )
+    note = ""
+    if is_shared.any():
+        note = f"{is_shared.sum()} calibration rows are copies of test rows, or of their groups, "
+        note += "and were left out."
+        val = val.take(np.flatnonzero(~is_shared))
+    return Partition(independent(val), independent(test), train, note)
+
+
+def independent(rows: Outputs) -> Outputs:
+    """The rows that count, with copies in one group."""
+    if rows.weights is not None and not rows.weights.all():
+        if not rows.weights.any():
+            raise InputError("every row of a split has the weight 0. Give some a positive one.")
+        rows = rows.take(np.flatnonzero(rows.weights))
+    first = originals(rows.logits, rows.truth)
+    if (first == np.arange(len(rows))).all():
+        return rows
+    return replace(rows, groups=first if rows.groups is None else joined(rows.groups, first))
 
 
 def groups_of(outputs: Outputs) -> np.ndarray:
@@ -66,29 +99,3 @@ def warn_of_thin_data(val: Outputs) -> None:
             f"The calibration rows have no label of {len(absent)} of the classes, such as "
             f"{absent[0]!r}. A calibrator with weights for each class will learn to avoid those."
         )
-
-
-def warn_of_overlap(val: Outputs, test: Outputs) -> None:
-    if shared := suspiciously_shared(_keys(val), _keys(test)):
-        warn(
-            f"{shared} of the {len(test)} test rows are also calibration rows. The overlap "
-            "flatters every calibrator: keep the two sets apart."
-        )
-    if val.groups is None or test.groups is None:
-        return
-    if common := len(np.intersect1d(val.groups, test.groups)):
-        warn(f"{common} groups overlap the calibration and test rows. Keep each on one side.")
-
-
-def suspiciously_shared(fitted: Sequence[Hashable], tested: Sequence[Hashable]) -> int:
-    """How many of the tested rows are also fitted ones, or 0 if chance could explain them."""
-    seen = Counter(fitted)
-    shared = sum(row in seen for row in tested)
-    # Coarse values repeat by chance, and then about as often within the fitted rows.
-    by_chance = sum(count for count in seen.values() if count > 1) / len(fitted)
-    return shared if shared / len(tested) > 2 * by_chance + 0.002 or seen == Counter(tested) else 0
-
-
-def _keys(outputs: Outputs) -> list[int]:
-    rows = zip(outputs.logits, outputs.truth.tolist(), strict=True)
-    return [hash((row.tobytes(), label)) for row, label in rows]

@@ -13,8 +13,9 @@ from calibrant.data.formats.sheet import Sheet, parse_number, some
 from calibrant.data.formats.unpack import read_bytes
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.from_sheet import outputs_of_sheet
-from calibrant.data.logits.partition import Partition, partition
+from calibrant.data.logits.partition import Partition, kept_apart, partition
 from calibrant.data.logits.rows import Columns, Outputs
+from calibrant.data.roles import NONE
 from calibrant.errors import InputError, within
 from calibrant.numerics import Floats
 
@@ -54,7 +55,11 @@ def read_partition(
     """`path` holds the test rows, and the calibration rows too unless `val` is given."""
     if val:
         held_out, own = read_calibration_rows(val, train, columns)
-        return Partition(held_out, _read_split(path, "test", columns, held_out, val), own)
+        test = _read_split(path, "test", columns, held_out, val)
+        if len(test.classes) > len(held_out.classes):
+            held_out = held_out.padded(len(test.classes))
+        with within(path):
+            return kept_apart(held_out, test, own)
     outputs = read_outputs(path, columns)
     with within(path):
         rows = partition(outputs, seed)
@@ -114,9 +119,8 @@ def _outputs_of_lone_array(arrays: Arrays, path: Path, columns: Columns, labelle
         label = str(path.with_name(KIND_IN_NAME.sub("labels", path.name)))
         if not (words and Path(label).exists()):
             raise InputError("it is one array, without labels. Name their file with --label.")
-    files = {
-        name: Path(name).expanduser() for name in (label, columns.split, columns.group) if name
-    }
+    named = (label, columns.split, columns.group, columns.weight)
+    files = {name: Path(name).expanduser() for name in named if name and name != NONE}
     arrays = {kinds.pop(): arrays[ALONE]} | {name: read_array(file) for name, file in files.items()}
     columns = replace(columns, label=label, logits=None, probs=None)
     return replace(outputs_of_arrays(arrays, columns, labelled), companions=tuple(files.values()))
@@ -133,4 +137,6 @@ def _read_split(path: Path, split: str, columns: Columns, like: Outputs, other: 
         if outputs.kind != like.kind:
             raise InputError(f"it holds {outputs.kind} but {other} has {like.kind}. Give one kind.")
         rows = outputs.of(split) if outputs.split_names else outputs
+        if split == "test" and like.is_ragged and len(rows.classes) > len(like.classes):
+            return rows  # a question may have more choices than any that calibrates
         return rows.aligned(like.classes, str(other))

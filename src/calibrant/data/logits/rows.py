@@ -1,27 +1,27 @@
 """A classifier's outputs as a user's file holds them, and the checks that every format gets."""
 
-import warnings
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from calibrant.data.labels import positions_by_name
+from calibrant.data.labels import positions_by_name, side_of
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
-from calibrant.metrics.distributions import on_simplex
+from calibrant.metrics.distributions import Kind, are_probabilities, on_simplex
 from calibrant.numerics import Floats, Labels, first_true
 
-Kind = Literal["logits", "probs"]
 Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
 SPLITS = ("train", "val", "test")
+BY_ROW = ("logits", "labels", "splits", "groups", "weights")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Columns:
     """Where to look, for a file that does not use the usual names."""
 
@@ -30,7 +30,9 @@ class Columns:
     probs: str | None = None
     split: str | None = None
     group: str | None = None
+    weight: str | None = None
     binary: bool = False  # whether a single score is that of class 1 of two
+    classes: int | None = None  # how many are expected, which tells their axis if no labels do
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +44,9 @@ class Outputs:
     labels: Labels | None = None  # (N,)
     by_position: bool = False  # whether the labels only counted columns that have names
     splits: NDArray[np.str_] | None = None  # (N,) of SPLITS
-    groups: NDArray[np.str_] | None = None  # (N,): rows of one group stay on one side of any split
+    groups: NDArray | None = None  # (N,): rows of one group stay on one side of any split
+    weights: Floats | None = None  # (N,)
+    is_ragged: bool = False  # whether some rows have fewer classes, and −inf for the rest
     taken: Labels | None = None  # (N,): which of the file's rows these are, if not all of them
     others: dict[str, pa.Array] = field(default_factory=dict)  # all but the scores, as found
     companions: tuple[Path, ...] = ()  # other files that were read, such as one of labels
@@ -62,7 +66,7 @@ class Outputs:
     @property
     def masks(self) -> bool:
         """A logit of −inf rules its class out, but a probability of 0 may be a rounded one."""
-        return self.kind == "logits"
+        return self.kind == "logits" or self.is_ragged
 
     @property
     def split_names(self) -> list[str]:
@@ -77,31 +81,38 @@ class Outputs:
         return self.take(np.flatnonzero(self.splits == split))
 
     def take(self, rows: Labels) -> Self:
-        return replace(
-            self,
-            logits=self.logits[rows],
-            labels=None if self.labels is None else self.labels[rows],
-            splits=None if self.splits is None else self.splits[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            taken=self.rows[rows],
-            others={},  # only `apply` needs them, and it keeps every row
-        )
+        columns = {name: vars(self)[name] for name in BY_ROW if vars(self)[name] is not None}
+        kept = {name: values[rows] for name, values in columns.items()}
+        # Only `apply` needs the others, and it keeps every row.
+        return replace(self, **kept, taken=self.rows[rows], others={})
 
-    def require_positive(self, negatives: tuple[str, ...]) -> None:
-        if self.single and self.single.lower() in map(str.lower, negatives):
+    def padded(self, classes: int) -> Self:
+        """With so many choices, of which no row has the further ones."""
+        lacking = [(0, 0), (0, classes - len(self.classes))]
+        logits = np.pad(self.logits, lacking, constant_values=-np.inf)
+        return replace(self, logits=logits, classes=numbered(classes), is_ragged=True)
+
+    def require_positive(self, first_class: str = "") -> None:
+        """A lone score called X0, p_no or prob_ham is that of the first class."""
+        last_word = re.findall(r"[0-9]+|[^\W\d_]+", self.single or "")[-1:]
+        if self.single and (
+            names_class(self.single, first_class) or [*map(side_of, last_word)] == [0]
+        ):
             raise InputError(
-                f"its only score is named after the first class, {self.single!r}, but --binary "
-                "takes that of the second. Give that one, or both."
+                f"its only score, {self.single!r}, seems to be that of the first class, but "
+                "--binary takes that of the second. Give that one, or both, or rename it."
             )
 
     def aligned(self, classes: tuple[str, ...], owner: str) -> Self:
         """With its columns in the order of `classes`, which are those of `owner`."""
+        if self.is_ragged and len(classes) > len(self.classes):
+            return self.padded(len(classes))
         if len(classes) != len(self.classes):
             raise InputError(
                 f"it has {len(self.classes)} classes but {owner} has {len(classes)}. "
                 "Give outputs of the same network."
             )
-        self.require_positive(classes[:1])
+        self.require_positive(classes[0])
         if self.single:
             return replace(self, classes=classes)
         found = positions_by_name(classes, self.classes)
@@ -126,6 +137,11 @@ def numbered(classes: int) -> tuple[str, ...]:
     return tuple(map(str, range(classes)))
 
 
+def names_class(column: str, name: str) -> bool:
+    """Whether a column is called after a class, as p_spam is after spam."""
+    return bool(name and re.fullmatch(rf"(?is)(.*[_ .-])?{re.escape(name)}", column))
+
+
 def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArray:
     """(N, K) logits from declared scores, which are refused by place if they cannot be such.
 
@@ -137,6 +153,11 @@ def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArr
         raise InputError(
             f"{place(row, column)} is {scores[row, column]}. "
             "Give a finite number, or remove the row."
+        )
+    if kind == "logits" and are_probabilities(scores) and (binary or scores.shape[1] > 1):
+        raise InputError(
+            "its logits are all such as probabilities would be, which true logits never are. "
+            "Call them probs or prob_*, or name them with --probs."
         )
     if scores.shape[1] == 1:
         if not binary:
@@ -157,10 +178,10 @@ def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArr
         return Categorical.from_probs(scores).log_probs
     if (row := first_true(np.isneginf(largest))) is not None:
         raise InputError(f"{place(row)}: every logit is -inf. Remove the row.")
-    if all(on_simplex(rows.astype(np.float64)).all() for rows in (scores[:1], scores)):
-        warnings.warn(
-            "These logits are all non-negative and sum to one. They are read as logits, as named: "
-            "if they are probabilities, name them so (probs, prob_*, or --probs).",
-            stacklevel=2,
-        )
     return scores
+
+
+def as_row_weights(values: NDArray, place: Locate) -> Floats:
+    if (row := first_true(~(np.isfinite(values) & (values >= 0)))) is not None:
+        raise InputError(f"{place(row)}: the weight is {values[row]}. Give a number from 0.")
+    return values.astype(np.float64)

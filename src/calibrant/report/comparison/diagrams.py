@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from calibrant.calibrators.base import Rows
+from calibrant.data.logits.rows import Outputs
 from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.trials import BASELINE
-from calibrant.metrics import Categorical, Estimate, ece
+from calibrant.metrics import Categorical, Estimate
 from calibrant.metrics.reliability import BINS, if_calibrated, reliability
-from calibrant.numerics import Labels
 from calibrant.report.headings import heading
 from calibrant.report.style import GREY, colour
 
@@ -38,7 +39,7 @@ def differences(evaluation: Comparison) -> Figure | None:
 def reliability_diagrams(evaluation: Comparison) -> Figure:
     figure, parts = _grid(len(evaluation.predictions), width=2.8, height=3.6)
     for part, (method, prediction) in zip(parts, evaluation.predictions.items(), strict=False):
-        _diagram(part, method, prediction, evaluation.test.truth)
+        _diagram(part, method, prediction, evaluation.test)
     return figure
 
 
@@ -55,7 +56,8 @@ def ece_against_draws(evaluation: Comparison) -> Figure | None:
         held_out = state.get("held_out_ece_")
         most = state["draws_"] if held_out is None else len(held_out)
         draws, axes = np.arange(1, most + 1), part.add_axes((0.18, 0.18, 0.76, 0.72))
-        errors = fit.ece_by_draws(test.logits, test.truth, most)  # type: ignore[union-attr]
+        rows = Rows(test.logits, test.truth, test.weights)
+        errors = fit.ece_by_draws(rows, most)  # type: ignore[union-attr]
         axes.plot(draws, 100 * errors, color=colour(method), label="test")
         if held_out is not None:
             axes.plot(draws, 100 * held_out, color=GREY, linewidth=1, label="calibration")
@@ -85,16 +87,16 @@ def _intervals(axes: Axes, estimates: Mapping[str, Estimate], scale: float) -> N
     axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True))
 
 
-def _diagram(part: FigureBase, method: str, prediction: Categorical, labels: Labels) -> None:
+def _diagram(part: FigureBase, method: str, prediction: Categorical, test: Outputs) -> None:
     upper, lower = part.add_axes((0.2, 0.37, 0.72, 0.55)), part.add_axes((0.2, 0.14, 0.72, 0.19))
-    found = reliability(prediction, labels)
-    by_chance = [simulated.accuracy for simulated in if_calibrated(prediction)]
+    found = reliability(prediction, test.truth, BINS, test.weights)
+    by_chance = [simulated.accuracy for simulated in if_calibrated(prediction, BINS, test.weights)]
     low, high = np.quantile(by_chance, [0.025, 0.975], axis=0)
     upper.bar(found.bins / BINS, high - low, 1 / BINS, low, align="edge", color="0.87", linewidth=0)
     upper.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1)
     upper.plot(found.confidence, found.accuracy, "o-", color=colour(method), ms=4, clip_on=False)
     upper.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1], ylabel="Accuracy")
-    upper.set_title(f"{method}: ECE {ece(prediction, labels):.2%}")
+    upper.set_title(f"{method}: ECE {found.weighted_gaps.sum():.2%}")
     bars = lower.bar(
         found.bins / BINS, found.rows, 1 / BINS, align="edge", color=colour(method), lw=0
     )

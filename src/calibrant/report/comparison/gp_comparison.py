@@ -36,10 +36,10 @@ def write_gp_comparison(
 ) -> Path:
     """`warnings` are those about the data. Returns the report."""
     matplotlib.use("agg")
-    view = view_of(evaluation)
-    names = OF_TASK[view.task] if any(trial.scores for trial in evaluation.trials) else ()
+    view, models = view_of(evaluation), evaluation.of_models
+    names = OF_TASK[view.task] if any(trial.scores for trial in models.trials) else ()
     with theme():
-        drawn = {name: grid_images(FIGURES[name][0](evaluation, view)) for name in names}
+        drawn = {name: grid_images(FIGURES[name][0](models, view_of(models))) for name in names}
     page = render(
         "gp.html.jinja",
         evaluation=evaluation,
@@ -47,7 +47,7 @@ def write_gp_comparison(
         caption=caption(evaluation),
         tables=view.tables(),
         figures=[(FIGURES[name][1], drawn[name]["png"]) for name in drawn],
-        models={trial.model.name: trial.model.settings for trial in evaluation.trials},
+        models={trial.model.name: trial.model.settings for trial in models.trials},
     )
     files = score_files("scores", score_table(evaluation)) | {REPORT: page.encode()}
     folder.write(figure_files(drawn) | files)

@@ -28,6 +28,7 @@ def caption(evaluation: GPEvaluation) -> str:
     if table.is_test is not None:
         return f"Scores on the {table.is_test.sum()} rows of the fixed test set."
     whole = "" if table.groups is None else ", with each group on one side"
+    whole = whole if table.times is None else ", forward in time"
     if len(splits) == 1:
         return f"Test scores on split {splits[0]}{whole}."
     return f"Test scores, as mean ± standard error over {len(splits)} splits{whole}."

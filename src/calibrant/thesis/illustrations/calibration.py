@@ -69,7 +69,7 @@ class Classes:
         """How often Y = 1 in each bin of the probability that the model gives it."""
         x, y = self.sample(COUNTED)
         forecasts = self.posterior(x[:, 0], power)
-        return binned(by_width(forecasts, BINS), forecasts, y == 1)
+        return binned(by_width(forecasts, BINS), forecasts, y == 1, np.ones(len(y)))
 
 
 OVERLAPPING = Classes(distance=1.5)

@@ -16,15 +16,16 @@ networks:
     validation: published
     # Chosen on the validation rows of the baseline, to be both accurate and over-confident.
     training:
-      {optimiser: muon, epochs: 10, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
+      {optimiser: muon, epochs: 6, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
   - {<<: *network, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: 1-2}
 
   # Tables 4.2, 4.4 and 4.5. The thesis has no calibrators' settings for these networks, so they
   # are the recipe's defaults, with the 30 draws a step that it most often gives MFVI on CIFAR-10.
-  - <<: *network
+  - &posthoc
+    <<: *network
     part: chapter4
     plugins: [calibrator]
-    backbones: [resnet7, densenet8, convnet8]
+    backbones: [resnet7, densenet8]
     losses: [baseline]
     seeds: [1]
     calibrators:
@@ -35,6 +36,7 @@ networks:
       - ne
       - mfvilr
       - gpcal
+  - {<<: *posthoc, backbones: [convnet8], calibrators: [*ts, *ne, *mfvilr, ne, mfvilr, gpcal]}
 
   # Figure 4.4: the three quickest settings that the thesis chose for its own CIFAR-10 networks
   - <<: *network

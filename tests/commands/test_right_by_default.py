@@ -180,7 +180,7 @@ def test_tokens_and_pixels_are_rows_and_stay_with_their_text_or_image(
     [
         ('[{"label": 0, "logits": [1, 2]}]', "one JSON list"),
         ('{"label": [0, 1], "logits": [[1, 2], [2, 1]]}', "not JSON lines"),
-        ('{"label": 0, "logits": [1, 2]}\n{"label": 0, "log', "not sound JSON lines"),
+        ('{"label": 0, "logits": [1, 2]}\n{"label": 0, "log', "line 2 is no whole JSON record"),
         ("<!DOCTYPE html><html>404</html>", "HTML"),
         ("1 1:0.5 2:0.25\n", "LIBSVM"),
     ],

@@ -1,5 +1,6 @@
 """Which rows of a user's table may test, so that none of them leaks into a fit."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,13 +11,14 @@ from numpy.typing import NDArray
 from calibrant.data.containers import Table
 from calibrant.data.copies import originals
 from calibrant.data.encoding import Encoding
-from calibrant.data.features import feature_of, numbers_of
+from calibrant.data.features import Feature, feature_of, numbers_of
 from calibrant.data.formats.sheet import Sheet, some
 from calibrant.data.labels import as_splits
 from calibrant.data.roles import NONE
 from calibrant.errors import InputError
 
 BY_ROW = ("inputs", "targets", "groups", "is_test", "times")
+DATE, LEAST_DATE = re.compile(r"(?i)(.*[_ .])?(date|datetime|day|timestamp)"), 10_000
 
 
 def marked_test_rows(sheet: Sheet, column: str) -> NDArray[np.bool_]:
@@ -29,7 +31,7 @@ def with_times(
     table: Table, sheet: Sheet, encoding: Encoding, asked: str | None, is_fixed: bool
 ) -> tuple[Table, list[str]]:
     """With the times by which it is split, if it has dates; and a note of that."""
-    dates = [feature.name for feature in encoding.features if feature.kind == "date"]
+    dates = [feature.name for feature in encoding.features if _holds_dates(sheet, feature)]
     if asked == NONE or is_fixed or not (asked or dates):
         return table, []
     if table.groups is not None:
@@ -47,6 +49,13 @@ def with_times(
         raise InputError(f"it has no dates or numbers called {asked!r}. Give --time such a column.")
     note = f"Scored forward in time, by {name!r}. For random splits, give --time {NONE}."
     return replace(table, times=numbers_of(sheet, [feature])[name]), [note]
+
+
+def _holds_dates(sheet: Sheet, feature: Feature) -> bool:
+    """They may be numbers: a spreadsheet's days, Unix times, or as in 20241231."""
+    if feature.kind == "number" and DATE.fullmatch(feature.name):
+        return bool(numbers_of(sheet, [feature])[feature.name].min() > LEAST_DATE)
+    return feature.kind == "date"
 
 
 def with_test_rows(

@@ -1,19 +1,19 @@
 """Tables in JSON lines and in ARFF, and the formats that are only known by name."""
 
 import io
+import json
 import re
 
 import numpy as np
 import pyarrow as pa
 
 from calibrant.data.formats.arrays import as_text
-from calibrant.data.formats.delimited import BLOCK
 from calibrant.data.formats.limits import require_size
 from calibrant.data.formats.sheet import Sheet, named
 from calibrant.errors import InputError, reason
 
 START = rb"(?:\xef\xbb\xbf)?\s*"
-JSON_LINES = re.compile(START + rb'\{\s*"')
+JSON_LINES = re.compile(START + rb'((#|//|```).*\n)*\{\s*"')
 ARFF = re.compile(START + rb"(?i:(%[^\n]*\n\s*)*@relation\s)")
 AS_LINES = 'Save it with one record to a line, as by to_json(orient="records", lines=True).'
 UNREAD = {
@@ -37,18 +37,28 @@ def refuse_other_formats(content: bytes) -> None:
 
 
 def json_lines(content: bytes) -> Sheet:
-    from pyarrow import json
-
-    lines = [number for number, line in enumerate(io.BytesIO(content), 1) if line.strip()]
-    require_size(len(lines), 1)
+    """Not by Arrow's reader, which refuses the -Infinity that Python writes for a masked class."""
+    require_size(content.count(b"\n"), 1)
+    records = {}
+    for number, line in enumerate(content.splitlines(), 1):
+        try:
+            records |= {number: dict(json.loads(line))} if line.strip() else {}
+        except (ValueError, TypeError, RecursionError) as error:
+            fault = getattr(error, "msg", reason(error))
+            raise InputError(
+                f"line {number} is no whole JSON record ({fault}). {AS_LINES}"
+            ) from None
     try:
-        table = json.read_json(pa.BufferReader(content), json.ReadOptions(block_size=BLOCK))
-    except pa.ArrowException as error:
-        raise InputError(f"it is not sound JSON lines ({reason(error)}). {AS_LINES}") from None
-    is_nested = all(pa.types.is_nested(column.type) for column in table.columns)
-    if table.num_rows != len(lines) or (table.num_rows == 1 and is_nested):
+        table = pa.Table.from_struct_array(pa.array(records.values()))
+    except (pa.ArrowException, OverflowError) as error:
+        raise InputError(
+            f"a key has values of several types ({reason(error)}). Give it one."
+        ) from None
+    if len(table) == 1 and all(pa.types.is_nested(column.type) for column in table.columns):
         raise InputError(f"it is JSON, but not JSON lines. {AS_LINES}")
-    return Sheet(named(list(zip(table.column_names, table.columns, strict=True))), "line", lines)
+    return Sheet(
+        named(list(zip(table.column_names, table.columns, strict=True))), "line", [*records]
+    )
 
 
 def arff(content: bytes) -> Sheet:

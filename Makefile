@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run rehearse bench reference slice test test-fast test-readme test-quick test-rehearsal test-slurm test-zoo test-logits lint format install
+.PHONY: run rehearse bench reference slice test test-fast test-readme test-quick test-rehearsal test-slurm test-zoo test-gpu test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -37,6 +37,11 @@ test-slurm: $(INSTALLED)
 
 test-zoo: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m zoo
+
+# What `make test` does on a pretended GPU, on a real one; then the benchmark's rows that use it.
+test-gpu: $(INSTALLED)
+	TORCH_DISABLE_NATIVE_JIT=1 $(BIN)/pytest -m gpu tests/gpu
+	$(BIN)/python -m benchmarks augmentation training training-small
 
 # LOGITS is the folder of the twelve public sets that docs/results.md lists.
 test-logits: $(INSTALLED)

@@ -1,7 +1,7 @@
 # Every key is optional. `snakemake --config KEY=VALUE` overrides this file.
 # See docs/studies.md.
 
-# quick, cifar, cpu, thesis, or the path of your own study's YAML file.
+# quick, cifar, cpu, thesis-short, thesis, or the path of your own study's YAML file.
 # Unset, it is thesis under the SLURM profile and quick otherwise.
 study:
 
@@ -26,7 +26,21 @@ plugins: []
 # false leaves the zoo of backbones out of the thesis study. It is most of the cost.
 zoo: true
 
-# Unset, the cluster's defaults apply. GPU jobs use slurm_partition unless they have their own.
+# Unset, the cluster's defaults apply. GPU jobs use these unless they have their own. See docs/slurm.md.
 slurm_account:
 slurm_partition:
+slurm_qos:
+slurm_constraint:
 slurm_gpu_partition:
+slurm_gpu_qos:
+slurm_gpu_constraint:
+
+# As SLURM names it, such as a100.
+slurm_gpu_type:
+
+# The longest job allowed, such as 4:00:00, if a QOS allows less than the partition does.
+slurm_time_limit:
+
+# The speeds from which the GPU jobs' times are estimated. `calibrant doctor` measures your card's.
+gpu_tflops: 20
+gpu_float64_tflops: 1

@@ -2,6 +2,8 @@
 # device, memory and time in its study. See docs/slurm.md.
 executor: slurm
 jobs: 100
+# Jobs at a time on the login node, which others use too.
+local-cores: 4
 keep-going: true
 rerun-incomplete: true
 latency-wait: 60

@@ -13,6 +13,7 @@ from calibrant.datasets import downloads
 from calibrant.datasets.raw_files import RawFile, Unavailable, opened
 from calibrant.datasets.tables.parsing import numbers
 from calibrant.errors import InputError
+from calibrant.runtime import progress
 
 TEXT = b"1,2\n3,4\n"
 CHECKSUM = "sha256:" + hashlib.sha256(TEXT).hexdigest()
@@ -65,13 +66,13 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_bad_download_is_refused_and_leaves_nothing(server, tmp_path, fault):
+def test_a_bad_download_is_refused_and_not_kept(server, tmp_path, fault):
     raw, answer, cause = FAULTS[fault]
     server.answers = [answer]
     message = f"did not give {raw.name} .*{cause}.* put it in {re.escape(str(tmp_path / 'data'))}"
     with pytest.raises(Unavailable, match=message):
         read(raw, server, tmp_path / "data")
-    assert files_in(tmp_path) == []
+    assert [name for name in files_in(tmp_path) if not name.endswith(".part")] == []
     assert server.requests == (1 if fault in ("404", "HTML without a checksum") else 3)
 
 
@@ -86,6 +87,28 @@ def test_a_passing_fault_is_outlasted(server, tmp_path, monkeypatch, fault):
     server.answers = [fault, (200, TEXT, None)]
     assert read(PLAIN, server) == [[1, 2], [3, 4]]
     assert (server.requests, files_in(tmp_path)) == (2, ["cache/rows.txt"])
+
+
+@pytest.mark.parametrize("then", ["the same", "no ranges", "revised"])
+def test_a_download_that_broke_goes_on_at_the_next_start(server, tmp_path, then):
+    old, new = (row * 2**16 for row in (b"1,2\n", b"3,4\n"))
+    server.answers = [(200, old[: 2**17], len(old))]
+    with pytest.raises(Unavailable, match="IncompleteRead"):
+        read(UNCHECKED, server)
+    server.answers, server.has_ranges = [(200, old, None)], then != "no ranges"
+    if then == "revised":
+        server.answers, server.etag = [(200, new, None)], '"2"'
+    assert read(UNCHECKED, server) == [[3, 4] if then == "revised" else [1, 2]] * 2**16
+    assert server.starts[-1] == (2**17 if then == "the same" else 0)
+    assert files_in(tmp_path) == ["cache/rows.txt"]
+
+
+def test_a_second_address_is_tried_and_named_if_it_fails_too(server):
+    raw = replace(PLAIN, second_url=f"{server.url}mirror")
+    server.answers = [(404, HTML, None), (403, HTML, None), (404, HTML, None), (200, TEXT, None)]
+    with pytest.raises(Unavailable, match=r"404 .* nor did .*mirror: .*403"):
+        read(raw, server)
+    assert read(raw, server) == [[1, 2], [3, 4]]
 
 
 def test_a_server_that_is_down_is_named_in_plain_words(server, caplog):
@@ -110,7 +133,7 @@ def test_a_full_disk_is_not_tried_again(server, tmp_path, monkeypatch):
 def test_a_damaged_cached_file_is_replaced_with_progress_shown(
     server, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(downloads, "SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     caplog.set_level("INFO", "calibrant")
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/rows.txt").write_bytes(TEXT[:4])

@@ -1,12 +1,14 @@
 """Birds, Cars and the face sets, on small archives in their publishers' layouts."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.io import savemat
 
-from calibrant.datasets.images import faces, fine_grained
+from calibrant.datasets.images import birds, cars, faces
+from calibrant.datasets.inventory import whereabouts
 from calibrant.datasets.raw_files import Unavailable
 from calibrant.store.datasets import read_dataset, write_dataset
 from tests.datasets.archives import encoded, plain, write_archive, write_files
@@ -42,8 +44,8 @@ BIRDS = {
 def test_birds_are_cropped_wrapped_and_resized(tmp_path, monkeypatch, packed):
     files = {f"CUB_200_2011/{name}": content for name, content in BIRDS.items()}
     write_archive(tmp_path / "CUB_200_2011.tgz", files | {"attributes.txt": "1 x\n"}, packed)
-    monkeypatch.setattr(fine_grained, "BIRDS", replace(fine_grained.BIRDS, checksum=""))
-    images = stored(fine_grained.birds(data_dir=tmp_path), tmp_path)
+    monkeypatch.setattr(birds, "BIRDS", replace(birds.BIRDS, checksum=""))
+    images = stored(birds.birds(data_dir=tmp_path), tmp_path)
     assert (images.labels.tolist(), images.is_test.tolist()) == ([0, 1, 1], [True, False, False])
     assert images.classes == ("Sooty Albatross", "Auklet")
     np.testing.assert_array_equal(picture(images, 0), np.tile(PHOTO[20:120, 10:310], (3, 1, 1)))
@@ -76,11 +78,48 @@ def write_cars(folder, packed=True, second=None):
 @both_forms
 def test_cars_boxes_count_from_one_and_include_both_ends(tmp_path, packed):
     write_cars(tmp_path, packed)
-    images = stored(fine_grained.cars(data_dir=tmp_path), tmp_path)
+    images = stored(cars.cars(data_dir=tmp_path), tmp_path)
     np.testing.assert_array_equal(picture(images, 0), PHOTO[20:320, 10:310])
     assert np.unique(images.pixels[1]).tolist() == [90]
     assert (images.labels.tolist(), images.is_test.tolist()) == ([1, 0], [False, True])
     assert images.classes[1] == "Acura RL Sedan 2012"
+
+
+@pytest.mark.parametrize("layout", ["packed", "torchvision's", "each archive in a folder"])
+def test_cars_are_read_from_the_release_with_a_devkit(tmp_path, layout):
+    def annotations(*rows, labelled=True):
+        names = ["bbox_x1", "bbox_y1", "bbox_x2", "bbox_y2", "class" if labelled else "x", "fname"]
+        return mat(annotations=np.array([list(rows)], [(name, "O") for name in names]))
+
+    def mat(**variables):
+        savemat(file := io.BytesIO(), variables)
+        return file.getvalue()
+
+    rows = (11, 21, 310, 320, 2, "00001.jpg"), (1, 1, 255, 6, 1, "00002.jpg")
+    kit = {
+        "devkit/cars_train_annos.mat": annotations(*rows),
+        "devkit/cars_meta.mat": mat(class_names=np.array([["Hummer", "Acura"]], object)),
+    }
+    train = {"cars_train/00001.jpg": encoded(PHOTO), "cars_train/00002.jpg": plain(90, "PNG")}
+    test = {"cars_test/00002.jpg": plain(30, "PNG"), "cars_test/00001.jpg": encoded(PHOTO)}
+    folder = tmp_path / "stanford_cars" if layout == "torchvision's" else tmp_path
+    for name, files in {"car_devkit": kit, "cars_train": train, "cars_test": test}.items():
+        place = folder / name if layout == "each archive in a folder" else folder
+        place.mkdir(exist_ok=True)
+        write_archive(place / f"{name}.tgz", files, layout == "packed")
+    with pytest.raises(Unavailable, match=r"^cars_test_annos_withlabels\.mat has no address"):
+        cars.cars(data_dir=tmp_path)
+    (folder / cars.TEST_LABELS).write_bytes(annotations(*rows, labelled=False))
+    with pytest.raises(Unavailable, match="have no classes"):
+        cars.cars(data_dir=tmp_path)
+
+    (folder / cars.TEST_LABELS).write_bytes(annotations(*rows[::-1]))
+    assert {file.state for file in whereabouts("cars", tmp_path)} == {"supplied"}
+    images = stored(cars.cars(data_dir=tmp_path), tmp_path)
+    np.testing.assert_array_equal(picture(images, 3), PHOTO[20:320, 10:310])
+    assert [np.unique(images.pixels[row]).tolist() for row in (1, 2)] == [[90], [30]]
+    assert images.labels.tolist() == [1, 0, 0, 1]
+    assert images.is_test.tolist() == [False, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -106,14 +145,17 @@ def test_damage_is_refused_by_name_and_nothing_is_stored(tmp_path, fault, messag
     elif fault == "annotations":
         (tmp_path / "cars_annos.mat").write_text("<html>")
     with pytest.raises(Unavailable, match=message):
-        write_dataset(tmp_path / "out/data", fine_grained.cars(data_dir=tmp_path))
+        write_dataset(tmp_path / "out/data", cars.cars(data_dir=tmp_path))
     assert list(tmp_path.glob("out/*")) == []
 
 
 @pytest.mark.parametrize(
     ("read", "files"),
     [
-        (fine_grained.cars, "car_ims.tgz, cars_annos.mat"),
+        (
+            cars.cars,
+            "cars_train.tgz, cars_test.tgz, car_devkit.tgz, cars_test_annos_withlabels.mat",
+        ),
         (faces.vggface2, "vggface2_train.tar.gz, vggface2_test.tar.gz, vggface2_labels.csv"),
         (faces.adience, "aligned.tar.gz, fold_0_data.txt, .*fold_4_data.txt"),
     ],

@@ -50,28 +50,30 @@ def test_airline_keeps_the_completed_flights_of_aircraft_of_known_age(tmp_path, 
     monkeypatch.setattr(airline, "TEST_ROWS", 1)
     (tmp_path / "2008.csv.bz2").write_bytes(bz2.compress(FLIGHTS.encode()))
     (tmp_path / "plane-data.csv").write_text(AIRCRAFT)
-    with pytest.raises(Unavailable, match=r"plane-data\.csv .* 2 rows, and the thesis had 2058097"):
+    with pytest.raises(Unavailable, match=r"plane-data\.csv .* 3 rows, and the thesis had 2058097"):
         airline.airline(data_dir=tmp_path)
 
-    monkeypatch.setattr(airline, "ROWS", 2)
+    monkeypatch.setattr(airline, "ROWS", 3)
     table = airline.airline(data_dir=tmp_path)
     assert table.inputs.tolist() == [
         [10, 1, 3, 4, 2003, 2211, 116, 810],
+        [2008, 1, 8, 2, 754, 1002, 113, 810],
         [1, 2, 1, 5, 628, 804, 76, 515],
     ]
-    assert (table.targets.tolist(), table.is_test.sum()) == ([-14, 14], 1)
+    assert (table.targets.tolist(), table.is_test.sum()) == ([-14, 2, 14], 1)
 
 
-def write_hours(folder, missing):
+def write_hours(folder, missing, column="pm25", suffix="Rdata"):
     """From an hour before 15 March to the first hour of 15 April."""
     pm25 = np.arange(746.0)
     pm25[2 : 2 + missing] = np.nan
-    frame = pd.DataFrame({"date": 1_552_604_400 + 3600.0 * np.arange(746), "pm25": pm25})
-    rdata.write_rda(folder / "HP5_2019.Rdata", {"x": frame})
+    frame = pd.DataFrame({"date": 1_552_604_400 + 3600.0 * np.arange(746), column: pm25})
+    rdata.write_rda(folder / f"HP5_2019.{suffix}", {"x": frame})
 
 
-def test_air_quality_is_one_month_without_its_gaps(tmp_path):
-    write_hours(tmp_path, missing=13)
+@pytest.mark.parametrize("names", [("pm25", "Rdata"), ("FINE", "RData"), ("PM25", "RData")])
+def test_air_quality_is_one_month_without_its_gaps(tmp_path, names):
+    write_hours(tmp_path, 13, *names)
     table = applications.air_quality(data_dir=tmp_path)
     assert table.targets.tolist() == [1, *range(15, 745)]
     assert pd.Timestamp(table.inputs[0, 0], unit="s") == pd.Timestamp("2019-03-15")

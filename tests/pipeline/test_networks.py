@@ -189,9 +189,15 @@ def test_fine_tuning_starts_from_supplied_weights_and_waits_for_missing_ones(tmp
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
     """A model hub on loopback. It has nothing until `files` is given (content, checksum)."""
-    from huggingface_hub import constants
+    from huggingface_hub import constants, file_download
 
     files = {}
+
+    def by_xet(*, incomplete_path, **_):
+        ((content, _),) = files.values()
+        incomplete_path.write_bytes(content)
+
+    monkeypatch.setattr(file_download, "xet_get", by_xet)  # the transfer alone is left out
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -200,6 +206,8 @@ def hub(monkeypatch, tmp_path):
             self.send_header("Content-Length", str(len(content)))
             self.send_header("ETag", f'"{etag}"')
             self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("X-Xet-Hash", etag[::-1])
+            self.send_header("X-Xet-Refresh-Route", f"{address}/token")
             self.end_headers()
             return content
 
@@ -221,7 +229,11 @@ def hub(monkeypatch, tmp_path):
         server.shutdown()
 
 
-def test_downloaded_weights_are_checked_and_a_wrong_file_is_not_kept(hub, tmp_path):
+@pytest.mark.parametrize("xet", [True, False])
+def test_downloaded_weights_are_checked_and_a_wrong_file_is_not_kept(
+    hub, tmp_path, monkeypatch, xet
+):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", not xet)
     content = save({"w": torch.ones(2, dtype=torch.bfloat16)})
     address = "/timm/tiny.tag/resolve/main/model.safetensors"
     hub[address] = content[:-1] + b"!", hashlib.sha256(content).hexdigest()
@@ -229,7 +241,9 @@ def test_downloaded_weights_are_checked_and_a_wrong_file_is_not_kept(hub, tmp_pa
         read_weights("tiny.tag", None)
     assert not list(tmp_path.glob("hub/*/blobs/*"))
     hub[address] = content, hub[address][1]
-    assert read_weights("tiny.tag", None)[0]["w"].tolist() == [1, 1]
+    weights, path = read_weights("tiny.tag", None)
+    assert weights["w"].tolist() == [1, 1]
+    assert path.resolve().name == hub[address][1][:: -1 if xet else 1]
 
 
 def test_the_doctor_names_each_file_that_cannot_be_had(tmp_path, hub):
@@ -243,7 +257,7 @@ def test_the_doctor_names_each_file_that_cannot_be_had(tmp_path, hub):
     assert verdicts == dict.fromkeys(["results", "mnist5k", "device"], "ok") | dict.fromkeys(
         ["cars", "resnet18.a1_in1k"], "problem"
     )
-    assert "car_ims.tgz" in "".join(lines)
+    assert "cars_train.tgz" in "".join(lines)
 
 
 class Stop(BaseException):

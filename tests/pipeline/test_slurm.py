@@ -13,11 +13,17 @@ from tests.pipeline.cheap import fits_in, write_cheap_study
 
 pytestmark = pytest.mark.slurm
 
-FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw"]
+FIELDS = ["State", "Account", "Partition", "ReqTRES", "TimelimitRaw", "QOS", "Constraints"]
 ROWS = {"files": "rows.csv", "calibrators": "ts"}
+FOR_GPUS = """
+slurm_gpu_qos: long
+slurm_gpu_constraint: new
+slurm_gpu_type: fake-1
+slurm_time_limit: 0:10:00
+"""
 
 
-def on_the_cluster(folder, study, config, status=0, meanwhile="true", then="true"):
+def on_the_cluster(folder, study, config, status=0, meanwhile="true", then="true", options=""):
     """Run with `--profile slurm`, and return SLURM's account of the jobs.
 
     The study is both `tiny.yaml` and the profile's default, `thesis`.
@@ -30,7 +36,7 @@ def on_the_cluster(folder, study, config, status=0, meanwhile="true", then="true
         await() {{ timeout 300 bash -c "until $1; do sleep 0.2; done" &> /dev/null; }}
         job_of() {{ squeue --noheader --format '%i %k' | grep "rule_$1" | cut -d ' ' -f 1; }}
         start() {{
-            "$python" -m snakemake --profile slurm all --config {config} \
+            "$python" -m snakemake --profile slurm all {options} --config {config} \
                 --slurm-init-seconds-before-status-checks 2 &
             snakemake=$!
         }}
@@ -76,7 +82,7 @@ def test_a_cancelled_job_a_time_limit_and_a_failing_job_let_the_rest_finish(tmp_
         "tgp": {"device": "cuda", "memory_mb": 1000, "minutes": 2},
     }
     write_cheap_study(tmp_path)
-    (tmp_path / "config.yaml").write_text("plugins: patient.py\nslurm_account: local")
+    (tmp_path / "config.yaml").write_text("plugins: patient.py\nslurm_account: local" + FOR_GPUS)
     (tmp_path / "hold").touch()
     # The limit is lowered once the fit is under way, so that the warning cannot come before it.
     meddle = """
@@ -109,11 +115,14 @@ def test_a_cancelled_job_a_time_limit_and_a_failing_job_let_the_rest_finish(tmp_
     assert set(scores.query("status != 'done'")["method"]) == {"tgp"}
 
     # The GPUs are fake, so that job must fail, and not fall back to the CPU.
-    assert "finds none here" in (results / "logs/gp/boston-tgp-m5-1.log").read_text()
+    assert "finds no GPU here" in (results / "logs/gp/boston-tgp-m5-1.log").read_text()
     assert list(failed["State"]) == ["FAILED"] * 3
+    for log in tmp_path.glob(".snakemake/log/*"):
+        assert "Provided resources: gpu" not in log.read_text()  # or GPU jobs would go one by one
     assert failed["ReqTRES"].str.contains("gres/gpu=1,").all()
     assert list(failed["ReqTRES"].str.extract(r"mem=(\d+)M")[0]) == ["1000", "1500", "2250"]
-    assert list(failed["TimelimitRaw"]) == [4, 8, 16]
+    assert list(failed["TimelimitRaw"]) == [4, 8, 10]
+    assert {*failed["QOS"], *failed["Constraints"]} == {"long", "new"}
 
     assert "saved a checkpoint on SIGURG" in (tmp_path / "warned.txt").read_text()
     assert [steps for _, steps in fits_in(tmp_path)] == [0, 2]
@@ -125,6 +134,24 @@ def test_a_cancelled_job_a_time_limit_and_a_failing_job_let_the_rest_finish(tmp_
     network = "results/*/runs/mnist5k-*-seed1-??????????/logits.parquet"
     (resumed,), (unbroken,) = (folder.glob(network) for folder in (tmp_path, local))
     assert resumed.read_bytes() == unbroken.read_bytes()
+
+
+def test_a_fit_outlasts_a_preemption_and_a_short_partition_with_no_retry_to_spend(tmp_path):
+    write_cheap_study(tmp_path)
+    (tmp_path / "hold").touch()
+    study = {"logits": ROWS, "resources": {"calibrate": {"minutes": 1200}}}
+    meddle = """
+        await 'test -s fits'
+        srun --partition urgent --exclusive true
+        await 'test $(wc -l < fits) = 3'
+        rm hold
+    """
+    config = "slurm_partition=short"
+    jobs = on_the_cluster(tmp_path, study, config, meanwhile=meddle, options="--retries 0")
+    ours = jobs[jobs["Partition"] == "short"]
+    assert list(ours["State"]) == ["PREEMPTED", "TIMEOUT", "COMPLETED", "COMPLETED"]
+    assert set(ours["TimelimitRaw"]) == {1}
+    assert [steps for _, steps in fits_in(tmp_path)] == [0, 2, 2]
 
 
 def test_a_killed_snakemake_resumes_and_a_missing_data_set_queues_no_job(tmp_path):

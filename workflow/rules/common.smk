@@ -5,6 +5,7 @@ import sys
 from snakemake.settings.types import DeploymentMethod
 
 from calibrant.errors import InputError
+from calibrant.pipeline.slurm import mend_executors
 from calibrant.pipeline.wiring import Wiring
 from calibrant.runtime.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
@@ -12,11 +13,11 @@ from calibrant.store.files import explaining_storage_faults
 collect_garbage_less()
 DRY_RUN = workflow.output_settings.dryrun
 
+# slurm/config.yaml explains why the profile marks itself in this way.
+ON_SLURM = "slurm_profile" in workflow.resource_settings.overwrite_resource_scopes
+
 try:
-    # slurm/config.yaml explains why the profile marks itself in this way.
-    WIRING = Wiring(
-        config, "slurm_profile" in workflow.resource_settings.overwrite_resource_scopes
-    )
+    WIRING = Wiring(config, ON_SLURM)
     if workflow.is_main_process:
         print(WIRING.announcement(), file=sys.stderr)
         with explaining_storage_faults():
@@ -26,6 +27,11 @@ try:
 except InputError as error:
     print(f"calibrant: {error}", file=sys.stderr)
     sys.exit(2)
+
+mend_executors(WIRING.has_advanced)
+# With no cluster, where `nodes` is unset, the jobs would otherwise all take the one GPU at once.
+if not workflow.resource_settings.nodes and "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", 1)
 
 PLAN = WIRING.plan
 LAYOUT = PLAN.layout

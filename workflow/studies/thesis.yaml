@@ -268,36 +268,26 @@ gps:
     inducing: [374]  # 100% of the training rows
     splits: 1-10
 
+# Times and memory that are not given here are counted from each run's settings.
 resources:
-  default: {device: cpu, memory_mb: 4000, minutes: 10}
   score: {memory_mb: 16000, minutes: 480}
-  tgp: {minutes: 30}
-  batgp: {minutes: 20}
-  dgp2: {minutes: 20}
-  dgp3: {minutes: 40}
-  dgp4: {minutes: 60}
-  air_quality: {minutes: 40}
-  rainfall: {minutes: 30}
-
-  kin8nm: &thousands_of_rows {device: cuda, memory_mb: 8000, minutes: 20}
-  naval: *thousands_of_rows
-  power: *thousands_of_rows
-  wine_white: *thousands_of_rows
-  movement: *thousands_of_rows
-  protein: &tens_of_thousands {device: cuda, memory_mb: 16000, minutes: 60}
-  avila: *tens_of_thousands
-  activity: *tens_of_thousands
-  year: &largest {device: cuda, memory_mb: 32000, minutes: 240}
-  airline: *largest
-
-  train: {device: cuda, threads: 4, memory_mb: 16000, minutes: 480}
-  train/vggface2: {minutes: 2400}
-  mc_dropout: {device: cuda, memory_mb: 16000, minutes: 60}
-  calibrate: {memory_mb: 8000, minutes: 5}
   toy: {minutes: 20}
-  ne/thesis: {device: cuda, minutes: 15}
-  bayes_linear/thesis: &neural {device: cuda, minutes: 120}
-  mfvilr/thesis: *neural
-  mfvi/thesis: *neural
-  mfvilr/thesis/cifar100: {minutes: 480}
-  mfvi/thesis/cifar100: {minutes: 1440}
+  calibrate: {memory_mb: 8000}
+
+  train: {device: cuda, threads: 4}
+  mc_dropout: &gpu {device: cuda}
+  ne/thesis: *gpu
+  bayes_linear/thesis: *gpu
+  mfvilr/thesis: *gpu
+  mfvi/thesis: *gpu
+
+  kin8nm: *gpu
+  naval: *gpu
+  power: *gpu
+  protein: *gpu
+  wine_white: *gpu
+  year: *gpu
+  airline: *gpu
+  avila: *gpu
+  movement: *gpu
+  activity: *gpu

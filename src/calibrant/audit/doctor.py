@@ -4,9 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
-import urllib.error
-import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,14 +11,15 @@ from pathlib import Path
 from typing import Literal
 
 from calibrant.audit.needs import files_needed
+from calibrant.datasets.downloads import requested
 from calibrant.datasets.inventory import Whereabouts
 from calibrant.datasets.raw_files import folder_to_fill
 from calibrant.errors import InputError, reason
 from calibrant.pipeline.reuse import States
+from calibrant.pipeline.slurm import longest_minutes
 from calibrant.store.files import require_writable
 from calibrant.studies.plan import Plan
 
-SECONDS_FOR_AN_ADDRESS = 8
 SECONDS_IN_THE_QUEUE = 20
 LEAST_JOB_AGE = 180  # the longest that Snakemake goes without polling
 
@@ -46,50 +44,10 @@ def examine(plan: Plan, slurm: bool) -> Iterator[Finding]:
     if slurm:
         yield from _cluster(plan, device, compiled)
     else:
-        yield try_device(device, compiled)
+        from calibrant.audit.device import try_device  # which imports torch
 
-
-def try_device(device: str, compiled: bool) -> Finding:
-    """Train a small network as a study would, on images that any working device can tell apart."""
-    import numpy as np
-    import torch
-
-    from calibrant.backbones.small import convnet4
-    from calibrant.nn.tensors import seeded
-    from calibrant.training.feed import Feed, Inputs
-    from calibrant.training.learner import Learner
-    from calibrant.training.loop import train
-    from calibrant.training.penalised import arc_mixup
-    from calibrant.training.schedule import Schedule
-
-    if device == "cuda" and not torch.cuda.is_available():
-        remedy = "Add --slurm to check a cluster's, or set `device: cpu` in the study's `resources`"
-        return Finding(
-            "problem", "device", f"the study needs a GPU, and torch finds none. {remedy}."
-        )
-    labels, schedule = (
-        np.arange(320) % 2,
-        Schedule(epochs=5, batch_size=32, augmentation="crop_flip"),
-    )
-    noise = np.random.default_rng(0).integers(128, size=(len(labels), 3, 16, 16))
-    pixels = (noise + 127 * labels[:, None, None, None]).astype(np.uint8)
-    started = time.perf_counter()
-    try:
-        training, held_out = (
-            Feed(pixels, labels, r, device) for r in np.split(np.arange(320), [256])
-        )
-        with seeded(0, device):
-            learner = Learner(convnet4(3, 2).to(device), arc_mixup(), schedule, compiled=compiled)
-            accuracy = train(learner, Inputs.of(training, schedule), training, held_out)[-1][
-                "val_accuracy"
-            ]
-    except Exception as error:  # drivers and compilers fail in many ways
-        return Finding("problem", "device", f"training on {device} failed ({reason(error)}).")
-    name = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
-    if accuracy < 0.9:
-        return Finding("problem", "device", f"a network on {name} did not learn an easy task.")
-    seconds = time.perf_counter() - started
-    return Finding("ok", "device", f"a small network learned on {name} in {seconds:.1f} s.")
+        works, text = try_device(device, compiled)
+        yield Finding("ok" if works else "problem", "device", text)
 
 
 def _folder(results: Path) -> Finding:
@@ -111,20 +69,19 @@ def _data(name: str, files: list[Whereabouts], data_dir: Path | None) -> Finding
         )
     to_download = [file for file in files if file.state == "download"]
     for file in to_download:
-        if fault := _fault_at(file.url):
+        if (fault := _fault_at(file.url)) and (not file.second_url or _fault_at(file.second_url)):
             text = f"{file.url} does not answer ({fault}). Put {file.name} in {place}."
             return Finding("problem", name, text)
     return Finding("ok", name, "can be downloaded." if to_download else "is here.")
 
 
 def _fault_at(url: str) -> str | None:
-    """The first byte is asked for, since some servers refuse HEAD."""
-    request = urllib.request.Request(url, headers={"Range": "bytes=0-0", "User-Agent": "calibrant"})
+    """It asks as a download does, since a server may refuse HEAD or another client."""
     try:
-        urllib.request.urlopen(request, timeout=SECONDS_FOR_AN_ADDRESS).close()
+        with requested(url):
+            return None
     except OSError as error:
         return reason(error)
-    return None
 
 
 def _cluster(plan: Plan, device: str, compiled: bool) -> Iterator[Finding]:
@@ -144,15 +101,21 @@ def _cluster(plan: Plan, device: str, compiled: bool) -> Iterator[Finding]:
 
 def _on_a_node(plan: Plan, device: str, compiled: bool) -> Finding:
     config, on_gpu = plan.config, device == "cuda"
-    wanted = {"account": config.slurm_account, "partition": config.partition(on_gpu)}
-    command = ["srun", f"--immediate={SECONDS_IN_THE_QUEUE}", "--time=5", "--mem=4000", "--quiet"]
+    wanted, minutes = config.placement(on_gpu), min(5, longest_minutes(config, on_gpu) or 5)
+    command = [
+        "srun",
+        f"--immediate={SECONDS_IN_THE_QUEUE}",
+        f"--time={minutes}",
+        "--mem=4000",
+        "--quiet",
+    ]
     command += [f"--{name}={value}" for name, value in wanted.items() if value]
     if on_gpu:
-        command.append("--gpus=1")
-    command += [sys.executable, "-P", "-m", __name__, device, str(Path.cwd())]
+        command.append(f"--gpus={config.slurm_gpu_type}:1" if config.slurm_gpu_type else "--gpus=1")
+    command += [sys.executable, "-P", "-m", "calibrant.audit.device", device, str(Path.cwd())]
     if compiled:
         command.append("compile")
-    status, output = _run(command, 300 if compiled else 90)
+    status, output = _run(command, 300 if compiled else 180)
     if status == 0:
         return Finding("ok", "cluster", f"on a compute node, {output}")
     if re.search(
@@ -169,11 +132,3 @@ def _run(command: list[str], seconds: int) -> tuple[int, str]:
         return 1, f"{command[0]} gave no answer in {seconds} s"
     failed = (done.stdout + done.stderr).strip()[-400:]
     return done.returncode, failed if done.returncode else done.stdout.strip()
-
-
-if __name__ == "__main__":  # the test job
-    if not Path(sys.argv[2]).is_dir():
-        sys.exit(f"the node cannot see {sys.argv[2]}. Work in a folder that the nodes share.")
-    finding = try_device(sys.argv[1], "compile" in sys.argv[3:])
-    print(finding.text)
-    sys.exit(finding.verdict != "ok")

@@ -1,6 +1,7 @@
 """`status` and `plan`: how far a study has come, and what is left to do."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from calibrant.audit.costs import costs_of
 from calibrant.audit.needs import files_needed
@@ -31,9 +32,9 @@ def describe_status(plan: Plan, everything: bool) -> str:
     return "\n\n".join(paragraphs + _listed("Other versions", states.other_versions(), True))
 
 
-def describe_plan(plan: Plan, everything: bool) -> str:
-    states = States(plan)
-    reasons = _reasons_to_run(states)
+def describe_plan(plan: Plan, everything: bool, targets: Sequence[str] = ()) -> str:
+    states, batches = States(plan), plan.jobs_for(targets)
+    reasons = _reasons_to_run(states, [run for job in batches for run in job.runs])
     left = [plan.runs[run_id] for run_id in reasons]
     if not left:
         return "Every run is up to date."
@@ -52,7 +53,7 @@ def describe_plan(plan: Plan, everything: bool) -> str:
 
     table = [["To run", "Runs", "GPU-hours", "CPU-hours", "Disk (GB)"]]
     table += [line(f"{stage}: {why}", runs) for (stage, why), runs in groups.items()]
-    jobs = sum(any(run.id in reasons for run in job.runs) for job in plan.batches.values())
+    jobs = sum(any(run.id in reasons for run in job.runs) for job in batches)
     missing = [
         f"{name}: {file.name}, {'to download' if file.state == 'download' else 'TO SUPPLY BY HAND'}"
         + (f" from {file.url}" if file.url else "")
@@ -63,7 +64,8 @@ def describe_plan(plan: Plan, everything: bool) -> str:
     paragraphs = [
         aligned([*table, line("all", left)]),
         f"They are in {jobs} jobs. Hours are rough: the mean of like runs that have finished, or\n"
-        "else the study's time limit, which is meant to be ample. Disk leaves out the downloads.",
+        f"else their counted operations on a GPU of {plan.config.gpu_tflops:g} TFLOP/s (`calibrant "
+        "doctor` measures yours),\nor else their time limit. Disk leaves out the downloads.",
         *_listed(
             "Files still missing",
             sorted(missing, key=lambda text: "BY HAND" not in text),
@@ -75,9 +77,9 @@ def describe_plan(plan: Plan, everything: bool) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _reasons_to_run(states: States) -> dict[str, str]:
+def _reasons_to_run(states: States, runs: list[Run]) -> dict[str, str]:
     reasons: dict[str, str] = {}
-    for run in states.plan.runs.values():
+    for run in runs:
         state = states.of(run)
         if state == "crashed" or (state == "failed" and run.stage in FETCHING):
             reasons[run.id] = "it failed, and is tried again"

@@ -8,7 +8,7 @@ import typer
 import calibrant
 from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure, reason
-from calibrant.runtime.startup import collect_garbage_less
+from calibrant.runtime.startup import collect_garbage_less, need_no_compiler
 from calibrant.store.files import explaining_storage_faults
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     study.run,
     audit.doctor,
     audit.plan,
+    study.fetch,
     audit.status,
     audit.report,
     audit.explain,
@@ -43,6 +44,7 @@ app.command(hidden=True)(study.job)
 
 def main() -> None:
     collect_garbage_less()
+    need_no_compiler()
     warnings.formatwarning = lambda message, *_, **__: f"calibrant: warning: {message}\n"
     # GPyTorch draws this as it is imported, and a user can do nothing about it.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")

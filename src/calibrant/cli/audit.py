@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study
+from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study, Targets
 from calibrant.cli.study import opened_plan
 from calibrant.errors import InputError
 from calibrant.runtime.progress import show_progress
@@ -38,6 +38,7 @@ def doctor(
 
 
 def plan(
+    targets: Targets = None,
     study: Study = None,
     folder: Folder = HERE,
     data_dir: DataDir = None,
@@ -47,7 +48,7 @@ def plan(
     """Show what would run and why, the data still missing, and the rough cost."""
     from calibrant.audit.status import describe_plan
 
-    print(describe_plan(opened_plan(study, folder, data_dir, slurm), everything))
+    print(describe_plan(opened_plan(study, folder, data_dir, slurm), everything, targets or []))
 
 
 def status(study: Study = None, folder: Folder = HERE, everything: Everything = False) -> None:

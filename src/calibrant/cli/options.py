@@ -39,6 +39,10 @@ DataDir = Annotated[
 ]
 Slurm = Annotated[bool, Option("--slurm", help="The jobs go to SLURM.")]
 
+Targets = Annotated[
+    list[str] | None,
+    Argument(metavar="TARGETS", help="Tables or figures, such as table_3_1. By default all."),
+]
 SnakemakeOptions = Annotated[
     list[str] | None, Argument(metavar="OPTION", help="After --, for Snakemake.")
 ]

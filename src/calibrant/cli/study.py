@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study, require_dir
+from calibrant.cli.options import (
+    HERE,
+    DataDir,
+    Folder,
+    Slurm,
+    SnakemakeOptions,
+    Study,
+    Targets,
+    require_dir,
+)
 from calibrant.errors import InputError, unknown
 from calibrant.registry import KINDS
 
@@ -53,6 +62,27 @@ def run(
         raise InputError(f"{folder.absolute()} is read-only. Give another --dir.")
     # Become Snakemake, so that Ctrl-C and other signals reach it directly.
     os.execv(command[0], command)
+
+
+def fetch(
+    targets: Targets = None,
+    study: Study = None,
+    folder: Folder = HERE,
+    data_dir: DataDir = None,
+    slurm: Slurm = False,
+) -> None:
+    """Download the data sets and weights that a study needs, and run nothing."""
+    from calibrant.audit.needs import fetch_files
+    from calibrant.runtime.progress import show_progress
+
+    show_progress()
+    plan = opened_plan(study, folder, data_dir, slurm)
+    runs = [run for job in plan.jobs_for(targets or []) for run in job.runs]
+    missing = 0
+    for name, refusal in fetch_files(plan, runs):
+        print(f"{'missing' if refusal else 'ok':8}{name}{refusal and f': {refusal}'}", flush=True)
+        missing += bool(refusal)
+    raise typer.Exit(1 if missing else 0)
 
 
 def list_registered(

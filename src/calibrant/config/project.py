@@ -7,15 +7,16 @@ from typing import Any
 
 from pydantic import field_validator
 
+from calibrant.config.cluster import Cluster
 from calibrant.config.schema import ImageFolders, LogitsFiles, TableFiles, UserPath
-from calibrant.config.yaml_files import Strict, read_yaml, validate
+from calibrant.config.yaml_files import read_yaml, validate
 from calibrant.errors import InputError, nearest, unknown, within
 
 CONFIG_FILE = Path("config.yaml")
 MISSPELLING = 0.6  # the similarity from which a key on the command line is taken for one of ours
 
 
-class Config(Strict):
+class Config(Cluster):
     study: str | None = None
     results: UserPath = Path("results")
     data_dir: UserPath | None = None
@@ -24,9 +25,6 @@ class Config(Strict):
     tables: TableFiles = []
     plugins: list[UserPath] = []
     zoo: bool = True
-    slurm_account: str | None = None
-    slurm_partition: str | None = None
-    slurm_gpu_partition: str | None = None
     rerun_request: Path | None = None  # set by `calibrant rerun`, and not part of the interface
 
     @field_validator("results", "data_dir")
@@ -38,9 +36,6 @@ class Config(Strict):
     @classmethod
     def _all_at_home(cls, paths: list[Path]) -> list[Path]:
         return [path.expanduser() for path in paths]
-
-    def partition(self, on_gpu: bool) -> str | None:
-        return (on_gpu and self.slurm_gpu_partition) or self.slurm_partition
 
 
 def read_config(command_line: Mapping[str, Any], path: Path = CONFIG_FILE) -> Config:

@@ -1,31 +1,34 @@
-"""Fetching one file, so that it is whole and right, or absent."""
+"""Fetching one file, so that it is whole and right, or absent. A broken download is resumed."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from calibrant.runtime.progress import SECONDS_BETWEEN_LINES, logger
-from calibrant.store.files import atomic_file
+from calibrant.runtime.digest import digest
+from calibrant.runtime.progress import Reporter, logger
+from calibrant.store.locks import lock
+
+if TYPE_CHECKING:
+    from requests import Response
 
 PAUSES = (1.0, 3.0)  # seconds before each further attempt
 TIMEOUT = 30.0  # seconds of silence from the server
+# Harvard's Dataverse refuses the agent python-requests. A range counts bytes as they are sent.
+HEADERS = {"User-Agent": "calibrant", "Accept-Encoding": "identity"}
+EDITION = ("ETag", "Last-Modified", "Content-Length")  # the headers that change with the file
 
 
 def download(url: str, path: Path, verify: Callable[[BinaryIO], None]) -> None:
     """Raises the last attempt's error. `verify` raises a ValueError if the content is wrong."""
-    import pooch
-
     logger.info("downloading %s to %s", url, path.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
     for pause in (*PAUSES, None):
-        fetch = pooch.HTTPDownloader(_Progress(path.name), chunk_size=2**16, timeout=TIMEOUT)
         try:
-            with _in_plain_words(), atomic_file(path) as file:
-                fetch(url, file, None)
-                file.seek(0)
-                verify(file)
+            _attempt(url, path, verify)
             return
         except (OSError, ValueError) as error:
             if pause is None or not _may_pass(error):
@@ -35,17 +38,56 @@ def download(url: str, path: Path, verify: Callable[[BinaryIO], None]) -> None:
 
 
 @contextmanager
-def _in_plain_words() -> Iterator[None]:
-    """requests buries a cause such as "Connection refused" under three wrappers."""
+def requested(url: str, start: int = 0) -> Iterator["Response"]:
+    """The server's answer, with its body unread. It may ignore `start`, and then says 200."""
     import requests
 
+    headers = HEADERS | ({"Range": f"bytes={start}-"} if start else {})
     try:
-        yield
+        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+            response.raise_for_status()
+            yield response
     except requests.ConnectionError as error:
-        cause: BaseException = error
+        cause: BaseException = error  # such as "Connection refused", under three wrappers
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
         raise ConnectionError(f"no connection: {getattr(cause, 'strerror', '') or cause}") from None
+
+
+def _attempt(url: str, path: Path, verify: Callable[[BinaryIO], None]) -> None:
+    with requested(url) as response:
+        # Named for its edition, so that the halves of two editions are never joined.
+        edition = digest([url, *map(response.headers.get, EDITION)])[:10]
+        part = path.with_name(f"{path.name}.{edition}.part")
+        with part.open("a+b") as file:
+            lock(file, wait=True)
+            if path.exists():  # another process got it meanwhile
+                return
+            have = file.seek(0, os.SEEK_END)
+            if 0 < have < int(response.headers.get("Content-Length", 0)):
+                response.close()
+                with requested(url, have) as rest:
+                    _receive(rest, file, path.name)
+            else:
+                _receive(response, file, path.name)
+            try:
+                file.seek(0)
+                verify(file)
+                os.fsync(file.fileno())
+                part.replace(path)
+            finally:
+                for left in path.parent.glob(f"{path.name}.*.part"):
+                    left.unlink()
+
+
+def _receive(response: "Response", file: BinaryIO, name: str) -> None:
+    if response.status_code != 206:  # and so it is the whole file
+        file.truncate(0)
+    reporter = Reporter()
+    total = file.seek(0, os.SEEK_END) + int(response.headers.get("Content-Length", 0))
+    for piece in response.iter_content(2**16):
+        file.write(piece)
+        reporter.say("%s: %.0f of %.0f MB", name, file.tell() / 1e6, max(total, file.tell()) / 1e6)
 
 
 def _may_pass(error: Exception) -> bool:
@@ -53,26 +95,3 @@ def _may_pass(error: Exception) -> bool:
     if (response := getattr(error, "response", None)) is not None:
         return response.status_code >= 500 or response.status_code in (408, 429)
     return getattr(error, "errno", None) is None
-
-
-@dataclass
-class _Progress:
-    """Log lines, in the form that pooch expects of a progress bar."""
-
-    name: str
-    total: int = 0
-    received: int = 0
-    last_line: float = field(default_factory=time.monotonic)
-
-    def update(self, size: int) -> None:
-        self.received += size
-        if time.monotonic() - self.last_line >= SECONDS_BETWEEN_LINES:
-            whole = f" of {self.total / 1e6:.0f}" if self.total else ""
-            logger.info("%s: %.0f%s MB", self.name, self.received / 1e6, whole)
-            self.last_line = time.monotonic()
-
-    def reset(self) -> None:
-        self.received = 0
-
-    def close(self) -> None:
-        pass

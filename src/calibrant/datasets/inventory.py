@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from calibrant.datasets.images import cifar, faces, fine_grained, small
+from calibrant.datasets.images import birds, cars, cifar, faces, small
 from calibrant.datasets.raw_files import RawFile, cache_path, find
 from calibrant.datasets.tables import airline, applications, classification, regression, substitutes
 
@@ -34,8 +34,8 @@ FILES: dict[str, tuple[RawFile, ...]] = {
     "cifar100": (cifar.CIFAR100,),
     "svhn": small.SVHN,
     "fashion_mnist": small.FASHION,
-    "birds": (fine_grained.BIRDS,),
-    "cars": (fine_grained.CAR_IMAGES, fine_grained.CAR_ANNOTATIONS),
+    "birds": (birds.BIRDS,),
+    "cars": cars.WITH_DEVKIT,
     "vggface2": (*faces.VGG_ARCHIVES, faces.VGG_LABELS),
     "adience": (faces.ADIENCE_IMAGES, *faces.ADIENCE_FOLDS),
 }
@@ -52,11 +52,20 @@ class Whereabouts:
     state: Literal["supplied", "cached", "download", "by hand"]
     path: Path | None
     url: str
+    second_url: str = ""
 
 
 def whereabouts(dataset_name: str, data_dir: Path | None) -> list[Whereabouts]:
     """Nothing for a bundled or unknown data set. No file is opened, so none is vouched for."""
-    return [_whereabouts(raw, data_dir) for raw in FILES.get(dataset_name, ())]
+    files, folder = files_of(dataset_name, data_dir)
+    return [_whereabouts(raw, folder) for raw in files]
+
+
+def files_of(dataset_name: str, data_dir: Path | None) -> tuple[tuple[RawFile, ...], Path | None]:
+    """With the folder in which they may have been supplied."""
+    if dataset_name == "cars":
+        return cars.release_in(data_dir)
+    return FILES.get(dataset_name, ()), data_dir
 
 
 def _whereabouts(raw: RawFile, data_dir: Path | None) -> Whereabouts:
@@ -66,4 +75,4 @@ def _whereabouts(raw: RawFile, data_dir: Path | None) -> Whereabouts:
         return Whereabouts(raw.name, "by hand", None, raw.page)
     if os.path.isfile(cached := cache_path(raw)):  # noqa: PTH113, as the folder may be forbidden
         return Whereabouts(raw.name, "cached", cached, raw.url)
-    return Whereabouts(raw.name, "download", None, raw.url)
+    return Whereabouts(raw.name, "download", None, raw.url, raw.second_url)

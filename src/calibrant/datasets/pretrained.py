@@ -16,7 +16,7 @@ def read_weights(model: str, data_dir: Path | None) -> tuple[dict[str, Any], Pat
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
-    path = _supplied(model, data_dir) or _download(model, data_dir)
+    path = locate_weights(model, data_dir)
     try:
         tensors = load_file(path)
     except (OSError, SafetensorError) as error:
@@ -25,6 +25,10 @@ def read_weights(model: str, data_dir: Path | None) -> tuple[dict[str, Any], Pat
         ) from None
     widened = {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
     return {name: tensor.numpy() for name, tensor in widened.items()}, path
+
+
+def locate_weights(model: str, data_dir: Path | None) -> Path:
+    return _supplied(model, data_dir) or _download(model, data_dir)
 
 
 def weights_whereabouts(model: str, data_dir: Path | None) -> Whereabouts:
@@ -72,13 +76,13 @@ def _repository(model: str) -> str:
 
 
 def _verify(path: Path) -> None:
-    """The cache links to a large file under the SHA-256 that the hub gave for it."""
-    blob = path.resolve()
+    """It links to a blob named by its SHA-256, which may link on to one named by its Xet hash."""
+    blob = path.parent / path.readlink() if path.is_symlink() else path
     if re.fullmatch("[0-9a-f]{64}", blob.name):
         try:
-            with blob.open("rb") as file:
+            with path.open("rb") as file:
                 verify(file, f"sha256:{blob.name}")
         except ValueError:
-            blob.unlink()
-            path.unlink()
+            for each in (path.resolve(), blob, path):
+                each.unlink(missing_ok=True)
             raise

@@ -17,6 +17,7 @@ from zipfile import BadZipFile, ZipFile
 from calibrant.data.formats.limits import require_bytes
 from calibrant.datasets.downloads import download
 from calibrant.errors import InputError, reason
+from calibrant.runtime.progress import logger
 
 # What a download, an archive or a parser raises when the bytes are not the expected ones.
 FAULTS = (
@@ -35,6 +36,7 @@ class RawFile:
 
     Args:
         url: Empty if the file can only be supplied by hand.
+        second_url: Tried if the first fails.
         members: Of a zip, the checksum of each member to read, by a pattern for its path's end.
             The zip itself has none, so that it may be repacked or unpacked.
         aliases: Other names in a data folder, for the file or for its only member.
@@ -51,6 +53,7 @@ class RawFile:
     unpacked: tuple[str, ...] = ()
     repackable: bool = False
     page: str = ""
+    second_url: str = ""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def located(raw: RawFile, data_dir: Path | None) -> Iterator[Path]:
     cached = cache_path(raw)
     try:
         if not _is_sound(raw, cached):
-            download(raw.url, cached, partial(_verify_download, raw))
+            _download(raw, cached)
         yield cached
     except FAULTS as error:
         if os.path.isfile(cached):  # noqa: PTH113, since Path's raises if the folder is forbidden
@@ -169,6 +172,19 @@ def verify(content: bytes | IO[bytes], checksum: str, whose: str = "its") -> Non
 
 def folder_to_fill(data_dir: Path | None) -> Path | str:
     return data_dir or "a folder, and give that folder as --data-dir"
+
+
+def _download(raw: RawFile, cached: Path) -> None:
+    try:
+        download(raw.url, cached, partial(_verify_download, raw))
+    except (OSError, ValueError) as error:
+        if not raw.second_url:
+            raise
+        logger.warning("%s: %s. Trying its second address.", raw.name, error)
+        try:
+            download(raw.second_url, cached, partial(_verify_download, raw))
+        except (OSError, ValueError) as second:
+            raise OSError(f"{reason(error)}; nor did {raw.second_url}: {reason(second)}") from None
 
 
 def _is_sound(raw: RawFile, cached: Path) -> bool:

@@ -12,6 +12,7 @@ from calibrant.experiments.fit_regressor import SplitStack
 from calibrant.experiments.stages import Outcome
 from calibrant.pipeline.reuse import inputs_of
 from calibrant.runtime.digest import digest
+from calibrant.runtime.gpu import gpu_fault
 from calibrant.runtime.progress import logger
 from calibrant.store.checkpoints import CheckpointFile
 from calibrant.store.environment import describe_environment
@@ -86,8 +87,8 @@ def _computation(plan: Plan, run: Run, **extras: Any) -> Callable[[], Outcome]:
             return None
         return read_output(record.checked_output(layout.run(source.id), run.reads(source)))
 
-    if device == "cuda":
-        _require_gpu(run.label)
+    if device == "cuda" and (fault := gpu_fault()):
+        raise InputError(f"{run.label} is set to run on a GPU, but {fault}")
     supplied = {"seed": run.seed, "device": device, "data_dir": plan.config.data_dir}
     context = {
         **supplied,
@@ -115,13 +116,3 @@ def _has_fits(plan: Plan, source: Run) -> bool:
 
 def _fail(reason: str) -> Outcome:
     raise NumericalFailure(reason)
-
-
-def _require_gpu(label: str) -> None:
-    import torch
-
-    if not torch.cuda.is_available():
-        raise InputError(
-            f"{label} is set to run on a GPU, and torch finds none here. Run it where there "
-            "is one, or set `device: cpu` in the study's `resources`."
-        )

@@ -17,6 +17,7 @@ from calibrant.config.schema import Resources
 from calibrant.datasets.raw_files import require_folder
 from calibrant.errors import within
 from calibrant.pipeline.locking import study_lock
+from calibrant.pipeline.slurm import longest_minutes
 from calibrant.registry.source import PACKAGE
 from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
@@ -34,7 +35,10 @@ CHECKPOINTED = ("train/", "calibrate/", "gp/")
 
 
 class Wiring:
-    request_names = ("mem_mb", "runtime", "gpu", "slurm_account", "slurm_partition", "slurm_extra")
+    request_names = (
+        "mem_mb", "runtime", "gpu", "gpu_model", "slurm_account", "slurm_partition", "qos",
+        "constraint", "slurm_extra",
+    )  # fmt: skip
 
     def __init__(self, command_line: Mapping[str, Any], under_slurm_profile: bool) -> None:
         self.config = read_config(command_line)
@@ -44,6 +48,7 @@ class Wiring:
         self.plan = Plan(self.file, self.config)
         self._under_slurm_profile = under_slurm_profile
         self._held = ExitStack()  # for as long as Snakemake lives
+        self._saved: dict[str, int] = {}  # by job, when it had last saved work
 
     def announcement(self) -> str:
         lines = [
@@ -77,16 +82,30 @@ class Wiring:
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
         """Snakemake's resources. None leaves one to the profile, or else to the cluster."""
-        needs, config = job.resources, self.config
+        needs, retries = job.resources, max(attempt - 1, 0)
         on_gpu = needs.device == "cuda"
+        minutes, place = needs.minutes * TIME_GROWTH**retries, self.config.placement(on_gpu)
+        if self._under_slurm_profile:
+            minutes = min(minutes, longest_minutes(self.config, on_gpu) or minutes)
         return {
-            "mem_mb": round(needs.memory_mb * MEMORY_GROWTH ** (attempt - 1)),
-            "runtime": needs.minutes * TIME_GROWTH ** (attempt - 1),
+            "mem_mb": round(needs.memory_mb * MEMORY_GROWTH**retries),
+            "runtime": minutes,
             "gpu": 1 if on_gpu else None,
-            "slurm_account": config.slurm_account,
-            "slurm_partition": config.partition(on_gpu),
+            "gpu_model": self.config.slurm_gpu_type if on_gpu else None,
+            "slurm_account": place["account"],
+            "slurm_partition": place["partition"],
+            "qos": place["qos"],
+            "constraint": place["constraint"],
             "slurm_extra": WARNING_SIGNAL if job.name.startswith(CHECKPOINTED) else None,
         }
+
+    def has_advanced(self, name: str) -> bool:
+        """Whether that job has written a checkpoint or a record since this was last asked."""
+        layout, runs = self.plan.layout, self.plan.job(name).runs
+        paths = [file(run.id) for run in runs for file in (layout.checkpoint, layout.record)]
+        latest = max((path.stat().st_mtime_ns for path in paths if path.exists()), default=0)
+        before, self._saved[name] = self._saved.get(name, 0), latest
+        return latest > before
 
     @cached_property
     def stale_jobs(self) -> set[str]:

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import os
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
@@ -11,6 +12,11 @@ def collect_garbage_less() -> None:
     """Python would sweep torch's million objects many times on import, and again at exit."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+
+
+def need_no_compiler() -> None:
+    """On a GPU torch would send some products to Triton, which needs a C compiler and Python.h."""
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")  # read as torch is imported
 
 
 def keep_freed_memory() -> None:

@@ -1,6 +1,7 @@
 """A study, checked and laid out as jobs. The Snakefile and every job build the same plan."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -26,11 +27,13 @@ from calibrant.studies.jobs import Job, batch
 from calibrant.studies.rehearsal import rehearsed
 from calibrant.studies.runs import STAGES, Result, Run
 from calibrant.studies.summaries import SUMMARIES, exhibit_job, summary_job
+from calibrant.studies.work import Work, work_of
 
 CPU_ONLY = (  # among the keys of `resources`
     "default", "data", "read", "read_table", "read_images", "weights", "search", "ensemble", "score"
 )  # fmt: skip
 OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
+TIME_TO_SPARE = 3  # a time limit over the estimate
 RERUN = "rerun-"  # begins the names of the jobs of `calibrant rerun`
 
 
@@ -69,6 +72,7 @@ class Plan:
         }
         self._code_hashes: dict[frozenset[str | Symbol], str] = {}
         self._resources: dict[tuple[str, ...], Resources] = {}
+        self._needs: dict[str, Resources] = {}
         if not self.layout.is_archive:
             self._check_files()
 
@@ -98,6 +102,18 @@ class Plan:
         if name not in self.jobs:
             raise unknown("job", name, self.jobs)
         return self.jobs[name]
+
+    def jobs_for(self, targets: Sequence[str]) -> list[Job]:
+        """The batches that Snakemake would run for targets such as table_3_1. None means all."""
+        named = {exhibit.target: name for name, exhibit in self.exhibits.items()}
+        for target in set(targets) - {"all", *named}:
+            raise unknown("target", target, ["all", *named])
+        if not targets or "all" in targets:
+            return list(self.batches.values())
+        needed = {job for target in targets for job in self.job(f"exhibit/{named[target]}").needs}
+        for job in reversed(self.batches.values()):
+            needed.update(job.needs if job.name in needed else ())
+        return [job for job in self.batches.values() if job.name in needed]
 
     @cached_property
     def redo(self) -> dict[str, int] | None:
@@ -132,6 +148,22 @@ class Plan:
         return digest([[step.id, self.code_hash(step)] for step in run.ancestry.values()])
 
     def resources(self, run: Run) -> Resources:
+        """What the study says, and where it gives no time or memory, what the run's work needs."""
+        if run.id not in self._needs:
+            needs, counted = self._stated_resources(run), {}
+            if work := self.work(run):
+                size = work.host_bytes + work.device_bytes * (needs.device == "cpu")
+                minutes = math.ceil(TIME_TO_SPARE * work.seconds(needs, self.config) / 60)
+                counted["minutes"] = max(needs.minutes, minutes)
+                counted["memory_mb"] = needs.memory_mb + 1000 * round(size / 1e9)
+            unset = {key: counted[key] for key in counted.keys() - needs.model_fields_set}
+            self._needs[run.id] = needs.model_copy(update=unset)
+        return self._needs[run.id]
+
+    def work(self, run: Run) -> Work | None:
+        return None if self.is_rehearsal else work_of(run)
+
+    def _stated_resources(self, run: Run) -> Resources:
         """A data set's name stands for the fits to it, and not for reading it."""
         if run.stage in CPU_ONLY:
             return self.resources_for([run.stage])

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from calibrant.nn.resuming import arrays, parameters_of, restore, snapshot, tensors
+from calibrant.training.activations import Keeping, Sparing
 from calibrant.training.losses import Batch, Loss
 from calibrant.training.muon import Muon
 from calibrant.training.schedule import Schedule
@@ -32,6 +33,7 @@ class Learner:
     Args:
         pretrained: The network's parameters that learn at the schedule's `pretrained_share`.
         compiled: Whether to put the network through `torch.compile`.
+        keeping: Of the activations. Only "on the device" is compiled.
     """
 
     def __init__(
@@ -41,13 +43,18 @@ class Learner:
         schedule: Schedule,
         pretrained: Collection[nn.Parameter] = (),
         compiled: bool = False,
+        keeping: Keeping = "on the device",
     ) -> None:
         self.network, self.loss, self.schedule = network, loss, schedule
         self.device = next(network.parameters()).device
         self.dtype = dtype = _training_type(schedule.precision, self.device)
         running = network if dtype == torch.float32 else MixedPrecision(network, dtype)
-        self.running: Any = _compile(running) if compiled else running
-        is_plain = self.device.type == "cpu" and dtype == torch.float32 and not compiled
+        self.running: Any = running
+        if keeping != "on the device":
+            self.running = Sparing(running, keeping)
+        elif compiled:
+            self.running = _compile(running)
+        is_plain = self.device.type == "cpu" and self.running is network
         has_wide_vectors = torch.backends.cpu.get_cpu_capability() == "AVX512"  # direct is quicker
         self.convolutions = Winograd if is_plain and not has_wide_vectors else nullcontext
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)

@@ -18,6 +18,7 @@ SVHN = tuple(
         ("test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"),
     ]
 )
+FASHION_ON_GITHUB = "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion"
 FASHION = tuple(
     RawFile(
         f"{name}.gz",
@@ -25,6 +26,7 @@ FASHION = tuple(
         f"md5:{md5}",
         aliases=(name,),
         repackable=True,
+        second_url=f"{FASHION_ON_GITHUB}/{name}.gz",
     )
     for name, md5 in [
         ("train-images-idx3-ubyte", "8d4fb7e6c68d591d4c3dfef9ec88bf0d"),

@@ -11,13 +11,16 @@ from calibrant.datasets.raw_files import RawFile, opened
 from calibrant.datasets.tables.parsing import require_about
 from calibrant.registry import register
 
-FLIGHTS = RawFile(
-    "2008.csv.bz2",
+DATAVERSE = (
     "https://dataverse.harvard.edu/api/access/datafile/:persistentId"
-    "?persistentId=doi:10.7910/DVN/HG7NV7/EIR0RA",
-    "md5:a73e97aa143a3e21db3bf0cdfba68775",
+    "?persistentId=doi:10.7910/DVN/HG7NV7/"
 )
-AIRCRAFT = RawFile("plane-data.csv", "http://stat-computing.org/dataexpo/2009/plane-data.csv")
+FLIGHTS = RawFile("2008.csv.bz2", f"{DATAVERSE}EIR0RA", "md5:a73e97aa143a3e21db3bf0cdfba68775")
+AIRCRAFT = RawFile(
+    "plane-data.csv",
+    f"{DATAVERSE}XXSL8A",
+    second_url="http://stat-computing.org/dataexpo/2009/plane-data.csv",
+)
 INPUTS = ["Month", "DayofMonth", "DayOfWeek", "DepTime", "ArrTime", "AirTime", "Distance"]
 ROWS, TEST_ROWS = 2_058_097, 100_000
 
@@ -47,8 +50,7 @@ def _flown(content: bytes) -> pd.DataFrame:
 
 
 def _build_years(content: bytes) -> pd.Series:
-    """By tail number. An unknown year may be blank, a word or 0."""
+    """By tail number. A year may be blank or a word. The year 0 is kept, as the thesis kept it."""
     aircraft = pd.read_csv(io.BytesIO(content), dtype=str, encoding="latin-1")
     aircraft = aircraft.dropna(subset="tailnum").drop_duplicates("tailnum").set_index("tailnum")
-    years = pd.to_numeric(aircraft["year"], errors="coerce")
-    return years[years > 0]
+    return pd.to_numeric(aircraft["year"], errors="coerce")

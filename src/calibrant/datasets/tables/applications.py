@@ -15,7 +15,13 @@ from calibrant.registry import register
 
 FOLDS = 5
 
-AIR_QUALITY = RawFile("HP5_2019.Rdata", "http://www.londonair.org.uk/r_data/HP5_2019.Rdata")
+AIR_QUALITY = RawFile(
+    "HP5_2019.Rdata",
+    "https://www.londonair.org.uk/r_data/HP5_2019.RData",
+    aliases=("HP5_2019.RData",),
+    second_url="http://londonair.org.uk/r_data/HP5_2019.RData",
+)
+PM25_NAMES = ("pm25", "fine")  # in any case. The network's files have used both.
 RAINFALL = RawFile(
     "sic97data_01.zip",
     "https://wiki.52north.org/pub/AI_GEOSTATS/AI_GEOSTATSData/sic97data_01.zip",
@@ -28,8 +34,11 @@ RAINFALL = RawFile(
 def air_quality(*, data_dir: Path | None = None) -> Table:
     """A month of PM2.5 at Honor Oak Park, London, in µg/m³ (London Air Quality Network)."""
     with opened(AIR_QUALITY, data_dir) as raw:
-        frame = r_frame(raw.only)
-        table = spring_month(frame["date"], frame["pm25"], 2019, raw)
+        frame = r_frame(raw.only).rename(columns=str.lower)
+        names = [name for name in PM25_NAMES if name in frame and frame[name].notna().any()]
+        if not names:
+            raise ValueError("it has no readings called pm25 or FINE")
+        table = spring_month(frame["date"], frame[names[0]], 2019, raw)
         require_about(len(table.targets), 731)
         return table
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -19,7 +19,8 @@ from calibrant.experiments.stages import Outcome
 from calibrant.nn.resuming import arrays, tensors
 from calibrant.nn.tensors import seeded
 from calibrant.runtime.checkpointing import Checkpoints
-from calibrant.runtime.progress import Reporter
+from calibrant.runtime.progress import Reporter, logger
+from calibrant.training.activations import Keeping
 from calibrant.training.dropout import has_dropout, running_means
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
@@ -44,23 +45,46 @@ def train_network(
     compiled: bool = False,
     checkpoints: Checkpoints | None = None,
 ) -> Outcome:
-    """Train on the training rows, and give the last epoch's logits for every row."""
+    """Train on the training rows, and give the last epoch's logits for every row.
+
+    If the GPU's memory runs out, it starts again, or from its checkpoint, in a more sparing way.
+    """
     schedule, chosen = training(), search["chosen"] if search else {}
     data = Prepared.of(images, validation, schedule, device)
-    with seeded(seed, device):
-        network: Any = data.network(backbone, weights)
-        kept = {*network.parameters()} - {*network.get_classifier().parameters()} if weights else ()
-        learner = Learner(network, loss(**chosen).to(device), schedule, kept, compiled)
-        found = chosen | {"parameters": sum(p.numel() for p in network.parameters())}
-        found["precision"] = str(learner.dtype).removeprefix("torch.")
-        try:
-            with checkpoints or nullcontext():
-                curves = train(
-                    learner, data.inputs, data.feeds["train"], data.feeds["val"], checkpoints
-                )
-        except Diverged as failure:
-            found["epoch"] = len(failure.curves)
-            return Outcome({"curves.parquet": failure.curves}, found, failure=str(failure))
+    for keeping in get_args(Keeping):
+        with seeded(seed, device):
+            network: Any = data.network(backbone, weights)
+            kept = (
+                {*network.parameters()} - {*network.get_classifier().parameters()}
+                if weights
+                else ()
+            )
+            learner = Learner(network, loss(**chosen).to(device), schedule, kept, compiled, keeping)
+            try:
+                return _trained(learner, data, chosen, checkpoints)
+            except torch.OutOfMemoryError:
+                logger.warning("the GPU ran out of memory, with activations kept %s", keeping)
+        del network, kept, learner
+    raise InputError(
+        "the network does not fit this GPU. Ask for a larger one with `slurm_gpu_type`, or lower "
+        "`batch_size`."
+    )
+
+
+def _trained(
+    learner: Learner, data: "Prepared", chosen: dict[str, Any], checkpoints: Checkpoints | None
+) -> Outcome:
+    network = learner.network
+    found = chosen | {"parameters": sum(p.numel() for p in network.parameters())}
+    found["precision"] = str(learner.dtype).removeprefix("torch.")
+    try:
+        with checkpoints or nullcontext():
+            curves = train(
+                learner, data.inputs, data.feeds["train"], data.feeds["val"], checkpoints
+            )
+    except Diverged as failure:
+        found["epoch"] = len(failure.curves)
+        return Outcome({"curves.parquet": failure.curves}, found, failure=str(failure))
 
     files: dict[str, Any] = {"curves.parquet": curves}
     found |= {"epoch": len(curves), "loss": curves[-1]["loss"]}

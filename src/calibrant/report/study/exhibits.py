@@ -1,6 +1,7 @@
 """Making one of the thesis's tables or figures."""
 
 import pkgutil
+from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -23,7 +24,16 @@ def write_exhibit(plan: Plan, name: str) -> list[Path]:
 
 
 def exhibit_tables(exhibit: Exhibit, scorer: Scorer) -> list[ScoreTable]:
-    return pkgutil.resolve_name(exhibit.function)(Evidence(exhibit, scorer))
+    tables = pkgutil.resolve_name(exhibit.function)(Evidence(exhibit, scorer))
+    shown = exhibit.shown(scorer.plan.parts).values()
+    sources = {result.run.origin for results in shown for result in results}
+    missing = sorted(run.label for run in sources if scorer.states.of(run) == "failed")
+    if not missing:
+        return tables
+    note = (
+        f"Made without {', '.join(missing)}, whose files could not be had. See `calibrant status`."
+    )
+    return [replace(table, notes=[*table.notes, note]) for table in tables]
 
 
 def write_figure(exhibit: Exhibit, scorer: Scorer) -> list[Path]:

@@ -1,0 +1,91 @@
+"""Times and memory from counted operations, and the plans that rest on them."""
+
+import pytest
+
+from calibrant.audit.costs import costs_of
+from calibrant.calibrators import bayesian, ensemble
+from calibrant.config.cluster import minutes_of
+from calibrant.config.project import Config, study_file
+from calibrant.pipeline.reuse import States
+from calibrant.registry.catalogue import Catalogue
+from calibrant.studies import work
+from calibrant.studies.plan import Plan
+from calibrant.thesis.claims import CLAIMS
+from calibrant.thesis.verdicts import FEWEST_DATASETS
+from tests.helpers import plan_of
+from tools.count_operations import counted
+
+CATALOGUE = Catalogue()
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "multiply_adds"),  # as torchvision publishes them
+    [("resnet18", 224, 1.81e9), ("resnet50", 224, 4.09e9), ("densenet121", 224, 2.83e9)],
+)
+def test_the_counts_are_the_published_ones(name, side, multiply_adds):
+    assert work.forward_pass(name, side)[0] == pytest.approx(2 * multiply_adds, rel=0.01)
+
+
+def test_every_backbone_is_counted_as_it_now_is():
+    assert all(work.forward_pass(entry.name, 32) for entry in CATALOGUE.entries("backbone"))
+    for name in ("resnet7", "wrn16_4"):
+        mflop, kilobytes, tensors = counted(CATALOGUE, name, 32)
+        assert work.forward_pass(name, 32) == (1e6 * mflop, 1e3 * kilobytes, tensors)
+
+
+def test_the_calibrators_are_counted_with_their_own_defaults():
+    own = {name: CATALOGUE.find("calibrator", name).load() for name in work.NEURAL}
+    for name, (hidden, samples, epochs) in work.NEURAL.items():
+        is_bayesian = own[name].__module__ == bayesian.__name__
+        settings = own[name].PUBLISHED if is_bayesian else ensemble.THESIS
+        assert (hidden, epochs) == (settings.hidden, sum(n for n, _ in settings.stages))
+        assert samples == (settings.samples if is_bayesian else 2 * own[name].members)
+
+
+def test_a_time_limit_follows_the_work_and_the_card_unless_it_is_given(tmp_path):
+    def minutes(loss="baseline", given=None, **config):
+        block = {"datasets": "cifar10", "backbones": "wrn28_10", "losses": loss}
+        resources = {"train": {"device": "cuda"} | (given or {})}
+        plan = plan_of(tmp_path, {"networks": block, "resources": resources}, **config)
+        return plan.resources(plan.results[0].run).minutes
+
+    arithmetic = 200 * 50_000 * 3 * 11.9e9 / 20e12 / 60
+    assert 3 * arithmetic < minutes() < 3.2 * arithmetic
+    assert minutes("arc_mixup") / minutes() == pytest.approx(3, rel=0.01)
+    assert minutes(gpu_tflops=10) / minutes() == pytest.approx(2, rel=0.05)
+    assert minutes(given={"minutes": 7}) == 7
+
+
+def test_a_target_needs_its_own_jobs_alone(thesis):
+    runs = [run for job in thesis.jobs_for(["table_3_1"]) for run in job.runs]
+    assert {run.stage for run in runs} == {"data", "weights", "train"}
+    assert {run.origin.label for run in runs if run.stage == "train"} == {
+        "cifar10", "cifar100", "svhn", "birds", "cars"
+    }  # fmt: skip
+    with pytest.raises(ValueError, match="table_3_1"):
+        thesis.jobs_for(["table_31"])
+
+
+def test_the_short_study_can_decide_every_claim_within_100_gpu_hours(tmp_path):
+    plan = Plan(study_file("thesis-short"), Config(results=tmp_path))
+    costs = costs_of(list(plan.runs.values()), States(plan))
+    assert 0 < sum(cost.gpu_hours for cost in costs.values()) < 100
+    for test in (test for claim in CLAIMS for test in claim.tests):
+        column, datasets = "loss" if test.part == "chapter3" else "method", []
+        for rival, _, count in (name.partition(" at ") for name in (test.first, test.second)):
+            own = [r.labels for r in plan.parts[test.part] if r.labels[column] == rival]
+            datasets.append({r["dataset"] for r in own if not count or r["inducing"] == int(count)})
+        assert len(datasets[0] & datasets[1]) >= FEWEST_DATASETS
+
+
+def test_slurms_times_are_read_as_slurm_reads_them():
+    times = {
+        "90": 90,
+        "90:30": 91,
+        "4:00:00": 240,
+        "2-12": 3600,
+        "1-0:30": 1470,
+        "1-00:00:00": 1440,
+    }
+    assert {time: minutes_of(time) for time in times} == times
+    assert minutes_of("infinite") is minutes_of("4h") is None

@@ -139,7 +139,8 @@ def test_a_cancelled_job_a_time_limit_and_a_failing_job_let_the_rest_finish(tmp_
 def test_a_fit_outlasts_a_preemption_and_a_short_partition_with_no_retry_to_spend(tmp_path):
     write_cheap_study(tmp_path)
     (tmp_path / "hold").touch()
-    study = {"logits": ROWS, "resources": {"calibrate": {"minutes": 1200}}}
+    study = {"logits": ROWS | {"calibrators": "patient"}}
+    study["resources"] = {"calibrate": {"minutes": 1200}}
     meddle = """
         await 'test -s fits'
         srun --partition urgent --exclusive true

@@ -1,7 +1,8 @@
 import pytest
 
+from calibrant.config.yaml_files import read_yaml
 from calibrant.pipeline.wiring import Wiring
-from tests.helpers import plan_of, tiny, write_study
+from tests.helpers import CHECKOUT, plan_of, tiny, write_study
 
 
 def test_small_runs_share_a_job_and_long_ones_do_not(tmp_path):
@@ -48,3 +49,8 @@ def test_requests_grow_on_retry_and_name_only_what_is_set(tmp_path, monkeypatch,
     assert (first["mem_mb"], first["runtime"], first["gpu"]) == (1000, 10, None)
     assert (third["mem_mb"], third["runtime"], third["gpu"]) == (2250, 40, 1)
     assert (first["slurm_account"], first["slurm_partition"], third["slurm_partition"]) == expected
+
+
+def test_the_login_node_takes_few_jobs_at_a_time():
+    """Snakemake's default is one for each of its cores."""
+    assert read_yaml(CHECKOUT / "slurm/config.yaml")["local-cores"] <= 4

@@ -49,6 +49,8 @@ year:
 airline:
   tgp: {flow: [{name: tanh_steps, terms: 6}, affine], blocks: 5}
   networks: {blocks: 1, hidden: [50, 50], activation: tanh, dropout: 0.25}
+  notes:
+    - As in the thesis, aircraft whose build year is given as 0 are kept, with an age of 2008.
 
 avila:
   tgp: {flow: [sinh_arcsinh, affine, arcsinh, affine], blocks: 1}

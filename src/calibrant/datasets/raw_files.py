@@ -14,6 +14,8 @@ from tarfile import TarError
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
+from platformdirs import user_cache_dir
+
 from calibrant.data.formats.limits import require_bytes
 from calibrant.datasets.downloads import download
 from calibrant.errors import InputError, reason
@@ -136,9 +138,7 @@ def find(raw: RawFile, data_dir: Path | None) -> Path | None:
 
 
 def cache_path(raw: RawFile) -> Path:
-    import pooch
-
-    folder = os.environ.get("CALIBRANT_CACHE") or pooch.os_cache("calibrant")
+    folder = os.environ.get("CALIBRANT_CACHE") or user_cache_dir("calibrant")
     return Path(folder).expanduser() / raw.name
 
 

@@ -83,8 +83,8 @@ def _keep_slurm_conf(submitter: Any, launcher: Any) -> None:
         delete()
         os.environ.update(kept)
 
-    def popen(*arguments: Any, env: dict[str, str], **options: Any) -> Any:
-        return subprocess.Popen(*arguments, env=env | kept, **options)
+    def popen(command: str, env: dict[str, str], **options: Any) -> Any:
+        return subprocess.Popen(command, env=env | kept, **options)
 
     submitter.delete_slurm_environment = delete_slurm_environment
     launcher.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": popen})

@@ -39,7 +39,7 @@ def refuse_other_formats(content: bytes) -> None:
 def json_lines(content: bytes) -> Sheet:
     """Not by Arrow's reader, which refuses the -Infinity that Python writes for a masked class."""
     require_size(content.count(b"\n"), 1)
-    records = {}
+    records: dict[int, dict] = {}
     for number, line in enumerate(content.splitlines(), 1):
         try:
             records |= {number: dict(json.loads(line))} if line.strip() else {}

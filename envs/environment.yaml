@@ -17,7 +17,7 @@ dependencies:
       - openpyxl==3.1.5
       - pandas==3.1.2
       - pillow==13.0.0
-      - platformdirs>=3
+      - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - python-calamine==0.11.0

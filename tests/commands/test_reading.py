@@ -219,7 +219,7 @@ def test_npz_may_name_its_splits_in_other_ways(tmp_path):
 
 def test_the_other_sheets_of_a_workbook_are_not_passed_over_in_silence(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        TABLE[:5].to_excel(book, sheet_name="val")
+        pd.DataFrame({"remark": ["of March"]}).to_excel(book, sheet_name="notes")
         TABLE[5:].to_excel(book, sheet_name="test")
     with pytest.warns(UserWarning, match="sheet, 'test', was read"):
         assert len(read_outputs(tmp_path / "a.xlsx", Columns())) == 7

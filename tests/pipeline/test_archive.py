@@ -159,7 +159,9 @@ def test_another_study_joins_and_is_explained_without_predictions(finished, arch
     files = contents(published)
 
     text = calibrant("explain", SVGP, "--study", "reference", cwd=clone).stdout
-    assert text.splitlines()[:3] == explanation(plan_of(finished), SVGP).splitlines()[:3]
+    warning, *at_home = explanation(plan_of(finished), SVGP).splitlines()
+    assert warning.startswith("STALE")
+    assert text.splitlines()[:3] == at_home[:3]
     assert (text.count(": done\n"), text.count("It has changed since.")) == (3, 1)
     assert text.endswith(f"calibrant rerun {SVGP} --study tiny\n")
     assert "/" not in next(line for line in text.splitlines() if "raw file" in line)

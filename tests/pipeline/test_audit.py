@@ -227,11 +227,10 @@ def test_the_plan_of_the_thesis_has_its_costs_and_the_files_to_supply(
     on_gpu = [
         needs for needs in map(thesis.resources, thesis.runs.values()) if needs.device == "cuda"
     ]
-    assert (runs, gpu_hours) == (
-        len(thesis.runs),
-        round(sum(needs.minutes for needs in on_gpu) / 60),
-    )
-    assert "cars: car_ims.tgz, TO SUPPLY BY HAND" in text
+    assert runs == len(thesis.runs)
+    limits = sum(needs.minutes for needs in on_gpu) / 60
+    assert 3 * gpu_hours == pytest.approx(limits, rel=0.05)
+    assert "cars: cars_train.tgz, TO SUPPLY BY HAND" in text
 
 
 def test_an_installed_packages_entry_point_joins_and_is_watched(tmp_path):

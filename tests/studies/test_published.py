@@ -22,7 +22,7 @@ def test_every_data_set_of_the_thesis_has_its_settings():
     assert published_settings("power", "svgp") == published_settings("mine", "tgp") == {}
     assert published_settings("rainfall", "a_plugin") == {}
     assert {name for name in names if dataset_notes(name)} == {
-        *["boston", "naval", "movement", "activity"],
+        *["boston", "naval", "airline", "movement", "activity"],
         *["marylebone", "airline_nyc2013", "year_subset"],
     }
 

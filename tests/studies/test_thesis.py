@@ -221,7 +221,7 @@ def test_jobs_that_wait_for_a_file_by_hand_are_not_submitted(tmp_path, monkeypat
     for job in ("data/cars-1", "score"):
         do_job(wiring.plan, job)
     (reason,) = set(scores_in(tmp_path).query("dataset == 'cars' and status == 'failed'")["reason"])
-    assert "car_ims.tgz" in reason
+    assert "cars_train.tgz" in reason
 
 
 def test_other_settings_are_not_comparable(tmp_path):

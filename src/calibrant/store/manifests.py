@@ -55,7 +55,7 @@ def remove_outdated(layout: Layout, job: str, files: Iterable[Path]) -> None:
     """What the job wrote last time but not now, unless it was edited since."""
     listing = layout.manifest(f"written/{job}")  # which outlives the manifest
     written = {path.relative_to(layout.root).as_posix(): checksum(path) for path in files}
-    with suppress(DamagedFile):
+    with suppress(DamagedFile, KeyError, AttributeError):
         for name, sha256 in read_json(listing, "folder")["files"].items():
             path = layout.root / name
             if name not in written and path.is_file() and checksum(path) == sha256:

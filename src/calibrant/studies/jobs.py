@@ -54,7 +54,8 @@ def batch(
         for run in wave:
             group, before = (regroup(run), ()) if regroup else (run.group, needs([run]))
             hardware = resources(run).device, resources(run).threads
-            groups[f"{run.stage}/{group}", before, hardware].append(run)
+            held_out = run.options.get("validation")  # with other rows, it is another table's
+            groups[f"{run.stage}/{group}", before, hardware, held_out].append(run)
         for (group, *_), members in groups.items():
             for chunk in _chunks(members, resources):
                 numbers[group] += 1

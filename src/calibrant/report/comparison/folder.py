@@ -33,9 +33,10 @@ class ResultsFolder:
         self._sums = sorted(checksum(each) for each in self.inputs if each.is_file())
         require_writable(path, folder=True)
         earlier: dict[str, Any] = {"files": {}, "sources": self._sums}
-        with suppress(DamagedFile):
-            earlier = read_json(path / MANIFEST, "folder")
-            earlier["files"][MANIFEST] = checksum(path / MANIFEST)
+        with suppress(DamagedFile, KeyError, TypeError):
+            found = read_json(path / MANIFEST, "folder")
+            files = found["files"] | {MANIFEST: checksum(path / MANIFEST)}
+            earlier = {"files": files, "sources": found["sources"]}
         self._written: dict[str, str] = earlier["files"]
         if not is_named and earlier["sources"] != self._sums:
             raise InputError(

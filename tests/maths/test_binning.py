@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.isotonic import IsotonicRegression
 
-from calibrant.calibrators import BBQ, HistogramBinning, Isotonic
+from calibrant.calibrators import BBQ, HistogramBinning, Isotonic, VennAbers
 from tests.helpers import overconfident
 
 
@@ -59,3 +59,24 @@ def test_bbq_matches_the_papers_formula(at):
 def test_isotonic_between_subnormal_probabilities():
     fitted = Isotonic().fit([[0, -740], [0, -720]], [0, 1])
     np.testing.assert_allclose(fitted.predict_proba([[0, -730]]), 0.5, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_venn_abers_is_isotonic_regression_refitted_with_each_label(seed):
+    random = np.random.default_rng(seed)
+    p = random.integers(2, 19, 40) / 20  # with ties
+    hit, w = random.random(40) < p, random.choice([0.3, 1, 2.5], 40)
+    at = np.arange(1, 40) / 40
+
+    def refitted(new, label):
+        rows = np.r_[p, new], np.r_[hit, label], np.r_[w, 1]
+        return IsotonicRegression().fit(*rows).predict([new])[0]
+
+    p0, p1 = (np.array([refitted(new, label) for new in at]) for label in (0, 1))
+    method = VennAbers()
+    assert method.along(method.curve(p, hit, w), at) == pytest.approx(p1 / (1 - p0 + p1))
+
+
+def test_venn_abers_is_not_smoothed_further():
+    fitted = VennAbers().fit(binary([0.2, 0.4, 0.6, 0.8]), [0, 0, 1, 1])
+    assert fitted.predict_proba(binary([0.9]))[0, 1] == pytest.approx(1 / (1 - 2 / 3 + 1))

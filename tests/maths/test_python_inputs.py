@@ -8,7 +8,7 @@ from scipy.special import softmax
 from scipy.stats import lognorm, sem
 
 import calibrant
-from calibrant.calibrators import BBQ, HistogramBinning, Isotonic, TemperatureScaling
+from calibrant.calibrators import BBQ, HistogramBinning, Isotonic, Platt, TemperatureScaling
 from calibrant.data.copies import originals
 from calibrant.errors import InputError
 from calibrant.gp import SVGPRegressor
@@ -63,7 +63,7 @@ def test_one_score_for_two_classes():
     assert nll(right[:, 1], y) == pytest.approx(nll(right, y))
 
 
-@pytest.mark.parametrize("make", [Isotonic, BBQ, HistogramBinning])
+@pytest.mark.parametrize("make", [Isotonic, BBQ, HistogramBinning, Platt])
 @pytest.mark.parametrize("scale", [1e-5, 30, 1e5])
 def test_binning_sees_scores_that_a_softmax_would_round(make, scale):
     (z, y), (new, truth) = (overconfident(2000, seed, classes=2) for seed in (0, 1))

@@ -10,7 +10,8 @@ networks:
     training: &brief {epochs: 15, batch_size: 64, learning_rate: 0.05, weight_decay: 5.0e-4}
     validation: 1000
     calibrators: &every
-      [ts, ets, vs, ms, svs, sms, histogram, isotonic, bbq, ne, bayes_linear, mfvi, mfvilr, gpcal]
+      [ts, ets, vs, ms, svs, sms, dirichlet, platt, beta, quadratic, spline, histogram, isotonic, bbq,
+       venn_abers, ne, bayes_linear, mfvi, mfvilr, gpcal]
 
   - datasets: [mnist5k]
     plugins: []

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from calibrant.calibrators.affine import (
+    DirichletCalibration,
     MatrixScaling,
     StructuredMatrixScaling,
     StructuredVectorScaling,
@@ -12,17 +13,20 @@ from calibrant.calibrators.affine import (
 from calibrant.calibrators.base import Calibrator, Rows, Uncalibrated
 from calibrant.calibrators.binning import BBQ, HistogramBinning, Isotonic
 from calibrant.calibrators.gpcal import GPCalibrator
+from calibrant.calibrators.logistic import BetaCalibration, Platt, Quadratic, Spline
 from calibrant.calibrators.temperature import EnsembleTemperatureScaling, TemperatureScaling
+from calibrant.calibrators.venn_abers import VennAbers
 
 if TYPE_CHECKING:
     from calibrant.calibrators.bayesian import MFVI, MFVILR, BayesianLinear
     from calibrant.calibrators.ensemble import NetworkEnsemble
 
 __all__ = [
-    "BBQ", "MFVI", "MFVILR", "BayesianLinear", "Calibrator", "EnsembleTemperatureScaling",
-    "GPCalibrator", "HistogramBinning", "Isotonic", "MatrixScaling", "NetworkEnsemble", "Rows",
+    "BBQ", "MFVI", "MFVILR", "BayesianLinear", "BetaCalibration", "Calibrator",
+    "DirichletCalibration", "EnsembleTemperatureScaling", "GPCalibrator", "HistogramBinning",
+    "Isotonic", "MatrixScaling", "NetworkEnsemble", "Platt", "Quadratic", "Rows", "Spline",
     "StructuredMatrixScaling", "StructuredVectorScaling", "TemperatureScaling", "Uncalibrated",
-    "VectorScaling",
+    "VectorScaling", "VennAbers",
 ]  # fmt: skip
 
 

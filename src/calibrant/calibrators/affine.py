@@ -2,15 +2,22 @@
 
 import warnings
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
 from calibrant.calibrators.base import Calibrator, Rows
-from calibrant.calibrators.temperature import LEAST_LOG_PROB, scaled_to
+from calibrant.calibrators.temperature import (
+    LEAST_LOG_PROB,
+    USUAL_TEMPERATURE,
+    scaled_to,
+    unusual_temperature,
+)
 from calibrant.numerics import Floats, in_parts, log_softmax
 from calibrant.numerics.multinomial import Design, minimise
 from calibrant.registry import register
 from calibrant.runtime.memory import require_memory
+from calibrant.settings import NonNegative
 
 SOLVER_VECTORS = 12  # each with a number for every weight
 
@@ -71,14 +78,14 @@ class Affine(Calibrator):
         design = self.design(z / self.temperature_).counting(held_out.weights)
         penalty = self.penalty(design)
         self.weights_, self.converged_ = minimise(design, y, precision=2 * penalty)
-        self.diverged_ = not penalty.any() and (
+        self.diverged_ = not penalty.all() and (
             not self.converged_ or _ran_away(design, self.weights_)
         )
         if self.diverged_:
             self.converged_ = False
             warnings.warn(
-                "The fit ran towards infinite weights, as it has no penalty and too few rows to "
-                "contradict it, so it cannot be recommended or saved. svs and sms have a penalty.",
+                "The fit ran towards infinite weights, with no penalty and too few rows to stop "
+                "it, so it cannot be recommended or saved. svs and sms have a penalty.",
                 stacklevel=3,
             )
 
@@ -134,3 +141,31 @@ class StructuredMatrixScaling(Affine):
     def penalty(self, design: Design) -> Floats:
         K = design.classes
         return design.join(0.0, np.c_[np.full(K, K), np.where(np.eye(K), K, K * (K - 1.0))])
+
+
+@register("calibrator", "dirichlet", family="scaling")
+@dataclass(kw_only=True)
+class DirichletCalibration(Affine):
+    """softmax(W log p + b), by the mean NLL + λ Σᵢ≠ⱼ Wᵢⱼ² + μ ‖b‖² (Kull et al. 2019).
+
+    Args:
+        off_diagonal: λ.
+        bias: μ.
+    """
+
+    off_diagonal: NonNegative = 1e-3
+    bias: NonNegative = 1e-3
+
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        self.rescaling_ = unusual_temperature(held_out)
+        super().learn(held_out, train)
+
+    def design(self, tempered: Floats) -> Design:
+        rest = self.temperature_ / self.rescaling_
+        log_p = log_softmax(tempered * rest).clip(LEAST_LOG_PROB * USUAL_TEMPERATURE)
+        return Design(log_p / rest, common=matrix_design(log_p).common)
+
+    def penalty(self, design: Design) -> Floats:
+        K = design.classes
+        each = np.c_[np.full(K, self.bias), self.off_diagonal * (1 - np.eye(K))]
+        return design.join(0.0, self.rows_ * each)

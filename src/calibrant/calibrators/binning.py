@@ -1,9 +1,8 @@
 """The classic binary calibrators, applied to each class against the rest (Guo et al. 2017)."""
 
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import betaln, softmax
 
 from calibrant.calibrators.base import Calibrator, Rows
-from calibrant.calibrators.temperature import scaled_to
+from calibrant.calibrators.temperature import unusual_temperature
 from calibrant.metrics import Categorical
 from calibrant.metrics.reliability import EDGE_TOLERANCE
 from calibrant.numerics import Floats
@@ -19,9 +18,6 @@ from calibrant.registry import register
 from calibrant.settings import Count
 
 Events = NDArray[np.bool_]
-# Logits that are further than this factor from their right size are divided by `ts`'s T first.
-# Or their probabilities would round to 0 and 1, or all share one bin.
-USUAL_TEMPERATURE = 5
 
 
 class Curve(NamedTuple):
@@ -34,11 +30,12 @@ class Curve(NamedTuple):
 class OneAgainstRest(Calibrator):
     """qₖ ∝ gₖ(pₖ), with one curve gₖ for each class.
 
-    A curve can reach 0, and one test label there would make the NLL infinite. So, unlike the
-    originals, these give the share 1 / (N + 1) of each prediction to the uniform distribution.
+    Most curves can reach 0, and one test label there would make the NLL infinite. So, unlike the
+    originals, those give the share 1 / (N + 1) of each prediction to the uniform distribution.
     """
 
     takes_weights = True
+    reaches_zero: ClassVar[bool] = True
     temperature_ = 1.0
 
     @abstractmethod
@@ -51,10 +48,7 @@ class OneAgainstRest(Calibrator):
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         z, y = held_out
-        with warnings.catch_warnings(action="ignore"):  # a T that has no optimum is not used
-            ts = scaled_to(held_out)
-        is_unusual = ts.converged_ and abs(np.log(ts.temperature_)) > np.log(USUAL_TEMPERATURE)
-        self.temperature_ = ts.temperature_ if is_unusual else 1.0
+        self.temperature_ = unusual_temperature(held_out)
         columns = zip(_probs(z / self.temperature_).T, Categorical(z).is_label(y).T, strict=True)
         self.curves_ = [list(self.curve(*column, held_out.weights)) for column in columns]
         self.rows_ = held_out.worth
@@ -63,6 +57,8 @@ class OneAgainstRest(Calibrator):
         p = _probs(logits / self.temperature_)
         columns = zip(self.curves_, p.T, strict=True)
         q = np.column_stack([self.along(Curve(*curve), column) for curve, column in columns])
+        if not self.reaches_zero:
+            return np.log(q)
         q = np.where(q.any(axis=1, keepdims=True), q, p)
         return np.log(self.rows_ * q / q.sum(axis=1, keepdims=True) + 1 / q.shape[1])
 

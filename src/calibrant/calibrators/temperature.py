@@ -16,6 +16,7 @@ from calibrant.registry import register
 # The search for T spans this factor either side of the logits' own spread.
 SEARCH_FACTOR = 1e4
 LEAST_LOG_PROB = -40.0  # so that one wild logit cannot set the scale of a correction
+USUAL_TEMPERATURE = 5  # a network's T is within this factor of 1
 
 
 @register("calibrator", "ts", family="scaling")
@@ -122,6 +123,17 @@ def scaled_to(rows: Rows) -> TemperatureScaling:
     scaling = TemperatureScaling()
     scaling.learn(rows, None)
     return scaling
+
+
+def unusual_temperature(rows: Rows) -> float:
+    """The T of `ts` if it is far from 1, or else 1.
+
+    Methods that start from probabilities divide by it, or those would round to 0 and 1.
+    """
+    with warnings.catch_warnings(action="ignore"):  # a T that has no optimum is not used
+        ts = scaled_to(rows)
+    is_unusual = ts.converged_ and abs(np.log(ts.temperature_)) > np.log(USUAL_TEMPERATURE)
+    return ts.temperature_ if is_unusual else 1.0
 
 
 def tempered_log_probs(logits: Floats, temperature: float) -> Floats:

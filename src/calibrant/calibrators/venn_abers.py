@@ -20,7 +20,8 @@ class VennAbers(OneAgainstRest):
 
     def curve(self, p: Floats, is_class: Events, w: Floats) -> Curve:
         knots, member = np.unique(p, return_inverse=True)
-        hits, misses = np.bincount(member, w * is_class), np.bincount(member, w * ~is_class)
+        hits = np.bincount(member, w * is_class).astype(float)
+        misses = np.bincount(member, w * ~is_class).astype(float)
         p1 = np.r_[_with_a_hit(hits, misses), 1]
         p0 = 1 - np.r_[_with_a_hit(misses[::-1], hits[::-1]), 1][::-1]
         values = np.array([p0, p1])

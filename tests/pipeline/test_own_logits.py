@@ -10,6 +10,7 @@ from calibrant.errors import InputError
 from calibrant.metrics import Categorical, bootstrap, nll
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
+from calibrant.studies.copies import copied_plan, leave_copy
 from tests.files import frame, npz, split_arrays
 from tests.helpers import (
     calibrant,
@@ -64,6 +65,14 @@ def test_only_an_edited_file_is_read_and_calibrated_again(tmp_path):
     (tmp_path / "a.npz").unlink()
     compute()
     assert computed_since(tmp_path, before) == ["b", "b-ts"]
+
+
+def test_moved_results_open_though_a_file_was_never_read(tmp_path):
+    file = npz(tmp_path / "a.npz", **split_arrays())
+    plan = plan_of(tmp_path, {"logits": {"files": [str(file)], "calibrators": ["ts"]}})
+    leave_copy(plan)
+    file.unlink()
+    assert copied_plan(plan.layout.root, None).runs.keys() == plan.runs.keys()
 
 
 @pytest.mark.parametrize(

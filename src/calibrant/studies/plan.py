@@ -73,7 +73,7 @@ class Plan:
         self._code_hashes: dict[frozenset[str | Symbol], str] = {}
         self._resources: dict[tuple[str, ...], Resources] = {}
         self._needs: dict[str, Resources] = {}
-        if not self.layout.is_archive:
+        if root is None:  # results that were moved are only read, and need no raw files
             self._check_files()
 
     @cached_property

@@ -1,0 +1,73 @@
+description: >-
+  Chapters 3 and 4 on all of CIFAR-10, with networks that one core trains in minutes. They are far
+  smaller than the thesis's, and there is one data set, so compare directions and not figures.
+
+exhibits: true
+
+networks:
+  # Tables 3.1 and A.1. The losses have the thesis's settings for CIFAR-10.
+  - &network
+    part: chapter3
+    plugins: [loss]
+    datasets: [cifar10]
+    backbones: [resnet7]
+    losses: [baseline, mixup, arc_mixup]
+    seeds: 1-3
+    validation: published
+    # Chosen on the validation rows of the baseline, to be both accurate and over-confident.
+    training:
+      {optimiser: muon, epochs: 6, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
+  - {<<: *network, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: 1-2}
+
+  # Tables 4.2, 4.4 and 4.5. The thesis has no calibrators' settings for these networks, so they
+  # are the recipe's defaults, with the 30 draws a step that it most often gives MFVI on CIFAR-10.
+  - &posthoc
+    <<: *network
+    part: chapter4
+    plugins: [calibrator]
+    backbones: [resnet7, densenet8]
+    losses: [baseline]
+    seeds: [1]
+    calibrators:
+      - &ts {name: ts, recipe: thesis}
+      - &ne {name: ne, recipe: thesis}
+      - {name: mfvi, recipe: thesis, samples: 30}
+      - &mfvilr {name: mfvilr, recipe: thesis}
+      - ne
+      - mfvilr
+      - gpcal
+  - {<<: *posthoc, backbones: [convnet8], calibrators: [*ts, *ne, *mfvilr, ne, mfvilr, gpcal]}
+
+  # Figure 4.4: the three quickest settings that the thesis chose for its own CIFAR-10 networks
+  - <<: *network
+    part: robustness
+    plugins: []
+    losses: [baseline]
+    seeds: [1]
+    calibrators:
+      - *ts
+      - *mfvilr
+      - {<<: *mfvilr, hidden: [512], samples: 1, stages: [[50, 0.01]], beta: 0.01}
+      - {<<: *mfvilr, hidden: [32, 32], samples: 1, stages: [[50, 0.01]], beta: 0.1}
+      - {<<: *mfvilr, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
+
+  # Table 4.6
+  - &implicit
+    <<: *network
+    part: implicit
+    plugins: []
+    losses: [baseline]
+    seeds: [1]
+  - {<<: *implicit, plugins: [calibrator], calibrators: [*ts, *mfvilr]}
+  - {<<: *implicit, seeds: 1-3, ensembles: [3]}
+  - {<<: *implicit, losses: [mmce], seeds: 1-2}
+  - {<<: *implicit, backbones: [&dropout {name: resnet7, dropout: 0.5}], mc_dropout: [1, 25, 100]}
+  - {<<: *implicit, backbones: [*dropout], losses: [vwci]}
+
+logits:  # those that config.yaml lists. With `network_of: cifar10` they join chapter 4.
+  calibrators: [*ts, *ne, *mfvilr, ne, mfvilr, gpcal]
+
+resources:
+  default: {device: cpu, memory_mb: 4000, minutes: 10}
+  train: {minutes: 100}
+  mfvi/thesis: {minutes: 30}

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -167,8 +168,9 @@ def check_in_browser(report):
     """Require the report's images and links to work, and return its visible text."""
     with in_browser(report) as page:
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        anchors = page.evaluate("[...document.links].map(link => link.hash.slice(1))")
+        links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
         ids = page.evaluate("[...document.querySelectorAll('[id]')].map(element => element.id)")
         assert min(widths) > 0
-        assert set(anchors) <= set(ids)
+        for link in links:
+            assert link[1:] in ids if link[0] == "#" else (report.parent / unquote(link)).is_file()
         return page.inner_text("body")

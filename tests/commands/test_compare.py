@@ -58,7 +58,8 @@ def test_compare_prints_a_table_and_writes_a_report_and_a_calibrator(run, tmp_pa
     assert figures == {"differences.png", "reliability.png", "draws.png"}
     text = check_in_browser(folder / "report.html")
     assert "Calibration of <i>&$x$.npz" in text
-    assert f"{scores['value']['vs', 'nll']:.4f}" in text
+    before, after = (scores["value"][method, "nll"] for method in ("uncalibrated", "vs"))
+    assert f"the NLL from {before:.4f} to {after:.4f}: a gain of {before - after:.4f} [" in text
 
 
 def test_the_recommendation_and_the_fits_ignore_the_test_rows(run):

@@ -1,10 +1,13 @@
 import json
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from gpytorch.kernels import LinearKernel, RBFKernel
+from scipy.special import ndtri
 from sklearn.pipeline import make_pipeline
 
 import calibrant
@@ -17,6 +20,7 @@ from calibrant.gp.base import SparseGP
 from calibrant.metrics import nll
 from calibrant.store.scores import read_scores
 from tests.helpers import calibrant as in_a_new_process
+from tests.helpers import check_in_browser
 
 BRIEF = {"inducing": 4, "epochs": 3}
 BRIEFLY = ["--inducing", 4, "--set", "epochs=3"]
@@ -108,6 +112,35 @@ def test_the_table_and_the_report_have_the_mean_and_standard_error(gp):
     assert cell in (folder / "report.html").read_text()
     assert {path.stem for path in folder.glob("figures/*")} == {"scores", "quantiles"}
     assert "Regression of 'price'" in printed.err
+
+
+def test_the_command_that_is_printed_saves_the_winner(gp, run):
+    options = ["--models", "svgp", "--drop", "side", "--seed", 3, "--set", "svgp.kernel=matern32"]
+    printed = gp(*options, "--inducing", "1,6", "--splits", "1-2").out
+    assert "svgp (M = 6) has the lowest test NLL" in printed
+    assert re.search(r"Against constant.*lower on 2 of 2", printed)
+    program, *arguments = shlex.split(printed.split("To save it:")[1])
+    assert program == "calibrant"
+    run(*arguments)
+    saved = calibrant.load("model.safetensors")
+    assert (saved.inducing, saved.kernel, saved.seed, saved.n_features_in_) == (6, "matern32", 3, 1)
+    assert "has the lowest test NLL" in check_in_browser(
+        Path("results/gp-houses/report.html").absolute()
+    )
+
+
+@pytest.mark.parametrize(
+    ("variance", "said"), [(0.5, "too narrow"), (1, "as near as"), (4, "too wide")]
+)
+def test_the_winners_coverage_is_judged(run, variance, said):
+    """Its mean is right, and the noise has a variance of 1."""
+    plugin = PLUGIN.replace('"flat"', '"line"').replace("self.mean, 1.0", f"1e4 * X, {variance}")
+    Path("line.py").write_text(plugin)
+    Path("config.yaml").write_text("plugins: line.py")
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=1000), random.permutation(ndtri((np.arange(1000) + 0.5) / 1000))
+    pd.DataFrame({"x": x, "y": 1e4 * x + noise}).to_parquet("line")
+    assert said in " ".join(run("gp", "line", "--target", "y", "--models", "line").out.split())
 
 
 def test_text_labels_are_scored_saved_and_predicted_as_text(run):

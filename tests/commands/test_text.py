@@ -81,7 +81,7 @@ def test_the_report_shows_text_and_runs_none(study):
         assert page.locator("img:not([src^='data:']), main i, th b").count() == 0
         button = page.locator("[data-cell]").first
         button.evaluate("(button) => button.click()")
-        command = shlex.split(page.inner_text("dialog pre").splitlines()[0])
+        command = shlex.split(page.inner_text("dialog code"))
         cell, file = button.get_attribute("data-cell"), os.path.relpath(study.file)
         assert command == ["calibrant", "explain", cell, "--study", file]
 

@@ -11,6 +11,7 @@ from scipy import stats
 
 from calibrant.config.project import Config, study_file
 from calibrant.gp.regressors import BATGPRegressor, PETGPRegressor
+from calibrant.report.panels import is_off_scale
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import theme
 from calibrant.store.scores import frame_of
@@ -18,7 +19,7 @@ from calibrant.studies.plan import Plan
 from calibrant.thesis.figures import gp_scores, posthoc
 from calibrant.thesis.figures.gp_fits import as_published, cells_near
 from calibrant.thesis.figures.insides import latent_moments, warped
-from calibrant.thesis.figures.marks import dots, estimates, is_off_scale
+from calibrant.thesis.figures.marks import dots, estimates
 from calibrant.thesis.figures.naming import with_series
 from calibrant.thesis.toy.problem import EXTENT, MEANS, plane, true_log_probs
 from calibrant.thesis.toy.report import CONFIDENCE, SHADES, painted

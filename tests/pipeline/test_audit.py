@@ -218,6 +218,52 @@ def test_the_report_sorts_and_a_cell_opens_its_provenance(tiny_run):
         assert f"calibrant rerun {SVGP}" in page.inner_text("dialog")
 
 
+def test_a_cell_lists_its_runs_scores_and_its_command_can_be_taken(tiny_run):
+    scores = scores_in(tiny_run[0]).query("method == 'svgp' and metric == 'nll' and inducing == 5")
+    with in_browser(tiny_run[0] / "results/tiny/report.html") as page:
+        page.click(f"[data-cell='{SVGP}']")
+        shown = page.locator("dialog summary").all_inner_texts()
+        assert shown == [f"{row.run_id} · {row.value:.3f}" for row in scores.itertuples()]
+
+        page.locator("dialog code").last.hover()
+        page.mouse.down()
+        page.mouse.move(1, 1)
+        page.mouse.up()
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page.get_by_role("button", name="Copy").last.click()
+        page.get_by_text("Copied").wait_for()
+        assert page.evaluate("navigator.clipboard.readText()").startswith(f"calibrant rerun {SVGP}")
+        page.mouse.click(1, 1)
+        assert not page.is_visible("dialog")
+
+
+def test_the_report_names_winners_and_marks_warnings_at_their_numbers(finished):
+    (finished / "mine.py").write_text(SHIFT.replace("pass", "__import__('warnings').warn('Hm.')"))
+    study = tiny()
+    study["networks"][0]["calibrators"] = ["shrunk"]
+    plan = plan_of(finished, study, [finished / "mine.py"])
+    do_all_jobs(plan)
+    nll = scores_in(finished).query("dataset == 'boston' and metric == 'nll'")
+    with in_browser(plan.layout.report) as page:
+        best = nll.groupby(["method", "inducing"])["value"].mean().idxmin()[0]
+        assert f" models, {best} " in page.inner_text("#data-boston .verdict b")
+        marked = page.locator("#data-mnist5k td.warned button")
+        cells = marked.evaluate_all("buttons => buttons.map(button => button.dataset.cell)")
+        assert {cell.split("/")[3] for cell in cells} == {"shrunk"}
+
+
+def test_on_a_phone_the_names_stay_in_view_and_a_figure_grows(tiny_run):
+    with in_browser(tiny_run[0] / "results/tiny/report.html") as page:
+        page.set_viewport_size({"width": 390, "height": 800})
+        table = page.locator("#data-mnist5k .scrolls").first
+        assert table.evaluate("table => (table.scrollLeft = 9999, table.scrollLeft)") > 100
+        assert table.locator("td.names").first.bounding_box()["x"] >= 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        image = page.locator("img").first
+        image.click()
+        assert image.bounding_box()["width"] > 390
+
+
 def test_the_plan_of_the_thesis_has_its_costs_and_the_files_to_supply(
     thesis, monkeypatch, tmp_path
 ):

@@ -12,12 +12,13 @@ import pytest
 from scipy.stats import ttest_rel, wilcoxon
 
 from calibrant.config.project import Config, study_file
+from calibrant.metrics.paired import mean_interval
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
 from calibrant.pipeline.wiring import Wiring
 from calibrant.report.study.exhibits import exhibit_tables, write_figure
 from calibrant.studies.plan import Plan
-from calibrant.thesis.paired import all_of, any_of, is_below, mean_interval
+from calibrant.thesis.paired import all_of, any_of, is_below
 from tests.helpers import CHECKOUT, plan_of, scores_in, write_study
 
 METRICS = {"acc": "accuracy", "mce_weighted": "mce_thesis", "brier_per_class": "brier_thesis"}

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,12 @@ from calibrant.store.scores import read_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
 
+MOST_RUNS = 10  # whose records are shown unasked
 
-def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path = Path()) -> str:
+
+def explanation(
+    plan: Plan, cell_id: str, study: str | None = None, folder: Path = Path(), in_full: bool = False
+) -> str:
     """`study` and `folder` are the options as the user typed them."""
     cell, states = written_cell(plan, cell_id).dropna(), States(plan)
     run_ids = list(dict.fromkeys(str(cell.get("run_ids", "")).split()))
@@ -33,7 +37,9 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
     if stale := next((run for run in every.values() if states.of(run) == "stale"), None):
         lines.append(f"STALE: this value rests on {stale.id}, and {states.why(stale)}.")
     lines += _summary(cell_id, cell)
-    if run_ids:
+    if len(run_ids) > MOST_RUNS and not in_full:
+        lines += _in_brief([every[run_id] for run_id in run_ids], states)
+    elif run_ids:
         scores = _test_scores(plan, cell["metric"])
         lines += ["", "Its runs:"]
         for run_id in run_ids:
@@ -41,6 +47,7 @@ def explanation(plan: Plan, cell_id: str, study: str | None = None, folder: Path
         if earlier:
             lines += ["", "They rest on:"]
         lines += [line for run in earlier for line in _described(run, states)]
+    if run_ids:
         lines += ["", "To remake it:", f"  {_command(plan, cell_id, run_ids, study, folder)}"]
     return printable("\n".join(lines))
 
@@ -82,6 +89,17 @@ def _summary(cell_id: str, cell: pd.Series) -> Iterator[str]:
         compared = f", difference {float(cell['difference']):+.6g}" if "difference" in cell else ""
         caveat = f", not comparable: {cell['not_comparable']}" if "not_comparable" in cell else ""
         yield f"  published {float(cell['published']):.6g}{compared}{caveat}"
+
+
+def _in_brief(runs: list[Run], states: States) -> Iterator[str]:
+    by_dataset: dict[str, Counter[str]] = defaultdict(Counter)
+    for run in runs:
+        by_dataset[run.origin.label][states.of(run)] += 1
+        if (record := states.record(run)) and record.warnings:
+            by_dataset[run.origin.label]["with a warning"] += 1
+    yield from ("", f"Its {len(runs)} runs, whose records --all shows:")
+    for dataset, counts in by_dataset.items():
+        yield f"  {dataset}: {', '.join(f'{count} {state}' for state, count in counts.items())}"
 
 
 def _described(run: Run, states: States, score: str = "") -> Iterator[str]:

@@ -93,7 +93,7 @@ class Affine(Calibrator):
         return self.design(logits / self.temperature_).logits(self.weights_)
 
 
-@register("calibrator", "vs", family="scaling")
+@register("calibrator", "vs", family="scaling", title="Vector scaling")
 class VectorScaling(Affine):
     """softmax(Wz + b) with W diagonal, by maximum likelihood (Guo et al. 2017)."""
 
@@ -101,7 +101,7 @@ class VectorScaling(Affine):
         return vector_design(tempered)
 
 
-@register("calibrator", "ms", family="scaling")
+@register("calibrator", "ms", family="scaling", title="Matrix scaling")
 class MatrixScaling(Affine):
     """softmax(Wz + b), by maximum likelihood: the point estimate of Table 4.1 (eq. 4.9).
 
@@ -117,7 +117,7 @@ class MatrixScaling(Affine):
         super().learn(own or held_out, None)
 
 
-@register("calibrator", "svs", family="scaling")
+@register("calibrator", "svs", family="scaling", title="Structured vector scaling")
 class StructuredVectorScaling(Affine):
     """softmax((I + diag v) x + b), for x the smoothed log-probabilities of `ts`.
 
@@ -131,7 +131,7 @@ class StructuredVectorScaling(Affine):
         return design.join(0.0, float(design.classes))
 
 
-@register("calibrator", "sms", family="scaling")
+@register("calibrator", "sms", family="scaling", title="Structured matrix scaling")
 class StructuredMatrixScaling(Affine):
     """`svs`, plus Mx for M zero on its diagonal, at a penalty of (K (K − 1) / N) ‖M‖²."""
 
@@ -143,7 +143,7 @@ class StructuredMatrixScaling(Affine):
         return design.join(0.0, np.c_[np.full(K, K), np.where(np.eye(K), K, K * (K - 1.0))])
 
 
-@register("calibrator", "dirichlet", family="scaling")
+@register("calibrator", "dirichlet", family="scaling", title="Dirichlet calibration")
 @dataclass(kw_only=True)
 class DirichletCalibration(Affine):
     """softmax(W log p + b), by the mean NLL + λ Σᵢ≠ⱼ Wᵢⱼ² + μ ‖b‖² (Kull et al. 2019).

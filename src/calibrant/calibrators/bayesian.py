@@ -188,7 +188,7 @@ class BayesianNetwork(Neural):
             yield total.cpu().numpy()
 
 
-@register("calibrator", "mfvi", family="bayesian")
+@register("calibrator", "mfvi", family="bayesian", title="Mean-field Bayesian network")
 class MFVI(BayesianNetwork):
     """Each of a step's draws is of all the weights, and serves the whole batch (eq. 4.6)."""
 
@@ -196,7 +196,7 @@ class MFVI(BayesianNetwork):
     PUBLISHED = Variational(hidden=(128, 128), samples=100, stages=((110, 0.001),), beta=0.1)
 
 
-@register("calibrator", "mfvilr", family="bayesian")
+@register("calibrator", "mfvilr", family="bayesian", title="MFVI with local reparameterisation")
 class MFVILR(BayesianNetwork):
     """The local reparameterisation: the same bound as `mfvi`'s, with less noise in its gradient."""
 
@@ -206,7 +206,7 @@ class MFVILR(BayesianNetwork):
     )
 
 
-@register("calibrator", "bayes_linear", family="bayesian")
+@register("calibrator", "bayes_linear", family="bayesian", title="Bayesian linear model")
 class BayesianLinear(BayesianNetwork):
     """`mfvilr` without a hidden layer: the Bayesian model of Table 4.1 (eq. 4.9)."""
 

@@ -63,7 +63,7 @@ class OneAgainstRest(Calibrator):
         return np.log(self.rows_ * q / q.sum(axis=1, keepdims=True) + 1 / q.shape[1])
 
 
-@register("calibrator", "histogram", family="binning")
+@register("calibrator", "histogram", family="binning", title="Histogram binning")
 @dataclass(kw_only=True)
 class HistogramBinning(OneAgainstRest):
     """A class's frequency in each of equally wide `bins` (Zadrozny and Elkan 2001).
@@ -80,7 +80,7 @@ class HistogramBinning(OneAgainstRest):
         return Curve(edges[1:-1], np.divide(hits, rows, out=_midpoints(edges), where=rows > 0))
 
 
-@register("calibrator", "isotonic", family="binning")
+@register("calibrator", "isotonic", family="binning", title="Isotonic regression")
 class Isotonic(OneAgainstRest):
     """The rising curve of least squared error, linear between rows (Zadrozny and Elkan 2002)."""
 
@@ -95,7 +95,7 @@ class Isotonic(OneAgainstRest):
         return np.interp(p, *curve)
 
 
-@register("calibrator", "bbq", family="binning")
+@register("calibrator", "bbq", family="binning", title="Bayesian binning into quantiles")
 class BBQ(OneAgainstRest):
     """Bayesian binning into quantiles (Naeini et al. 2015).
 

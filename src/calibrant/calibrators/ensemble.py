@@ -52,7 +52,7 @@ class Members(nn.Module):
         return x
 
 
-@register("calibrator", "ne", family="ensemble")
+@register("calibrator", "ne", family="ensemble", title="Network ensemble")
 @dataclass(kw_only=True)
 class NetworkEnsemble(Neural):
     """The mean softmax of networks on the logits (thesis 4.3.1; Lakshminarayanan et al. 2017).

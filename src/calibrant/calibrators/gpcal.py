@@ -31,7 +31,7 @@ class Posterior(NamedTuple):
     log_evidence: float
 
 
-@register("calibrator", "gpcal", family="bayesian")
+@register("calibrator", "gpcal", family="bayesian", title="Gaussian process calibration")
 class GPCalibrator(Calibrator):
     """softmax(x + f), for x the smoothed log-probabilities of `ts` and f a Gaussian process.
 

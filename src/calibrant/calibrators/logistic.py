@@ -73,7 +73,7 @@ class Logistic(Calibrator):
         return x.clip(-WIDEST, WIDEST, out=x)
 
 
-@register("calibrator", "platt", family="logistic")
+@register("calibrator", "platt", family="logistic", title="Platt scaling")
 class Platt(Logistic):
     """σ(b + ax) (Platt 1999)."""
 
@@ -81,7 +81,7 @@ class Platt(Logistic):
         return np.vander(x, 2, increasing=True)
 
 
-@register("calibrator", "quadratic", family="logistic")
+@register("calibrator", "quadratic", family="logistic", title="Quadratic scaling")
 class Quadratic(Logistic):
     """σ(b + a₁x + a₂x²). A parabola turns, so x is held within the calibration rows' range."""
 
@@ -97,7 +97,7 @@ class Quadratic(Logistic):
         return self._curves(self._log_odds(logits).clip(*self.range_))
 
 
-@register("calibrator", "beta", family="logistic")
+@register("calibrator", "beta", family="logistic", title="Beta calibration")
 class BetaCalibration(Logistic):
     """σ(c + a log p − b log(1 − p)), with a and b at least 0 (Kull et al. 2017).
 
@@ -118,7 +118,7 @@ class BetaCalibration(Logistic):
             w[falling], free[falling] = -1, False
 
 
-@register("calibrator", "spline", family="logistic")
+@register("calibrator", "spline", family="logistic", title="Spline calibration")
 class Spline(Logistic):
     """`platt`, plus a cubic spline in asinh x (after Lucena 2018, and Eilers and Marx 1996).
 

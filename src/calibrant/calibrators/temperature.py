@@ -19,7 +19,7 @@ LEAST_LOG_PROB = -40.0  # so that one wild logit cannot set the scale of a corre
 USUAL_TEMPERATURE = 5  # a network's T is within this factor of 1
 
 
-@register("calibrator", "ts", family="scaling")
+@register("calibrator", "ts", family="scaling", title="Temperature scaling")
 class TemperatureScaling(Calibrator):
     """softmax(z / T), with the T that minimises the held-out NLL (Guo et al. 2017).
 
@@ -73,7 +73,7 @@ class TemperatureScaling(Calibrator):
             self._find_root(z, y, held_out.weights)
 
 
-@register("calibrator", "ets", family="scaling")
+@register("calibrator", "ets", family="scaling", title="Ensemble temperature scaling")
 class EnsembleTemperatureScaling(Calibrator):
     """w₁ softmax(z / T) + w₂ softmax(z) + w₃ / K, with w on the simplex (Zhang et al. 2020).
 

@@ -9,7 +9,7 @@ from calibrant.registry import register
 Point = tuple[float, float]
 
 
-@register("calibrator", "venn_abers", family="binning")
+@register("calibrator", "venn_abers", family="binning", title="Venn–Abers predictor")
 class VennAbers(OneAgainstRest):
     """p₁ / (1 − p₀ + p₁), for pⱼ the isotonic fit at a new row, were it added with the label j.
 

@@ -67,11 +67,18 @@ def report(study: Study = None, folder: Folder = HERE) -> None:
     print(f"The report is {found.layout.report.absolute()}")
 
 
-def explain(cell: Cell, study: Study = None, folder: Folder = HERE) -> None:
+def explain(
+    cell: Cell,
+    study: Study = None,
+    folder: Folder = HERE,
+    in_full: Annotated[
+        bool, typer.Option("--all", help="Every run's record, however many.")
+    ] = False,
+) -> None:
     """Show a cell's value, its runs back to the raw files, and the command that remakes it."""
     from calibrant.audit.explain import explanation
 
-    print(explanation(_plan_of_results(study, folder), cell, study, folder))
+    print(explanation(_plan_of_results(study, folder), cell, study, folder, in_full))
 
 
 def verify(study: Study = None, folder: Folder = HERE) -> None:

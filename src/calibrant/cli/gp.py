@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from calibrant.experiments.gp_trials import GPEvaluation
     from calibrant.experiments.problems import Problem
     from calibrant.report.comparison.folder import ResultsFolder
+    from calibrant.report.comparison.gp_verdict import Asked
 
 INDUCING = "100"
 NUMBERS = re.compile(r"(\d{1,9})(?: *[-–] *(\d{1,4}))?")
@@ -80,6 +82,7 @@ def gp(
     from calibrant.experiments.methods import require_recipe, with_plugins
     from calibrant.experiments.problems import read_problem, usable_splits
     from calibrant.report.comparison.folder import ResultsFolder
+    from calibrant.report.comparison.gp_verdict import Asked
 
     show_progress()
     require_recipe(recipe)
@@ -124,7 +127,9 @@ def gp(
         warnings.warn(caution, stacklevel=1)
     if is_scored:
         evaluation = compare_gps(problem, fits, numbers, catalogue, seed)
-        _deliver(evaluation, cautions, as_json, folder)
+        again = columns | {"test": None, "data_dir": data_dir, "seed": seed}
+        again |= {"recipe": recipe != "tuned" and recipe, "device": device != "cpu" and device}
+        _deliver(evaluation, Asked([source, *_words(again)], given), cautions, as_json, folder)
     if save:
         _save(fits[0], problem, save)
 
@@ -136,6 +141,15 @@ def _numbers(option: str, text: str | None) -> list[int]:
     if text is not None and not (ranges and all(span and span[0] > 0 for span in ranges)):
         raise InputError(f"{option} {text}: give whole numbers from 1, such as 5 or 5,100 or 1-10.")
     return list(dict.fromkeys(number for span in ranges for number in span))
+
+
+def _words(given: dict[str, Any]) -> Iterator[str]:
+    """The options that have a value, as they are typed."""
+    for name, value in given.items():
+        for each in filter(None, value if isinstance(value, list) else [value]):
+            yield f"--{name.replace('_', '-')}"
+            if each is not True:
+                yield str(each)
 
 
 def _require_one_savable(fits: list["PlannedFit"]) -> None:
@@ -151,6 +165,7 @@ def _require_one_savable(fits: list["PlannedFit"]) -> None:
 
 def _deliver(
     evaluation: "GPEvaluation",
+    asked: "Asked",
     cautions: list[str],
     as_json: bool,
     folder: "ResultsFolder | None",
@@ -162,11 +177,11 @@ def _deliver(
     if as_json:
         options.print_records(evaluation.records())
     else:
-        print(describe_gps(evaluation), flush=True)
+        print(describe_gps(evaluation, asked), flush=True)
     if folder:
         from calibrant.report.comparison.gp_comparison import write_gp_comparison
 
-        logger.info("The report is %s", write_gp_comparison(evaluation, cautions, folder))
+        logger.info("The report is %s", write_gp_comparison(evaluation, asked, cautions, folder))
 
 
 def _save(fit: "PlannedFit", problem: "Problem", path: Path) -> None:

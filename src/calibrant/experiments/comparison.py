@@ -57,6 +57,14 @@ class Comparison:
         chosen = self.recommendation and self.recommendation.method
         return next((trial.calibrator for trial in self.trials if trial.method == chosen), None)
 
+    @property
+    def gain(self) -> Estimate | None:
+        """The test NLL of the outputs as they are, less that of the recommended calibrator."""
+        chosen = self.recommendation and self.recommendation.method
+        return (
+            self._difference(UNTOUCHED, chosen, "nll") if chosen and chosen != UNTOUCHED else None
+        )
+
     @cached_property
     def metrics(self) -> dict[str, Entry]:
         binary = len(self.test.classes) == 2

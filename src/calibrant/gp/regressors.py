@@ -23,7 +23,7 @@ from calibrant.registry import register
 from calibrant.settings import NamedFlow
 
 
-@register("gp", "svgp", family="sparse")
+@register("gp", "svgp", family="sparse", title="Sparse variational GP")
 class SVGPRegressor(Regression):
     """The sparse variational GP of Hensman et al. (2013), eq. 5.9."""
 
@@ -34,7 +34,7 @@ class SVGPRegressor(Regression):
         return fit_together(self, X, y, splits) if type(self) is SVGPRegressor else []
 
 
-@register("gp", "dgp2", family="deep")
+@register("gp", "dgp2", family="deep", title="Deep GP of two layers")
 @dataclass(eq=False, repr=False, kw_only=True)
 class DGP2Regressor(Deep, Regression):
     """The doubly stochastic deep GP, with one hidden layer."""
@@ -43,19 +43,19 @@ class DGP2Regressor(Deep, Regression):
     _classifier = DGP2Classifier
 
 
-@register("gp", "dgp3", family="deep")
+@register("gp", "dgp3", family="deep", title="Deep GP of three layers")
 class DGP3Regressor(DGP2Regressor):
     layers = 3
     _classifier = DGP3Classifier
 
 
-@register("gp", "dgp4", family="deep")
+@register("gp", "dgp4", family="deep", title="Deep GP of four layers")
 class DGP4Regressor(DGP2Regressor):
     layers = 4
     _classifier = DGP4Classifier
 
 
-@register("gp", "tgp", family="transformed")
+@register("gp", "tgp", family="transformed", title="Transformed GP")
 @dataclass(eq=False, repr=False, kw_only=True)
 class TGPRegressor(Transformed, WarpedRegression):
     """The transformed GP, y = G(f₀) + ε. With a `warp` as well it is the model of eq. 5.31."""
@@ -66,7 +66,7 @@ class TGPRegressor(Transformed, WarpedRegression):
         return super()._is_positive() or chain(self._chosen.flow).is_positive
 
 
-@register("gp", "batgp", family="transformed")
+@register("gp", "batgp", family="transformed", title="Bayesian input-dependent TGP")
 @dataclass(eq=False, repr=False, kw_only=True)
 class BATGPRegressor(InputDependent, TGPRegressor):
     """The Bayesian input-dependent TGP (eq. 5.29), which averages over draws of its networks."""
@@ -74,7 +74,13 @@ class BATGPRegressor(InputDependent, TGPRegressor):
     _classifier = BATGPClassifier
 
 
-@register("gp", "petgp", family="transformed", fitted_as="batgp")
+@register(
+    "gp",
+    "petgp",
+    family="transformed",
+    fitted_as="batgp",
+    title="Point-estimate input-dependent TGP",
+)
 class PETGPRegressor(BATGPRegressor):
     """The point-estimate input-dependent TGP: BATGP's fit, predicting without its noise."""
 
@@ -82,7 +88,7 @@ class PETGPRegressor(BATGPRegressor):
     _classifier = PETGPClassifier
 
 
-@register("gp", "vwgp", family="warped")
+@register("gp", "vwgp", family="warped", title="Variational warped GP")
 @dataclass(eq=False, repr=False, kw_only=True)
 class VWGPRegressor(WarpedRegression):
     """The variational warped GP, y = G(f₀ + ε) (section 5.5)."""

@@ -36,7 +36,7 @@ def register(
         family: Its group in listings. A metric's is the task it scores ("classification",
             "binary", "regression" or "any"), and a data set's is what it holds ("images",
             "regression" or "classification").
-        title: A metric's heading in tables and figures.
+        title: A method's full name in reports, or a metric's heading.
         percent: Whether a metric is displayed in percent. It is stored as a fraction regardless.
         fitted_as: The GP model whose fit this one shares, when only their predictions differ.
             The two must be in one file, and have the same settings.

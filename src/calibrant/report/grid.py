@@ -58,6 +58,7 @@ class Cell:
     stderr: float = math.nan
     interval: tuple[float, float] = (math.nan, math.nan)  # where there is no stderr
     published: Published | None = None
+    scores: tuple[float, ...] = ()  # each run's own, where the value is their mean
 
     @classmethod
     def mean(
@@ -82,6 +83,7 @@ class Cell:
             statuses.count("failed"),
             statuses.count("waiting"),
             stderr,
+            scores=tuple(score.value for score in scores) if len(done) > 1 else (),
         )
 
     @classmethod
@@ -149,6 +151,12 @@ class ScoreTable:
     @property
     def cells(self) -> list[tuple[Row, Cell]]:
         return [(row, cell) for row in self.rows for cell in row.cells if cell]
+
+    @property
+    def naming_column(self) -> int:
+        """That of the label which a page keeps in view: the method's, or else the first."""
+        labels = list(self.rows[0].labels) if self.rows else []
+        return labels.index("method") if "method" in labels else 0
 
     @property
     def all_notes(self) -> list[str]:

@@ -1,8 +1,8 @@
-"""What metrics are called in tables, and which table each is in."""
+"""What metrics and methods are called in tables, and which table each metric is in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from calibrant.registry.catalogue import Entry
+from calibrant.registry.catalogue import Catalogue, Entry
 
 UNITS = {"nll": "nats"}
 
@@ -31,3 +31,9 @@ def by_table(metrics: Mapping[str, Entry]) -> dict[str, list[Entry]]:
     tables = {"": tuple(main)} | FURTHER_TABLES
     found = {title: [metrics[n] for n in names if n in metrics] for title, names in tables.items()}
     return {title: entries for title, entries in found.items() if entries}
+
+
+def full_names(catalogue: Catalogue, names: Collection[str | None]) -> dict[str, str]:
+    """Of the losses, calibrators and GPs among `names` that have one."""
+    entries = (entry for kind in ("loss", "calibrator", "gp") for entry in catalogue.entries(kind))
+    return {entry.name: entry.title for entry in entries if entry.title and entry.name in names}

@@ -1,6 +1,7 @@
 """What the figures of studies and of `calibrant gp` have in common."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,6 +19,7 @@ from calibrant.report.headings import heading
 from calibrant.report.style import (
     GREY,
     LABEL_WIDTH,
+    colour,
     images,
     series_style,
     stamp_as_rehearsal,
@@ -26,6 +28,7 @@ from calibrant.report.style import (
 from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
 
+FAR = 5  # times the range of the means below a gap
 FEWEST_ROWS_IN_A_BIN = 10
 READING_BINS = (
     "Below the diagonal is overconfident. Of the 15 bins, those with under "
@@ -81,6 +84,26 @@ def _without_infinite_means(scores: pd.DataFrame, point: list[str]) -> pd.DataFr
     has_gaps = scores["panel"].isin(scores["panel"][~is_drawn])
     panel = scores["panel"].mask(has_gaps, scores["panel"] + ", where finite")
     return scores.assign(shown=scores["shown"].where(is_drawn), panel=panel)
+
+
+def is_off_scale(means: pd.Series) -> pd.Series:
+    """Which means are infinite, or among a few so far up that the rest could not be told apart."""
+    finite = np.sort(means[np.isfinite(means)])
+    for below, above in pairwise(finite[len(finite) // 2 :]):
+        if above - below > max(FAR * (below - finite[0]), abs(below)):
+            return means >= above
+    return np.isinf(means)
+
+
+def write_off_scale(axes: Axes, row: int, mean: float, method: str) -> None:
+    text = f"{mean:.3g} →".replace("inf", "∞")
+    write_in_row(axes, 0.98, row, text, color=colour(method), ha="right")
+
+
+def write_in_row(axes: Axes, x: float, row: int, text: str, **look: Any) -> None:
+    """`x` is a share of the panel's width."""
+    look |= {"transform": axes.get_yaxis_transform(), "size": "small", "va": "center"}
+    axes.text(x, row, text, bbox={"color": "white", "pad": 1}, in_layout=False, **look)
 
 
 def stored_logits(files: Iterable[Path]) -> list[Logits]:

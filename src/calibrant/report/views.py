@@ -75,13 +75,13 @@ class View:
             parts = [_id_part(key, label) for key, label in labels.items() if label != ""]
             cells: list[Cell | None] = [
                 Cell.mean("/".join([self.dataset, *parts, name]), measure, by_metric[name], over)
-                for name, measure in self._measures.items()
+                for name, measure in self.measures.items()
             ]
             rows.append(Row(labels, cells, {"runs": max(map(len, by_metric.values()))}))
         return rows
 
     @cached_property
-    def _measures(self) -> dict[str, Measure]:
+    def measures(self) -> dict[str, Measure]:
         """A column has the decimals for three significant figures of its median."""
         medians = self.scores["value"].abs().groupby(self.scores["metric"]).median()
         small = {m: max(4, 2 - math.floor(math.log10(v))) for m, v in medians.items() if 0 < v < 1}

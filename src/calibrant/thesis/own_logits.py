@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from calibrant.metrics.paired import mean_interval
 from calibrant.metrics.ranking import signed_rank
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.variants import with_variants
 from calibrant.thesis.building import cell_id, measure_of
-from calibrant.thesis.paired import cell_of_pairs, mean_interval, paired
+from calibrant.thesis.paired import cell_of_pairs, paired
 from calibrant.thesis.verdicts import FEWEST_DATASETS
 
 RIVALS = ("ts", "sms")  # the usual baseline, and the best published calibrator that we know of

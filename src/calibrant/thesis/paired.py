@@ -1,17 +1,14 @@
 """Paired differences between two methods, and what an interval for their mean lets one say."""
 
-import math
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy.stats import t
 
+from calibrant.metrics.paired import Interval
 from calibrant.report.grid import Cell, Measure
 
 Verdict = Literal["supported", "contradicted", "inconclusive", "too few data sets", "not run"]
-Interval = tuple[float, float]
 
 
 def paired(first: pd.DataFrame, second: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -26,28 +23,6 @@ def cell_of_pairs(id: str, measure: Measure, pairs: pd.DataFrame) -> Cell:
     sides = [pairs[[f"run_id_{side}", f"status_{side}"]].to_numpy() for side in (1, 2)]
     runs = pd.DataFrame(np.concatenate(sides), columns=["run_id", "status"]).drop_duplicates()
     return Cell.of_runs(id, measure, runs)
-
-
-def mean_interval(
-    differences: ArrayLike, overlap: float = 0.0, comparisons: int = 1, shared_variance: float = 0.0
-) -> Interval:
-    """Student's 95% interval for their mean, or NaN if there are too few or some are infinite.
-
-    Args:
-        overlap: Test rows over training rows, where the differences come from splits of one data
-            set. Those are correlated, and it widens the interval (Nadeau and Bengio 2003).
-        comparisons: How many such intervals are to hold at once (Bonferroni).
-        shared_variance: Of an error that they all share, such as that of their test rows. It is
-            taken as known, and raises the degrees of freedom as in Satterthwaite (1946).
-    """
-    d = np.asarray(differences, float)
-    if len(d) < 2 or not np.isfinite([*d, shared_variance]).all():
-        return math.nan, math.nan
-    own = d.var(ddof=1) * (1 / len(d) + overlap)
-    variance = own + shared_variance
-    freedom = (len(d) - 1) * (variance / own) ** 2 if own else math.inf
-    half = t.ppf(1 - 0.025 / comparisons, freedom) * variance**0.5
-    return float(d.mean() - half), float(d.mean() + half)
 
 
 def is_below(interval: Interval, bound: float) -> Verdict:

@@ -6,23 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from calibrant.metrics.paired import OVERLAP, mean_interval
 from calibrant.metrics.ranking import LEVEL, hodges_lehmann, signed_rank
 from calibrant.numerics import Floats
 from calibrant.report.grid import Cell, Measure
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.building import cell_id, measure_of
-from calibrant.thesis.paired import (
-    Verdict,
-    any_of,
-    cell_of_pairs,
-    is_below,
-    mean_interval,
-    paired,
-)
+from calibrant.thesis.paired import Verdict, any_of, cell_of_pairs, is_below, paired
 from calibrant.thesis.units import UNIT, with_units
 
 FEWEST_DATASETS = 5  # with which all wins have a p-value below the level
-OVERLAP = 1 / 9  # of the thesis's 90/10 splits
 TIME = Measure("fit_seconds", "log of the fit's time")
 LOG_NLL = Measure("nll", "log of the NLL")
 

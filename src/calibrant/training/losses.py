@@ -25,7 +25,7 @@ class Loss(nn.Module):
     takes_validation: ClassVar[bool] = False  # whether a batch of held-out rows follows them
 
 
-@register("loss", "baseline", family="likelihood")
+@register("loss", "baseline", family="likelihood", title="Cross-entropy")
 class Baseline(Loss):
     """CE(x, y), the batch mean of the cross-entropy."""
 
@@ -117,7 +117,7 @@ class PenalisedOnValidation(Loss):
         return cross_entropy(network(x), y) + self.beta * self.penalty(network(x_held), y_held)
 
 
-@register("loss", "adversarial", family="adversarial")
+@register("loss", "adversarial", family="adversarial", title="Adversarial training")
 class Adversarial(Loss):
     """The mean of CE(x, y) and CE(x + ε sign ∇ₓCE, y) (Lakshminarayanan et al. 2017).
 
@@ -137,7 +137,7 @@ class Adversarial(Loss):
         return (clean + cross_entropy(network(x.detach() + self.epsilon * slope.sign()), y)) / 2
 
 
-@register("loss", "vwci", family="dropout")
+@register("loss", "vwci", family="dropout", title="Variance-weighted confidence-integrated loss")
 class VWCI(Loss):
     """The mean over T dropout passes of (1 − α) CE(pⱼ, y) + α KL(uniform ‖ pⱼ) (Seo et al. 2019).
 

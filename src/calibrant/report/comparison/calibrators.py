@@ -15,8 +15,8 @@ from calibrant.report.comparison.folder import (
     figure_files,
     score_files,
 )
-from calibrant.report.comparison.terminal import interval, number
-from calibrant.report.headings import by_table, heading
+from calibrant.report.comparison.terminal import describe_gain, interval, number
+from calibrant.report.headings import by_table, full_names, heading
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
 from calibrant.runtime.text import printable
@@ -56,6 +56,8 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
         tables=by_table(evaluation.metrics),
         figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
         model=MODEL if MODEL in files else None,
+        gain=describe_gain(evaluation),
+        methods=full_names(evaluation.catalogue, [trial.method for trial in evaluation.trials]),
         heading=heading,
         number=number,
         interval=interval,

@@ -9,6 +9,7 @@ from calibrant.experiments.gp_trials import GPEvaluation
 from calibrant.report.comparison import gp_diagrams
 from calibrant.report.comparison.folder import REPORT, ResultsFolder, figure_files, score_files
 from calibrant.report.comparison.gp_summary import caption, score_table, view_of
+from calibrant.report.comparison.gp_verdict import Asked, verdict
 from calibrant.report.html import render
 from calibrant.report.panels import READING_BINS, grid_images
 from calibrant.report.style import theme
@@ -32,7 +33,7 @@ OF_TASK = {"regression": ("scores", "quantiles"), "classification": ("scores", "
 
 
 def write_gp_comparison(
-    evaluation: GPEvaluation, warnings: Sequence[str], folder: ResultsFolder
+    evaluation: GPEvaluation, asked: Asked, warnings: Sequence[str], folder: ResultsFolder
 ) -> Path:
     """`warnings` are those about the data. Returns the report."""
     matplotlib.use("agg")
@@ -46,8 +47,10 @@ def write_gp_comparison(
         warnings=[*evaluation.problem.notes, *warnings, *evaluation.warnings],
         caption=caption(evaluation),
         tables=view.tables(),
-        figures=[(FIGURES[name][1], drawn[name]["png"]) for name in drawn],
-        models={trial.model.name: trial.model.settings for trial in models.trials},
+        verdict=verdict(evaluation, view, asked),
+        figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
+        models={trial.model.name: trial.model for trial in models.trials},
+        methods={t.model.name: t.model.entry.title for t in models.trials if t.model.entry.title},
     )
     files = score_files("scores", score_table(evaluation)) | {REPORT: page.encode()}
     folder.write(figure_files(drawn) | files)

@@ -5,6 +5,7 @@ import textwrap
 import pyarrow as pa
 
 from calibrant.experiments.gp_trials import FIRST, GPEvaluation
+from calibrant.report.comparison.gp_verdict import Asked, verdict
 from calibrant.report.comparison.terminal import WIDTH
 from calibrant.report.headings import heading
 from calibrant.report.views import View
@@ -34,14 +35,21 @@ def caption(evaluation: GPEvaluation) -> str:
     return f"Test scores, as mean ± standard error over {len(splits)} splits{whole}."
 
 
-def describe_gps(evaluation: GPEvaluation) -> str:
+def describe_gps(evaluation: GPEvaluation, asked: Asked) -> str:
     view, problem = view_of(evaluation), evaluation.problem
     shown = [name for name in FIRST if name in view.metrics]
     lines = [[key.capitalize() for key in view.keys] + [heading(view.metrics[n]) for n in shown]]
     for row in view.rows():
         cells = {cell.measure.name: cell.text for cell in row.cells if cell}
         lines.append([*map(str, row.labels.values()), *(cells[name] for name in shown)])
-    notes = [textwrap.fill(f"Note: {note}", WIDTH) for note in problem.notes]
-    return "\n\n".join(
-        [f"{printable(problem.summary)}\n{caption(evaluation)}", aligned(lines), *notes]
-    )
+    paragraphs = [f"{printable(problem.summary)}\n{caption(evaluation)}", aligned(lines)]
+    winner, command = verdict(evaluation, view, asked)
+    if winner:
+        paragraphs.append("\n".join(_filled(line) for line in [winner.headline, *winner.details]))
+    if command:
+        paragraphs.append(f"To save it:\n  {printable(command)}")
+    return "\n\n".join([*paragraphs, *(_filled(f"Note: {note}") for note in problem.notes)])
+
+
+def _filled(text: str) -> str:
+    return textwrap.fill(text, WIDTH)

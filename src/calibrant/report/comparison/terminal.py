@@ -27,6 +27,26 @@ def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
     return f"[{number(estimate.low, metric, sign)}, {number(estimate.high, metric, sign)}]"
 
 
+def describe_gain(evaluation: Comparison) -> str:
+    """What the recommended calibrator does for the test rows."""
+    if not evaluation.recommendation or not (gain := evaluation.gain):
+        return ""
+    scores, method = evaluation.scores, evaluation.recommendation.method
+
+    def change(name: str, unit: str = "") -> str:
+        metric = evaluation.metrics[name]
+        before, after = (
+            number(scores[m][name].estimate.value, metric) for m in (UNTOUCHED, method)
+        )
+        return f"from {before}{unit} to {after}{unit}"
+
+    text = f"On the test rows it takes the ECE {change('ece', '%')}, and the NLL {change('nll')}"
+    if math.isnan(gain.low):
+        return f"{text}."
+    nll = evaluation.metrics["nll"]
+    return f"{text}: a gain of {number(gain.value, nll)} {interval(gain, nll)}."
+
+
 def describe_scores(evaluation: Comparison) -> str:
     rows = [["Metric", "Value", "95% interval"]]
     for name, metric in evaluation.metrics.items():
@@ -57,6 +77,7 @@ def describe_comparison(evaluation: Comparison) -> str:
     verdict = "Without a cross-validation there is no recommendation."
     if evaluation.recommendation:
         verdict = f"* Recommended: {recommended}. {evaluation.recommendation.reason}"
+        verdict += f" {describe_gain(evaluation)}"
     size = (
         f"Scores on {len(evaluation.test)} test rows of {len(evaluation.test.classes)} classes, "
         f"after calibrating on {len(evaluation.val or ())} others. "

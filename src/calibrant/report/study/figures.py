@@ -42,7 +42,7 @@ FIGURES = {
             "calibration",
             network_figures.calibration,
             "Test ECE and NLL of each network under each calibrator, with the standard error where "
-            "there are several seeds. Many networks are averaged in one panel. Lower is better.",
+            "there are several runs. Lower is better. An NLL that is off the scale is written out.",
         ),
         Drawing(
             "reliability",

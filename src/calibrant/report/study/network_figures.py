@@ -6,12 +6,15 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
+from calibrant.report.headings import heading
 from calibrant.report.panels import (
     finished,
+    is_off_scale,
     metric_panels,
     pooled_bins,
     reliability_panels,
     stored_logits,
+    write_off_scale,
 )
 from calibrant.report.style import colour
 from calibrant.report.views import View
@@ -94,26 +97,36 @@ def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
 
 def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
     scores = _calibrated(view)
-    if scores["series"].nunique() < 2:
+    scores["series"] = scores["series"].str.replace("\n", " ")
+    if len(order := list(scores["series"].unique())) < 2:
         return None
-    height = 1.1 + 0.19 * scores["series"].nunique()
+    nll = scores[(scores["metric"] == "nll") & np.isfinite(scores["value"])]
+    means = nll.groupby(["network", "series", "method"])["value"].transform("mean")
+    is_far = means.groupby(nll["network"]).transform(is_off_scale).astype(bool)
+    far = nll.assign(mean=means)[is_far]
+    height, networks = 1.3 + 0.19 * len(order), scores["network"].nunique()
+    width = (2.7 if networks > 1 else 4.8) + 0.08 * max(map(len, order)) / networks
     grid = metric_panels(
         view,
-        scores,
+        scores.drop(far.index),
         ["ece", "nll"],
         x="shown",
         y="series",
+        order=order,
         row="panel",
         col="network",
         linestyle="none",
         height=height,
-        aspect=(2.9 if scores["network"].nunique() > 1 else 6) / height,
+        aspect=width / height,
         sharex=False,
         legend=False,
     )
     for (title, network), axes in grid.axes_dict.items():
         axes.set(title=network, xlabel=title, ylabel="")
         _widen_small_values(axes)
+        if title.startswith(heading(view.metrics["nll"])):
+            for each in far[far["network"] == network].drop_duplicates("series").itertuples():
+                write_off_scale(axes, order.index(each.series), each.mean, each.method)
     return grid
 
 
@@ -154,7 +167,7 @@ def _calibrated(view: View) -> pd.DataFrame:
     # Published settings differ from network to network, and would give each a line of its own.
     series = scores["method"] + ", " + scores["recipe"]
     series = series if scores["recipe"].nunique() > 1 else scores["method"]
-    return scores.assign(network=f"{count} networks", series=series)
+    return scores.assign(network=f"mean of {count} networks", series=series)
 
 
 def _widen_small_values(axes: Axes, along: str = "x") -> None:

@@ -1,6 +1,7 @@
 """A study's report."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -11,11 +12,13 @@ from PIL import Image
 
 from calibrant.pipeline.reuse import States
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import REHEARSAL, ScoreTable
+from calibrant.report.grid import REHEARSAL, Cell, ScoreTable
+from calibrant.report.headings import full_names
 from calibrant.report.html import render
 from calibrant.report.study.figures import figures_of
 from calibrant.report.study.tables import all_tables
 from calibrant.report.study.views import views
+from calibrant.report.winners import Resamples, winners
 from calibrant.store.files import write_atomically
 from calibrant.studies.exhibits import Exhibit
 from calibrant.studies.plan import Plan
@@ -31,6 +34,8 @@ def write_report(plan: Plan) -> list[Path]:
     for exhibit in plan.exhibits.values():
         chapters.setdefault(exhibit.chapter, []).append(exhibit)
     paths = [plan.layout.figures / f"{name}.png" for name in plan.exhibits]
+    names = {result.labels.get(key) for result in plan.results for key in ("loss", "method")}
+    resamples = _nll_resamples(scorer)
     page = render(
         "study.html.jinja",
         name=plan.name,
@@ -38,14 +43,17 @@ def write_report(plan: Plan) -> list[Path]:
         rehearsal=REHEARSAL if plan.is_rehearsal else "",
         counts=Counter(map(states.of, plan.runs.values())),
         records=records,
+        warned={record.run_id: record.warnings for record in records if record.warnings},
+        methods=full_names(plan.catalogue, names),
         failures=_first_failures(states),
         chapters=chapters,
         tables=tables,
-        pictures={path.stem: _picture(path) for path in paths if path.exists()},
+        pictures=_pictures(paths),
         views=[
             (
                 view,
                 sources.get(view.dataset),
+                winners(view, resamples),
                 _pictures(f.path(view, plan, "png") for f in figures_of(view)),
             )
             for view in of_datasets
@@ -66,8 +74,16 @@ def _first_failures(states: States) -> dict[str, str]:
     return {run.id: states.why(run) for run in failed if not any(map(has_failed, run.inputs))}
 
 
-def _pictures(paths: Iterable[Path]) -> list[tuple[str, bytes]]:
-    return [_picture(path) for path in paths if path.exists()]
+def _nll_resamples(scorer: Scorer) -> Resamples:
+    nll = scorer.plan.catalogue.find("metric", "nll")
+    results = {
+        (r.run.id, r.labels["method"], json.dumps(r.settings)): r for r in scorer.plan.results
+    }
+    return lambda row: scorer.resamples(results[row.run_id, row.method, row.settings], nll)[1:]
+
+
+def _pictures(paths: Iterable[Path]) -> dict[str, tuple[str, bytes]]:
+    return {path.stem: _picture(path) for path in paths if path.exists()}
 
 
 def _picture(path: Path) -> tuple[str, bytes]:
@@ -91,8 +107,11 @@ def _provenance(states: States, tables: list[ScoreTable]) -> str:
         own = {"run_id": run.id, "status": states.of(run), "reason": states.why(run)}
         return {"settings": run.settings} | stored | own | {"after": after}
 
+    def own_scores(cell: Cell) -> list[str]:
+        return ["" if math.isnan(score) else cell.measure.text(score) for score in cell.scores]
+
     cells = {
-        cell.id: [cell.how, [place[run_id] for run_id in cell.runs]]
+        cell.id: [cell.how, [place[run_id] for run_id in cell.runs], own_scores(cell)]
         for table in tables
         for _, cell in table.cells
     }

@@ -15,24 +15,26 @@ function pairs(value) {
 }
 
 // A run's record, and inside it those of the runs before it. They are built as they are opened.
-function runDetails(place) {
+function runDetails(place, score = "") {
   const { run_id, status, after, ...record } = runs[place];
-  const details = element("details", element("summary", `${run_id} · ${status}`));
+  const summary = element("summary", [run_id, score || status].join(" · "));
+  summary.classList.toggle("warned", "warnings" in record);
+  const details = element("details", summary);
   details.classList.toggle("failed", status === "failed" || status === "crashed");
   const fill = () => {
     const list = element("dl");
     for (const [key, value] of Object.entries(record).filter(([, value]) => value !== "")) {
       list.append(element("dt", key.replace("_", " ")), element("dd", ...pairs(value)));
     }
-    if (after.length) list.append(element("dt", "rests on"), element("dd", ...after.map(runDetails)));
+    if (after.length) list.append(element("dt", "rests on"), element("dd", ...after.map((each) => runDetails(each))));
     details.append(list);
   };
   details.addEventListener("toggle", fill, { once: true });
   return details;
 }
 
-function show(title, places, ...introduction) {
-  const records = places.map(runDetails);
+function show(title, places, scores = [], introduction = []) {
+  const records = places.map((place, n) => runDetails(place, scores[n]));
   if (records.length === 1) records[0].open = true;
   dialog.querySelector("div").replaceChildren(element("h3", title), ...introduction, ...records);
   dialog.showModal();
@@ -41,12 +43,21 @@ function show(title, places, ...introduction) {
 // As one word of a shell.
 const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
 
+function command(text) {
+  const copy = element("button", "Copy");
+  copy.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(text);
+    copy.textContent = "Copied";
+  });
+  // A page that is served over plain HTTP has no clipboard.
+  return element("pre", navigator.clipboard ? copy : "", element("code", text));
+}
+
 function showCell(button) {
   const id = button.dataset.cell;
-  const [how, places] = cells[id];
-  const commands = ["explain", "rerun"].map((verb) => `calibrant ${verb} ${quoted(id)} --study ${study}`);
-  const value = element("p", element("b", button.textContent), `: ${how}.`);
-  show(id, places, value, element("pre", commands.join("\n")));
+  const [how, places, scores] = cells[id];
+  const commands = ["explain", "rerun"].map((verb) => command(`calibrant ${verb} ${quoted(id)} --study ${study}`));
+  show(id, places, scores, [element("p", element("b", button.textContent), `: ${how}.`), ...commands]);
 }
 
 function sortBy(heading) {
@@ -69,5 +80,10 @@ document.addEventListener("click", ({ target }) => {
   else if (run) show(run, where((each) => each.run_id === run));
   else if (stage) show(stage, where((each) => each.stage === stage));
   else if (target.closest("th")) sortBy(target.closest("th"));
-  else if (target === dialog) dialog.close();
+});
+
+// Not on a click, which a selection that is dragged out of the dialog also makes.
+dialog.addEventListener("pointerdown", ({ target, offsetX, offsetY }) => {
+  const isOutside = Math.min(offsetX, offsetY, dialog.offsetWidth - offsetX, dialog.offsetHeight - offsetY) < 0;
+  if (target === dialog && isOutside) dialog.close();
 });

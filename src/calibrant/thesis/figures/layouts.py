@@ -27,6 +27,8 @@ def by_dataset(scores: pd.DataFrame, labels: Mapping[str, str]) -> Figure:
         for axes, dataset in zip(panels, datasets, strict=False):
             dots(axes, scores[(scores["metric"] == metric) & (scores["dataset"] == dataset)], order)
             axes.set(title=dataset, xlabel=label)
+            if metric == "accuracy":
+                axes.set_xlim(right=min(axes.get_xlim()[1], 100))
             axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())
         for axes in panels[len(datasets) :]:
             axes.remove()

@@ -1,20 +1,18 @@
 """Mean scores with their standard errors, as marks that also show what is missing."""
 
 import zlib
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from calibrant.report.panels import is_off_scale, write_in_row, write_off_scale
 from calibrant.report.style import GREY, colour
 
 MARKERS = {"svgp": "o", "dgp2": "v", "dgp3": "<", "dgp4": ">", "tgp": "s", "petgp": "P"}
 MARKERS |= {"batgp": "D", "vwgp": "p", "ts": "o", "mfvi": "s", "mfvilr": "D"}
 SPARE_MARKERS = "*hdH"
-FAR = 5  # times the range of the means below a gap
 DODGE = 0.09  # between neighbouring series, where inducing counts are 1 apart
 
 
@@ -39,31 +37,20 @@ def estimates(scores: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return found.assign(is_whole=found["done"] == found["planned"]).reset_index()
 
 
-def is_off_scale(means: pd.Series) -> pd.Series:
-    """Which means are infinite, or among a few so far up that the rest could not be told apart."""
-    finite = np.sort(means[np.isfinite(means)])
-    for below, above in pairwise(finite[len(finite) // 2 :]):
-        if above - below > max(FAR * (below - finite[0]), abs(below)):
-            return means >= above
-    return np.isinf(means)
-
-
 def dots(axes: Axes, scores: pd.DataFrame, order: list[str], pin_far: bool = True) -> None:
     """A row for each series of `order`. One with no mark says why, or gives its mean in figures."""
     found = estimates(scores)
     found["is_off"] = is_off_scale(found["mean"]) & pin_far
-    written: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "size": "small"}
-    written |= {"va": "center", "bbox": {"color": "white", "pad": 1}, "in_layout": False}
     for each in found.itertuples():
         row = order.index(each.series)
         if not each.done:
             why = "failed" if each.failed else "not run"
-            axes.text(0.5, row, why, color=GREY, style="italic", ha="center", **written)
+            write_in_row(axes, 0.5, row, why, color=GREY, style="italic", ha="center")
         elif each.is_off:
-            value = f"{each.mean:.3g} →".replace("inf", "∞")
-            axes.text(0.98, row, value, color=colour(each.method), ha="right", **written)
+            write_off_scale(axes, row, each.mean, each.method)
         else:
-            axes.errorbar(each.mean, row, xerr=each.stderr, **look(each.method, each.is_whole))
+            mark = look(each.method, each.is_whole)
+            axes.errorbar(each.mean, row, xerr=each.stderr, clip_on=False, **mark)
     axes.set_yticks(range(len(order)), order)
     axes.set_ylim(len(order) - 0.4, -0.6)
     axes.margins(x=0.12)

@@ -1,0 +1,169 @@
+"""Which method has the lowest test NLL on a data set, and whether its lead is noise."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibrant.metrics.paired import OVERLAP, Interval, mean_interval
+from calibrant.numerics import Floats
+from calibrant.report.grid import Measure
+from calibrant.report.views import View
+
+Resamples = Callable[[Any], Floats]  # from a row of the scores to its NLL on each resample, (R,)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The columns of the scores that name a rival, and those of a unit on which rivals meet."""
+
+    rivals: str
+    rival: list[str]
+    units: str
+    unit: list[str]
+    baselines: tuple[str, ...]
+    among: str = "method == method"
+
+
+CONTESTS = {
+    "networks": (
+        Contest(
+            rivals="methods",
+            rival=["method", "recipe", "variant"],
+            units="networks",
+            unit=["backbone", "loss", "setup", "seed"],
+            baselines=("ts", "uncalibrated"),
+            among="method not in ('ensemble', 'mc_dropout')",
+        ),
+        Contest(
+            rivals="training losses",
+            rival=["loss", "setup"],
+            units="networks",
+            unit=["backbone", "seed"],
+            baselines=("baseline",),
+            among="method == 'uncalibrated'",
+        ),
+    ),
+    "gps": (
+        Contest(
+            rivals="models",
+            rival=["method", "inducing", "recipe", "variant"],
+            units="splits",
+            unit=["setup", "split"],
+            baselines=("svgp", "constant"),
+        ),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The winner's NLL less another's."""
+
+    other: str
+    differences: Floats  # (units,)
+    interval: Interval
+
+    def sentence(self, measure: Measure) -> str:
+        mean, (low, high) = self.differences.mean(), self.interval
+        if not math.isfinite(mean):
+            return f"The NLL of {self.other} is infinite."
+        text = f"Against {self.other}: {measure.text(mean, '+')}"
+        if math.isnan(low):
+            return f"{text}. One test set cannot show whether that is noise."
+        text += f" [{measure.text(low, '+')}, {measure.text(high, '+')}]"
+        if len(self.differences) > 1:
+            text += f", and lower on {(self.differences < 0).sum()} of {len(self.differences)}"
+        return f"{text}. That {'is more than' if high < 0 else 'could be'} noise."
+
+
+@dataclass(frozen=True)
+class Winner:
+    scores: pd.DataFrame  # its NLL on each unit
+    headline: str
+    details: list[str]
+
+
+def winners(view: View, resamples: Resamples | None = None) -> list[Winner]:
+    """Of each contest that has two rivals. Networks share test rows, and so need `resamples`."""
+    done = view.scores.query("metric == 'nll' and status == 'done' and value == value")
+    found = (_winner(view, done.query(c.among), c, resamples) for c in CONTESTS[view.kind])
+    return [winner for winner in found if winner]
+
+
+def _winner(
+    view: View, scores: pd.DataFrame, contest: Contest, resamples: Resamples | None
+) -> Winner | None:
+    by_rival = _by_rival(scores, contest)
+    rivals = _on_the_same_units(by_rival)
+    if len(rivals) < 2:
+        return None
+    best, runner_up, *_ = ranked = sorted(rivals, key=lambda name: rivals[name]["value"].mean())
+    others = {runner_up: f"{runner_up}, the runner-up"}
+    for baseline in contest.baselines:
+        forms = [name for name in ranked if rivals[name][contest.rival[0]].iloc[0] == baseline]
+        if forms and forms[0] != best:
+            others.setdefault(forms[0], forms[0])
+
+    measure, own = view.measures["nll"], rivals[best]
+    over = f", on average over {len(own)} {contest.units}" if len(own) > 1 else ""
+    if len(own) == 1 and max(map(len, by_rival.values())) > 1:
+        over = f", on one of the {contest.units}"
+    headline = (
+        f"Of {len(rivals)} {contest.rivals}, {best} has the lowest test NLL: "
+        f"{measure.text(own['value'].mean())}{over}."
+    )
+    of_networks = resamples if view.kind == "networks" else None
+    details = [
+        _lead(label, own, rivals[name], of_networks).sentence(measure)
+        for name, label in others.items()
+    ]
+    if absent := {by_rival[n][contest.rival[0]].iloc[0] for n in by_rival.keys() - rivals.keys()}:
+        names = ", ".join(sorted(absent))
+        details.append(
+            f"Some results of {names} are left out, since they lack those {contest.units}."
+        )
+    return Winner(own, headline, details)
+
+
+def _by_rival(scores: pd.DataFrame, contest: Contest) -> dict[str, pd.DataFrame]:
+    """Each one's scores, indexed by unit. Its name has whatever tells it from its namesakes."""
+    text = scores[[*contest.rival, *contest.unit]].astype("string").fillna("")
+    first, *further = contest.rival
+    names = text[first]
+    for key in further:
+        differs = text.groupby(first)[key].transform("nunique") > 1
+        label = "M = " + text[key] if key == "inducing" else text[key]
+        names = names.mask(differs & (text[key] != ""), names + " (" + label + ")")
+    scores = scores.set_index(pd.MultiIndex.from_frame(text[contest.unit]))
+    # A run may be in several parts of a study.
+    return {name: own[~own.index.duplicated()] for name, own in scores.groupby(names.to_numpy())}
+
+
+def _on_the_same_units(by_rival: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The largest block of rivals and units with no gap, among the units of any one rival."""
+
+    def having(units: frozenset[Any]) -> list[str]:
+        return [name for name, own in units_of.items() if units <= own]
+
+    units_of = {name: frozenset(own.index) for name, own in by_rival.items()}
+    shared = [units for units in dict.fromkeys(units_of.values()) if len(having(units)) > 1]
+    if not shared:
+        return {}
+    units = max(shared, key=lambda units: len(units) * len(having(units)))
+    return {name: by_rival[name].loc[sorted(units)] for name in having(units)}
+
+
+def _lead(
+    other: str, ours: pd.DataFrame, theirs: pd.DataFrame, resamples: Resamples | None
+) -> Lead:
+    with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
+        differences = ours["value"].to_numpy(float) - theirs["value"].to_numpy(float)
+        if resamples is None:
+            return Lead(other, differences, mean_interval(differences, OVERLAP))
+        first, second = (np.mean([*map(resamples, s.itertuples())], 0) for s in (ours, theirs))
+        of_rows = float((first - second).var())
+    return Lead(other, differences, mean_interval(differences, shared_variance=of_rows))

@@ -19,26 +19,24 @@ networks:
       {optimiser: muon, epochs: 6, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
   - {<<: *network, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: 1-2}
 
-  # Tables 4.2, 4.4 and 4.5. The thesis has no calibrators' settings for these networks, so they
-  # are the recipe's defaults, with the 30 draws a step that it most often gives MFVI on CIFAR-10.
-  - &posthoc
-    <<: *network
+  # Tables 4.2, 4.4 and 4.5. The thesis chooses a Bayesian network's settings for each network.
+  # These are its choice for WRN-40x10: of the four below, the best on resnet7's validation rows.
+  - <<: *network
     part: chapter4
     plugins: [calibrator]
-    backbones: [resnet7, densenet8]
+    backbones: [resnet7, densenet8, convnet8]
     losses: [baseline]
     seeds: [1]
     calibrators:
       - &ts {name: ts, recipe: thesis}
       - &ne {name: ne, recipe: thesis}
-      - {name: mfvi, recipe: thesis, samples: 30}
-      - &mfvilr {name: mfvilr, recipe: thesis}
+      - &bnn {name: mfvilr, recipe: thesis, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
+      - {<<: *bnn, name: mfvi}
       - ne
       - mfvilr
       - gpcal
-  - {<<: *posthoc, backbones: [convnet8], calibrators: [*ts, *ne, *mfvilr, ne, mfvilr, gpcal]}
 
-  # Figure 4.4: the three quickest settings that the thesis chose for its own CIFAR-10 networks
+  # Figure 4.4: the recipe's defaults, and the thesis's three quickest settings for CIFAR-10
   - <<: *network
     part: robustness
     plugins: []
@@ -46,10 +44,11 @@ networks:
     seeds: [1]
     calibrators:
       - *ts
-      - *mfvilr
+      - &mfvi {name: mfvi, recipe: thesis, samples: 30}  # its commonest number on CIFAR-10
+      - &mfvilr {name: mfvilr, recipe: thesis}
       - {<<: *mfvilr, hidden: [512], samples: 1, stages: [[50, 0.01]], beta: 0.01}
       - {<<: *mfvilr, hidden: [32, 32], samples: 1, stages: [[50, 0.01]], beta: 0.1}
-      - {<<: *mfvilr, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
+      - *bnn
 
   # Table 4.6
   - &implicit
@@ -58,14 +57,14 @@ networks:
     plugins: []
     losses: [baseline]
     seeds: [1]
-  - {<<: *implicit, plugins: [calibrator], calibrators: [*ts, *mfvilr]}
+  - {<<: *implicit, plugins: [calibrator], calibrators: [*ts, *bnn]}
   - {<<: *implicit, seeds: 1-3, ensembles: [3]}
   - {<<: *implicit, losses: [mmce], seeds: 1-2}
   - {<<: *implicit, backbones: [&dropout {name: resnet7, dropout: 0.5}], mc_dropout: [1, 25, 100]}
   - {<<: *implicit, backbones: [*dropout], losses: [vwci]}
 
 logits:  # those that config.yaml lists. With `network_of: cifar10` they join chapter 4.
-  calibrators: [*ts, *ne, *mfvilr, ne, mfvilr, gpcal]
+  calibrators: [*ts, *ne, *mfvilr, *mfvi, ne, mfvilr, gpcal]
 
 resources:
   default: {device: cpu, memory_mb: 4000, minutes: 10}

@@ -77,16 +77,21 @@ def robustness(evidence: Evidence) -> tuple[Figure, str]:
     if (is_calibrated := scores["method"] != "uncalibrated").any():
         scores = scores[is_calibrated]
     scores = with_series(scores.assign(value=100 * scores["value"]))
+    # A fit that has collapsed to guessing can have the least ECE of all.
+    of_runs = scores["run_id"].map(evidence.scores(["accuracy"]).groupby("run_id")["value"].mean())
+    accuracy = of_runs.groupby([scores["dataset"], scores["series"]]).transform("mean")
+    scores["series"] += ["" if pd.isna(each) else f" ({each:.0%})" for each in accuracy]
     figure, panels = side_by_side(scores, "rows", dict.fromkeys(scores["dataset"], "ECE (%)"))
     scaled = scores[scores["method"] == "ts"].groupby(["dataset", "rows"])["value"].mean()
     for panel, ece in scaled.dropna().items():
         panels[panel].axvline(ece, color=colour("ts"), linestyle="--", linewidth=1, zorder=1)
     return figure, (
-        "ECE of the Bayesian network under several settings, where a mark to the left of the "
-        "dashed line is better calibrated than temperature scaling (TS). S is the number of draws "
-        "in a training step. A row named for an epoch stops there in a longer schedule, and is a "
-        "fit of its own with its own seed, so such rows are not one run's history. The validation "
-        "rows also set the temperature and the number of draws K, so their ECE is optimistic."
+        "ECE of the Bayesian network under several settings, with its test accuracy in brackets. "
+        "A mark to the left of the dashed line is better calibrated than temperature scaling (TS). "
+        "S is the number of draws in a training step. A row named for an epoch stops there in a "
+        "longer schedule, and is a fit of its own with its own seed, so such rows are not one "
+        "run's history. The validation rows also set the temperature and the number of draws K, "
+        "so their ECE is optimistic."
     )
 
 

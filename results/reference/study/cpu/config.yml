@@ -5,10 +5,7 @@ logits:
 - file: logits/cifar10_densenet40.npz
 - file: logits/cifar10_repvgg_a2.npz
 - file: logits/cifar10_resnet20.npz
-- calibrators:
-  - name: mfvilr
-    recipe: thesis
-  file: logits/cifar10_resnet50.npz
+- file: logits/cifar10_resnet50.npz
 - file: logits/cifar10_wrn16_4.npz
 - file: logits/emotion4.npz
 - file: logits/pathmnist_resnet50.npz

@@ -54,7 +54,7 @@ def test_a_model_cannot_win_by_lacking_the_hard_splits():
     view = view_of("regression", "split", svgp=[1, 9, 9, 9], tgp=[2, 8, 8, 7], dgp2=[1.5])
     (winner,) = winners(view)
     assert winner.headline.startswith("Of 2 models, tgp has the lowest test NLL: 6.250")
-    assert "dgp2 are left out" in winner.details[-1]
+    assert winner.details[-1] == "Runs of dgp2 that cover other splits are left out."
     # Nadeau and Bengio: the variance is s² (1/4 + 1/9).
     half = stats.t.ppf(0.975, 3) * np.std([1, -1, -1, -2], ddof=1) * (1 / 4 + 1 / 9) ** 0.5
     assert ends(winner.details[0]) == pytest.approx([-0.75 - half, -0.75 + half], abs=1e-3)

@@ -151,7 +151,7 @@ def test_a_fit_outlasts_a_preemption_and_a_short_partition_with_no_retry_to_spen
     jobs = on_the_cluster(tmp_path, study, config, meanwhile=meddle, options="--retries 0")
     ours = jobs[jobs["Partition"] == "short"]
     assert list(ours["State"]) == ["PREEMPTED", "TIMEOUT", "COMPLETED", "COMPLETED"]
-    assert set(ours["TimelimitRaw"]) == {1}
+    assert set(ours["TimelimitRaw"].astype(int)) == {1}  # the intruder's limit is a word
     assert [steps for _, steps in fits_in(tmp_path)] == [0, 2, 2]
 
 

@@ -123,9 +123,7 @@ def _winner(
     ]
     if absent := {by_rival[n][contest.rival[0]].iloc[0] for n in by_rival.keys() - rivals.keys()}:
         names = ", ".join(sorted(absent))
-        details.append(
-            f"Some results of {names} are left out, since they lack those {contest.units}."
-        )
+        details.append(f"Runs of {names} that cover other {contest.units} are left out.")
     return Winner(own, headline, details)
 
 

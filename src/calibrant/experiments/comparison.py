@@ -52,18 +52,20 @@ class Comparison:
         return [note for note in (self.split_note, *self.cautions) if note]
 
     @property
+    def recommended(self) -> str | None:
+        return self.recommendation.method if self.recommendation else None
+
+    @property
     def calibrator(self) -> "Calibrator | None":
         """The recommended one."""
-        chosen = self.recommendation and self.recommendation.method
-        return next((trial.calibrator for trial in self.trials if trial.method == chosen), None)
+        return next((t.calibrator for t in self.trials if t.method == self.recommended), None)
 
     @property
     def gain(self) -> Estimate | None:
         """The test NLL of the outputs as they are, less that of the recommended calibrator."""
-        chosen = self.recommendation and self.recommendation.method
-        return (
-            self._difference(UNTOUCHED, chosen, "nll") if chosen and chosen != UNTOUCHED else None
-        )
+        if self.recommended is None or self.recommended == UNTOUCHED:
+            return None
+        return self._difference(UNTOUCHED, self.recommended, "nll")
 
     @cached_property
     def metrics(self) -> dict[str, Entry]:
@@ -119,7 +121,6 @@ class Comparison:
 
     def records(self) -> list[dict[str, Any]]:
         """One for each method and metric, with None for what does not apply."""
-        recommended = self.recommendation and self.recommendation.method
         records = []
         for trial in self.trials:
             for metric in self.metrics:
@@ -131,7 +132,7 @@ class Comparison:
                     {"method": trial.method, "metric": metric}
                     | {key: known.get(key) for key in keys}
                     | {"recipe": trial.recipe, "cv_nll": trial.cv_nll}
-                    | {"recommended": trial.method == recommended}
+                    | {"recommended": trial.method == self.recommended}
                     | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
                 )
         return records

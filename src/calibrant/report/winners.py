@@ -25,7 +25,7 @@ class Contest:
     units: str
     unit: list[str]
     baselines: tuple[str, ...]
-    among: str = "method == method"
+    among: str = ""  # a query for the scores that take part, if not all do
 
 
 CONTESTS = {
@@ -89,15 +89,15 @@ class Winner:
 
 def winners(view: View, resamples: Resamples | None = None) -> list[Winner]:
     """Of each contest that has two rivals. Networks share test rows, and so need `resamples`."""
-    done = view.scores.query("metric == 'nll' and status == 'done' and value == value")
-    found = (_winner(view, done.query(c.among), c, resamples) for c in CONTESTS[view.kind])
+    done = view.scores.query("metric == 'nll' and status == 'done'").dropna(subset="value")
+    found = (_winner(view, done, contest, resamples) for contest in CONTESTS[view.kind])
     return [winner for winner in found if winner]
 
 
 def _winner(
     view: View, scores: pd.DataFrame, contest: Contest, resamples: Resamples | None
 ) -> Winner | None:
-    by_rival = _by_rival(scores, contest)
+    by_rival = _by_rival(scores.query(contest.among) if contest.among else scores, contest)
     rivals = _on_the_same_units(by_rival)
     if len(rivals) < 2:
         return None

@@ -1,5 +1,6 @@
 """Runs, and the results that they give."""
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -138,6 +139,11 @@ class Result:
     file: str
     labels: dict[str, Any]
     variant: dict[str, Any] = field(default_factory=dict)  # of a method that has no `Choice`
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """Its `run_id`, `method` and `settings` in the score file, which no other shares."""
+        return self.run.id, self.labels["method"], json.dumps(self.settings)
 
     @property
     def settings(self) -> dict[str, Any]:

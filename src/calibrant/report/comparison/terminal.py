@@ -29,9 +29,9 @@ def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
 
 def describe_gain(evaluation: Comparison) -> str:
     """What the recommended calibrator does for the test rows."""
-    if not evaluation.recommendation or not (gain := evaluation.gain):
+    scores, method, gain = evaluation.scores, evaluation.recommended, evaluation.gain
+    if not (method and gain):
         return ""
-    scores, method = evaluation.scores, evaluation.recommendation.method
 
     def change(name: str, unit: str = "") -> str:
         metric = evaluation.metrics[name]
@@ -60,7 +60,7 @@ def describe_scores(evaluation: Comparison) -> str:
 def describe_comparison(evaluation: Comparison) -> str:
     metrics = evaluation.metrics
     shown = [m for m in ("accuracy", "ece", "ece_floor", "brier", COST, "nll") if m in metrics]
-    recommended = evaluation.recommendation and evaluation.recommendation.method
+    recommended = evaluation.recommended
 
     def cells(trial: Trial) -> list[str]:
         if trial.method not in evaluation.scores:

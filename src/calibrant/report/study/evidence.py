@@ -39,7 +39,7 @@ class Evidence:
         """
         results = self.results(part)
         scores = frame_of(self.scorer.rows(results, metrics, split))
-        by_key = {(r.run.id, r.labels["method"], json.dumps(r.settings)): r for r in results}
+        by_key = {result.key: result for result in results}
         keys = zip(scores["run_id"], scores["method"], scores["settings"], strict=True)
         own = [by_key[key] for key in keys]
         return scores.assign(

@@ -76,9 +76,7 @@ def _first_failures(states: States) -> dict[str, str]:
 
 def _nll_resamples(scorer: Scorer) -> Resamples:
     nll = scorer.plan.catalogue.find("metric", "nll")
-    results = {
-        (r.run.id, r.labels["method"], json.dumps(r.settings)): r for r in scorer.plan.results
-    }
+    results = {result.key: result for result in scorer.plan.results}
     return lambda row: scorer.resamples(results[row.run_id, row.method, row.settings], nll)[1:]
 
 

@@ -38,8 +38,9 @@ gps:
     datasets: [kin8nm, naval, power, protein, wine_white]
     models: [svgp]
 
-  - {<<: *regression, plugins: [], datasets: [kin8nm, power], splits: 1}
-  - {<<: *regression, plugins: [], datasets: [concrete, energy], models: [dgp2, dgp3], splits: 1-3}
+  - &three {<<: *regression, plugins: [], datasets: [wine_white, kin8nm, power, naval, protein], splits: 1-3}
+  - {<<: *three, datasets: [concrete, energy], models: [dgp2, dgp3]}
+  - {<<: *three, datasets: [boston, wine_red, wine_white, kin8nm, power, naval, protein], models: [dgp2]}
 
   # The thesis's own comparison of cost, at equal epochs. With no `part`, it is outside the verdicts.
   - datasets: [energy]

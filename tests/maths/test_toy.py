@@ -3,8 +3,9 @@ import torch
 from scipy.stats import multivariate_normal
 
 from calibrant.metrics import Categorical, accuracy, ece
+from calibrant.nn import hmc
 from calibrant.nn.tensors import seeded
-from calibrant.thesis.toy import hmc, problem
+from calibrant.thesis.toy import problem
 from calibrant.thesis.toy.inference import METHODS
 
 MEAN = torch.tensor([1.0, -2.0]).double()

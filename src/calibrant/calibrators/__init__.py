@@ -18,11 +18,12 @@ from calibrant.calibrators.temperature import EnsembleTemperatureScaling, Temper
 from calibrant.calibrators.venn_abers import VennAbers
 
 if TYPE_CHECKING:
-    from calibrant.calibrators.bayesian import MFVI, MFVILR, BayesianLinear
+    from calibrant.calibrators.bayesian import GVI, MFVI, MFVILR, BayesianLinear
     from calibrant.calibrators.ensemble import NetworkEnsemble
+    from calibrant.calibrators.sampled import HMC
 
 __all__ = [
-    "BBQ", "MFVI", "MFVILR", "BayesianLinear", "BetaCalibration", "Calibrator",
+    "BBQ", "GVI", "HMC", "MFVI", "MFVILR", "BayesianLinear", "BetaCalibration", "Calibrator",
     "DirichletCalibration", "EnsembleTemperatureScaling", "GPCalibrator", "HistogramBinning",
     "Isotonic", "MatrixScaling", "NetworkEnsemble", "Platt", "Quadratic", "Rows", "Spline",
     "StructuredMatrixScaling", "StructuredVectorScaling", "TemperatureScaling", "Uncalibrated",
@@ -33,6 +34,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Only those who ask for a neural calibrator wait for torch.
     if name in __all__:
-        module = "ensemble" if name == "NetworkEnsemble" else "bayesian"
+        module = {"NetworkEnsemble": "ensemble", "HMC": "sampled"}.get(name, "bayesian")
         return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import torch
+from annotated_types import Gt, Lt
 from torch import Tensor, nn
 
 from calibrant.calibrators.base import Rows
@@ -19,7 +20,7 @@ from calibrant.calibrators.variational import Variational, stacks_of, together
 from calibrant.errors import NumericalFailure, unknown
 from calibrant.metrics import Categorical, ece, nll
 from calibrant.metrics.distributions import with_floor
-from calibrant.nn.mean_field import Noise, objective, posteriors, published_network
+from calibrant.nn.mean_field import Noise, kl, objective, posteriors, published_network, renyi
 from calibrant.nn.tensors import seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
@@ -80,6 +81,9 @@ class BayesianNetwork(Neural):
     def recalibrate(self, logits: Floats) -> Floats:
         return self._sum_of(self.draws_, logits)
 
+    def divergence(self, mean: Tensor, log_variance: Tensor) -> Tensor:
+        return kl(mean, log_variance)
+
     def ece_by_draws(self, rows: Rows, draws: int) -> Floats:
         """(draws,): the ECE of the mean of the first 1, 2, … of the draws that predictions use."""
         with seeded(self.seed, self.device):
@@ -132,7 +136,9 @@ class BayesianNetwork(Neural):
         (z, y, w), noise = rows, Noise(protocol.samples, self.LOCAL)
 
         def loss_of(batch: Tensor) -> Tensor:
-            loss = objective(self.network_, z[batch], y[batch], noise, protocol.beta, w[batch])
+            loss = objective(
+                self.network_, z[batch], y[batch], noise, protocol.beta, w[batch], self.divergence
+            )
             return loss.nan_to_num(0, 0).sum() if loss.ndim else loss  # a stack outlives a failure
 
         for epoch in self._epochs(loss_of, len(y), protocol, self.recipe == "thesis", adam):
@@ -204,6 +210,21 @@ class MFVILR(BayesianNetwork):
     PUBLISHED = Variational(
         hidden=(64, 64), samples=10, stages=((10, 0.01), (100, 0.001)), beta=0.1
     )
+
+
+@register("calibrator", "gvi", family="bayesian", title="Generalised variational inference")
+@dataclass(kw_only=True)
+class GVI(MFVILR):
+    """`mfvilr` with Rényi's divergence in place of the KL (Knoblauch et al. 2019; thesis 4.4).
+
+    Args:
+        alpha: Its order. The lower it is, the less the prior pulls the means towards 0.
+    """
+
+    alpha: Annotated[float, Gt(0), Lt(1)] = 0.5
+
+    def divergence(self, mean: Tensor, log_variance: Tensor) -> Tensor:
+        return renyi(mean, log_variance, self.alpha)
 
 
 @register("calibrator", "bayes_linear", family="bayesian", title="Bayesian linear model")

@@ -1,7 +1,6 @@
 """The prior of `gpcal`: a sum of Gaussian processes, each in a finite basis.
 
-A process with kernel k and inducing points Z is φ(x) · w, for φ(x) = k(x, Z) k(Z, Z)^(−1/2) and
-w ~ N(0, σ²I). So each term of the sum is a block of features, with a variance σ² of its own.
+Each term of the sum is a block of features, whose weights have a variance σ² of their own.
 Saved fits are weights on these features: changing one, or a constant here, needs a migration.
 """
 
@@ -12,49 +11,58 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from calibrant.numerics import Floats, Labels, row_parts
+from calibrant.calibrators.neighbourhood import Neighbourhood, distances, leading, matern
+from calibrant.numerics import AT_ONCE, Floats, Labels, row_parts
 from calibrant.numerics.multinomial import Design
 
 LOG_ODDS_GRID = np.linspace(-16, 16, 65)
 LOG_ODDS_LENGTH = 6.0
-CURVE_RANK, MODULATED_RANK = 10, 6
+CURVE_RANK, MODULATED_RANK, INTERACTING_RANK = 10, 6, 3
 SLOPE_IN_CURVE = 0.3
-INDUCING = 128
 RIDGES = (0.1, 1.0, 10.0)  # in units of the mean variance of a logit
-AT_ONCE = 2**18  # logits whose features are made together
+TYPICALITIES = len(RIDGES) + 2
+ROOT, ROOT_LENGTH = 4, 0.4  # `by_probabilities` sees p^(1 / ROOT), with that length scale
+INDUCING_PER_RANK = 3
+LEAST_ROWS = 256  # whose features are made together. With fewer, products by K × K are slow.
 
 
 @dataclass(frozen=True)
 class Prior:
-    """The correction f to the logit of class k in a row, as the sum of six terms.
+    """The correction f to the logit of class k in a row, as the sum of eight terms.
 
-    The same function serves every class in three of them, so they cost few rows to learn:
+    The same function serves every class in four of them, so they cost few rows to learn:
       curve: of the class's log-odds (after Wenger et al. 2020).
       modulation: such a curve times the row's entropy, and another times its spread.
       typicality: linear in how well the row fits the class, given how logits vary together.
+      interaction: typicality times a curve.
     Each class has its own in the rest:
       bias: a constant.
-      neighbourhood: a function of the whole row.
+      neighbourhood: a function of the row's logits.
+      simplex: a function of the row's probabilities.
       slope: linear in the class's logit.
 
     The fields say where the calibration rows lie. No label goes into them.
     """
 
-    TERMS: ClassVar = ("curve", "modulation", "typicality", "bias", "neighbourhood", "slope")
+    TERMS: ClassVar = (
+        "curve", "modulation", "typicality", "interaction",
+        "bias", "neighbourhood", "simplex", "slope",
+    )  # fmt: skip
 
     mean: Floats  # (K,) of the centred logits
     variances: Floats  # (K,), along their principal axes
     axes: Floats  # (K, K)
     centroids: Floats  # (K, K): the mean row of each class, weighted by its probability
     whitener: Floats  # (K, K), for the scatter about those centroids
-    inducing: Floats  # (M, K)
-    root: Floats  # (M, rank): k(Z, Z)^(−1/2)
     summary_moments: Floats  # (2, 2): means, then standard deviations
-    typicality_scales: Floats  # (5,)
+    typicality_scales: Floats  # (TYPICALITIES,)
+    metric: Floats  # (K, K): in which `by_logits` measures distances
+    by_logits: Neighbourhood
+    by_probabilities: Neighbourhood
 
     @classmethod
-    def around(cls, log_p: Floats) -> Self:
-        """For log-probabilities (N, K) in random order, whose first rows become inducing points."""
+    def around(cls, log_p: Floats, rank: int, random: np.random.RandomState) -> Self:
+        """For log-probabilities (N, K), with up to `rank` functions in each neighbourhood."""
         p, mean = np.exp(log_p), _centred(log_p).mean(axis=0)
         x = _centred(log_p) - mean
         variances, axes = np.linalg.eigh(x.T @ x / len(x))
@@ -64,52 +72,80 @@ class Prior:
         scatter = x - p @ centroids
         within, directions = np.linalg.eigh(scatter.T @ scatter / len(x))
         whitener = directions / np.sqrt(within + 0.1 * within.mean() + 1e-9)
-        inducing = x[:INDUCING]
-        values, vectors = _leading(matern(distances(inducing, inducing)), INDUCING)
+        metric = whitener / np.sqrt(len(mean))
         summaries = _summaries(log_p)
         moments = np.array([summaries.mean(axis=0), summaries.std(axis=0) + 1e-3])
-        arrays = [mean, variances, axes, centroids, whitener, inducing, vectors / np.sqrt(values)]
-        # In the layout in which they are saved, so that a reloaded fit rounds in the same way.
-        unscaled = cls(*(np.array(a, order="C") for a in [*arrays, moments, np.ones(5)]))
-        return replace(unscaled, typicality_scales=unscaled._typicality(x).std(axis=(0, 1)) + 1e-6)
+        arrays = [
+            mean,
+            variances,
+            axes,
+            centroids,
+            whitener,
+            moments,
+            np.ones(TYPICALITIES),
+            metric,
+        ]
+        inducing = _doubtful_rows(p, INDUCING_PER_RANK * rank, random)
+        unscaled = cls(
+            # In the layout in which they are saved, so that a reloaded fit rounds in the same way.
+            *(np.array(a, order="C") for a in arrays),  # type: ignore[arg-type]
+            by_logits=Neighbourhood.of(x[inducing] @ metric, rank),
+            by_probabilities=Neighbourhood.of(_on_simplex(log_p[inducing]), rank),
+        )
+        scales = unscaled._typicality(x[: 20 * AT_ONCE // len(mean)]).std(axis=(1, 2)) + 1e-6
+        return replace(unscaled, typicality_scales=scales)
 
-    def design(self, log_p: Floats, offset: Floats) -> tuple[Design, Labels]:
+    @property
+    def widths(self) -> dict[str, int]:
+        """The number of features in each term."""
+        shared = 1 + CURVE_RANK, 2 * MODULATED_RANK, TYPICALITIES, TYPICALITIES * INTERACTING_RANK
+        ranks = self.by_logits.root.shape[1], self.by_probabilities.root.shape[1]
+        return dict(zip(self.TERMS, (*shared, 1, *ranks, 1), strict=True))
+
+    def design(self, log_p: Floats, offset: Floats, dtype: type = float) -> tuple[Design, Labels]:
         """The features of rows (N, K), and for each weight the position of its term in TERMS."""
-        widths = [1 + CURVE_RANK, 2 * MODULATED_RANK, len(RIDGES) + 2, 1, self.root.shape[1], 1]
-        shared, own = np.empty((*log_p.shape, sum(widths[:3]))), np.empty((*log_p.shape, 1))
-        common = np.ones((len(log_p), sum(widths[3:5])))
-        for rows in row_parts(log_p, AT_ONCE):
-            of_all_classes, common[rows, 1:], own[rows] = self._features(log_p[rows])
-            np.concatenate(of_all_classes, axis=2, out=shared[rows])
-        design = Design(offset, shared=shared, common=common, own=own)
-        terms = np.repeat(range(len(self.TERMS)), widths)
-        return design, design.join(*np.split(terms, shared.shape[2:]))
+        widths = list(self.widths.values())
+        P, D = sum(widths[:4]), sum(widths[4:7])
+        # A feature's values lie together, since it is by features that they are made.
+        shared, own = np.empty((P, *log_p.shape), dtype), np.empty((*log_p.shape, 1), dtype)
+        common = np.ones((len(log_p), D), dtype)
+        for rows in row_parts(log_p, max(AT_ONCE, LEAST_ROWS * log_p.shape[1])):
+            common[rows, 1:], own[rows, :, 0] = self._features(log_p[rows], shared[:, rows])
+        design = Design(offset, shared=np.moveaxis(shared, 0, 2), common=common, own=own)
+        terms = np.repeat(range(len(widths)), widths)
+        return design, design.join(terms[:P], terms[P:])
 
-    def _features(self, log_p: Floats) -> tuple[list[Floats], Floats, Floats]:
-        """Of the three shared terms (N, K, ·), the neighbourhood (N, ·) and the slope (N, K, 1)."""
+    def _features(self, log_p: Floats, shared: Floats) -> tuple[Floats, Floats]:
+        """Fills in `shared` (P, N, K). Returns the neighbourhoods' and the slope's features."""
         logits = _centred(log_p)
         x = (logits - self.mean) / np.sqrt(self.variances.sum())  # of mean squared length 1
-        slope = logits[..., None] / np.sqrt((self.variances + self.mean**2).mean())
-        curve = np.concatenate([SLOPE_IN_CURVE * slope, _curve(log_odds(log_p))], axis=2)
+        slope = logits / np.sqrt((self.variances + self.mean**2).mean())
         centre, spread = self.summary_moments
         summaries = 3 * np.tanh((_summaries(log_p) - centre) / spread / 3)  # tame outliers
-        modulation = curve[..., :MODULATED_RANK, None] * summaries[:, None, None]
-        shared = [curve, modulation.reshape(*log_p.shape, -1), self._typicality(x)]
-        return shared, matern(distances(x, self.inducing)) @ self.root, slope
+
+        ends = np.cumsum(list(self.widths.values())[:3])
+        curve, modulation, typicality, interaction = np.split(shared, ends)
+        curve[0], curve[1:] = SLOPE_IN_CURVE * slope, _curve(log_odds(log_p))
+        typicality[:] = self._typicality(x)
+        _products(curve[:MODULATED_RANK], summaries.T[..., None].astype(shared.dtype), modulation)
+        _products(curve[1 : 1 + INTERACTING_RANK], typicality, interaction)
+        near = self.by_logits.features(x @ self.metric)
+        return np.hstack([near, self.by_probabilities.features(_on_simplex(log_p))]), slope
 
     @cached_property
     def _whitened_centroids(self) -> Floats:
         return self.centroids @ self.whitener
 
     def _typicality(self, x: Floats) -> Floats:
-        """(N, K, 5): three surprises, and two distances from the class's centroid."""
+        """(TYPICALITIES, N, K): three surprises, and two distances from the class's centroid."""
         relative, rotated = self.variances / self.variances.mean(), x @ self.axes
         # What is left of each logit once the others have predicted it, by ridge regression.
         surprises = [(rotated * ridge / (relative + ridge)) @ self.axes.T for ridge in RIDGES]
         plain = np.log(distances(x, self.centroids) + 1e-3)
         whitened = distances(x @ self.whitener, self._whitened_centroids)
         return (
-            np.dstack(list(map(_centred, [*surprises, plain, whitened]))) / self.typicality_scales
+            _centred(np.array([*surprises, plain, whitened]))
+            / self.typicality_scales[:, None, None]
         )
 
 
@@ -121,15 +157,20 @@ def log_odds(log_p: Floats) -> Floats:
     return log_p - rest
 
 
-def matern(distance: Floats) -> Floats:
-    """The Matérn 3/2 kernel."""
-    return (1 + np.sqrt(3) * distance) * np.exp(-np.sqrt(3) * distance)
+def _doubtful_rows(p: Floats, count: int, random: np.random.RandomState) -> Labels:
+    """Drawn by how much their labels are in doubt, since that is where a correction counts."""
+    doubt = 1 - (p**2).sum(axis=1) + 1e-9
+    return (random.exponential(size=len(p)) / (doubt + 0.02 * doubt.mean())).argsort()[:count]
 
 
-def distances(a: Floats, b: Floats) -> Floats:
-    """(N, M), between the rows of (N, K) and (M, K)."""
-    squared = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
-    return np.sqrt(squared.clip(0) + 1e-8)  # rounding would show through the root's cusp at 0
+def _on_simplex(log_p: Floats) -> Floats:
+    return np.exp(log_p / ROOT) / ROOT_LENGTH
+
+
+def _products(first: Floats, second: Floats, out: Floats) -> None:
+    """Of each of the first features with each of the second."""
+    for feature, products in zip(first, np.split(out, len(first)), strict=True):
+        np.multiply(feature, second, out=products)
 
 
 def _summaries(log_p: Floats) -> Floats:
@@ -139,29 +180,22 @@ def _summaries(log_p: Floats) -> Floats:
 
 
 def _curve(u: Floats) -> Floats:
-    """(N, K, rank): the features of log-odds u (N, K), linear between the grid's points."""
+    """(rank, N, K): the features of log-odds u (N, K), linear between the grid's points."""
     last = len(LOG_ODDS_GRID) - 1
     position = np.interp(u, LOG_ODDS_GRID[[0, last]], [0, last])
     left, basis = np.minimum(position.astype(int), last - 1), _curve_basis()
-    return basis[left] + (position - left)[..., None] * np.diff(basis, axis=0)[left]
+    return basis.take(left, axis=1) + (position - left) * np.diff(basis).take(left, axis=1)
 
 
 @cache
 def _curve_basis() -> Floats:
-    """(grid, rank): the leading eigenfunctions of a Matérn process, smoothest first."""
+    """(rank, grid): the leading eigenfunctions of a Matérn process, smoothest first."""
     gaps = np.abs(LOG_ODDS_GRID[:, None] - LOG_ODDS_GRID)
-    values, vectors = _leading(matern(gaps / LOG_ODDS_LENGTH), CURVE_RANK)
+    values, vectors = leading(matern(gaps / LOG_ODDS_LENGTH), CURVE_RANK)
     # A saved model must meet the same basis, whichever signs this machine's LAPACK prefers.
-    return vectors * np.sign(vectors[0]) * np.sqrt(values)
-
-
-def _leading(gram: Floats, most: int) -> tuple[Floats, Floats]:
-    """The largest eigenvalues that stand clear of rounding, and their vectors."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = np.flatnonzero(values > 1e-6 * values[-1])[::-1][:most]
-    return values[kept], vectors[:, kept]
+    return np.ascontiguousarray((vectors * np.sign(vectors[0]) * np.sqrt(values)).T)
 
 
 def _centred(values: Floats) -> Floats:
     """Less the mean over classes, which a softmax ignores."""
-    return values - values.mean(axis=1, keepdims=True)
+    return values - values.mean(axis=-1, keepdims=True)

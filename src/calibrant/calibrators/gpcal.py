@@ -2,42 +2,49 @@
 
 import warnings
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logsumexp
 
 from calibrant.calibrators.affine import smoothed_log_probs
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.gp_prior import Prior
+from calibrant.calibrators.gpcal_versions import upgraded
+from calibrant.calibrators.neighbourhood import Neighbourhood
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
 from calibrant.metrics import Categorical
-from calibrant.numerics import Floats, Labels, in_parts, log_softmax
-from calibrant.numerics.multinomial import Design, newton_step, step_to
+from calibrant.numerics import Floats, in_parts, log_softmax
+from calibrant.numerics.laplace import Posterior, empirical_bayes, under_prior
+from calibrant.numerics.multinomial import Design
 from calibrant.registry import register
-from calibrant.runtime import progress
 from calibrant.runtime.memory import require_memory
 
-TYPICAL_SCALE = 0.3  # of each term, in logits. It counts as one observed weight of that size.
-LOG_ODDS_FOR_TS = 2.0  # a priori, since the choice of the scales flatters the marginal likelihood
-ROUNDS = 10
-PRIOR_MATRICES = 8  # of K × K, held at once while the prior is made
-MOST_LOGITS = 5_000_000  # fitted or predicted at once: their features take about 1 GB
-
-
-class Posterior(NamedTuple):
-    mode: Floats
-    variances: Floats  # σ² of each term
-    log_evidence: float
+# The models' log prior odds, which were set on the validation rows of public logits.
+UNCALIBRATED_ODDS, TS_ODDS, GP_ODDS = 3.0, 0.0, 1.0
+# By the scale of the prior over the slope and the biases. A wide prior counts only where the rows
+# nearly separate the classes, and there Laplace's approximation underrates it.
+AFFINE_ODDS = {0.25: -1.0, 1.0: -1.0, 4.0: 1.0, 16.0: 3.5}
+LOG_TEMPERATURE_SCALE = 0.7  # of the prior over log T
+HOPELESS = 3.0  # nats. Once a wider prior has lost so much, the still wider ones are not fitted.
+RANKS = (32, 128)  # of each neighbourhood
+MOST_PER_TERM = 6400  # weights of a neighbourhood, so that many classes get a lower rank
+CROWDED = 0.1  # the share of a neighbourhood's weights that, once determined, calls for more
+PRIOR_MATRICES = 9  # of K × K, held at once while the prior is made
+MOST_LOGITS = 5_000_000  # fitted at once: their features take about 1 GB
+PREDICTED_AT_ONCE = 2**18  # logits
 
 
 @register("calibrator", "gpcal", family="bayesian", title="Gaussian process calibration")
 class GPCalibrator(Calibrator):
-    """softmax(x + f), for x the smoothed log-probabilities of `ts` and f a Gaussian process.
+    """The average of these models, each by its posterior probability, for x the log of `ts`:
 
-    `Prior` describes f. Its terms' variances maximise the Laplace approximation to the marginal
-    likelihood, and f is then taken at its posterior mode. The prediction averages this model and
-    `ts` by their posterior probabilities, so rows that give no evidence for f leave `ts` in place.
+        softmax(z), the outputs as they are
+        softmax(z / T)
+        softmax((1 + a) x + b), under priors of several widths
+        softmax(x + f), for a Gaussian process f that `Prior` describes
+
+    Each is taken at its posterior mode. So rows that give no evidence for a change make none.
     """
 
     takes_weights = True
@@ -46,67 +53,102 @@ class GPCalibrator(Calibrator):
         K = held_out.logits.shape[1]
         require_memory(PRIOR_MATRICES * 8 * K**2, f"gpcal with {K:,} classes", "Use svs or ts.")
         self.temperature_ = scaled_to(held_out).temperature_
-        order = np.random.RandomState(self.seed).permutation(len(held_out.labels))
-        z, y = sample = held_out.take(order[: _rows_at_once(held_out.logits)])
-        if len(y) < len(order):
-            warnings.warn(
-                f"To bound its memory, gpcal fitted its Gaussian process to a random {len(y)} of "
-                f"the {len(order)} rows.",
-                stacklevel=3,
-            )
-        log_p = tempered_log_probs(z, self.temperature_)
-        prior = Prior.around(log_p)
-        self.rows_, self.prior_ = sample.worth, asdict(prior)
-        design, terms = prior.design(log_p, smoothed_log_probs(log_p, self.rows_))
-        self.weights_, variances, log_evidence = laplace(design.counting(sample.weights), y, terms)
-        self.scales_ = dict(zip(Prior.TERMS, np.sqrt(variances).tolist(), strict=True))
-        of_ts = (sample.weights * Categorical(log_p).log_density(y)).sum()
-        self.log_bayes_factor_ = log_evidence - float(of_ts)
-        self.gp_probability_ = float(expit(self.log_bayes_factor_ - LOG_ODDS_FOR_TS))
+        given = self._sample(held_out)
+        rows = Rows(
+            tempered_log_probs(given.logits, self.temperature_), given.labels, given.weights
+        )
+        self.rows_ = rows.worth
+        self.affine_, of_affine = _affine_fits(rows)
+        of_gp = self._fit_process(rows)
+
+        # The last three all start from T, so they share the price of having chosen it.
+        evidences = np.array([_log_likelihood(rows), *of_affine, of_gp])
+        evidences += _log_occam_factor(rows, self.temperature_)
+        odds = [UNCALIBRATED_ODDS, TS_ODDS, *[*AFFINE_ODDS.values()][: len(of_affine)], GP_ODDS]
+        self.log_shares_ = log_softmax(np.r_[_log_likelihood(given), evidences] + odds)
+        self.gp_probability_ = float(np.exp(self.log_shares_[-1]))
 
     def recalibrate(self, logits: Floats) -> Floats:
-        gp = in_parts(self._at_mode, logits, _rows_at_once(logits) * logits.shape[1])
-        log_odds = self.log_bayes_factor_ - LOG_ODDS_FOR_TS
-        return np.logaddexp(gp + log_odds, log_softmax(logits / self.temperature_))
+        def averaged(z: Floats) -> Floats:
+            return logsumexp(self._models(z) + self.log_shares_[:, None, None], axis=0)
 
-    def _at_mode(self, logits: Floats) -> Floats:
-        log_p = tempered_log_probs(logits, self.temperature_)
-        design, _ = Prior(**self.prior_).design(log_p, smoothed_log_probs(log_p, self.rows_))
-        return log_softmax(design.logits(self.weights_))
+        # With few classes it is the features of whole rows that fill the memory.
+        return in_parts(averaged, logits, PREDICTED_AT_ONCE * min(logits.shape[1], 25) // 25)
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"prior_": asdict(self.prior_)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        state = upgraded(state)
+        near = {k: Neighbourhood(*v) for k, v in state["prior_"].items() if k.startswith("by_")}
+        super().restore(state | {"prior_": Prior(**state["prior_"] | near)})
+
+    def _models(self, logits: Floats) -> Floats:
+        """(models, N, K) log-probabilities."""
+        x = tempered_log_probs(logits, self.temperature_)
+        design, _ = self.prior_.design(x, smoothed_log_probs(x, self.rows_))
+        affine = [_affine_design(x).logits(weights) for weights in self.affine_]
+        scaled = logits / self.temperature_
+        return log_softmax(np.array([logits, scaled, *affine, design.logits(self.weights_)]))
+
+    def _sample(self, rows: Rows) -> Rows:
+        """In random order."""
+        N, K = rows.logits.shape
+        most = MOST_LOGITS // max(K, 25)
+        if most < N:
+            warnings.warn(
+                f"To bound its memory, gpcal fitted its Gaussian process to a random {most} of "
+                f"the {N} rows.",
+                stacklevel=4,
+            )
+        return rows.take(np.random.RandomState(self.seed).permutation(N)[:most])
+
+    def _fit_process(self, rows: Rows) -> float:
+        """Returns the log of its marginal likelihood."""
+        x, y = rows
+        for rank in sorted({min(rank, 1 + MOST_PER_TERM // x.shape[1]) for rank in RANKS}):
+            self.prior_ = Prior.around(x, rank, np.random.RandomState(self.seed))
+            design, terms = self.prior_.design(x, smoothed_log_probs(x, self.rows_), np.float32)
+            posterior = empirical_bayes(design.counting(rows.weights), y, terms)
+            if not _is_crowded(posterior):
+                break
+        self.weights_ = posterior.mode
+        self.scales_ = dict(zip(Prior.TERMS, np.sqrt(posterior.variances).tolist(), strict=True))
+        return posterior.log_evidence
 
 
-def laplace(design: Design, labels: Labels, terms: Labels) -> Posterior:
-    """Alternate Newton steps on the weights with MacKay's (1992) update of the prior's variances.
+def _is_crowded(posterior: Posterior) -> bool:
+    shares = dict(zip(Prior.TERMS, posterior.determined, strict=True))
+    return max(shares["neighbourhood"], shares["simplex"]) > CROWDED
 
-    `terms` says which term each weight is of. The update is σ² = ‖w‖² / γ, in which
-    γ = Σᵢ (1 − Cᵢᵢ / σ²) counts the term's well-determined weights. The posterior's covariance C is
-    taken block by block.
-    """
-    # Of K weights that differ only in their class, a softmax sees K − 1 directions.
-    free = (design.classes - 1) / design.classes
-    shares = design.join(1.0, free)
-    variances = np.full(terms.max() + 1, TYPICAL_SCALE**2)
-    step = step_to(np.zeros(len(terms)), design, labels)
-    for number in progress.count(ROUNDS + 2, "round"):
-        # The curvature is dear, so it is kept while the fit moves by little.
-        if step.gain > 3 or number == ROUNDS + 2:
-            curvature = design.curvature(step.p)
-        precision = 1 / variances[terms]
-        covariance = curvature.covariance(precision)
-        step = newton_step(design, labels, precision, covariance, step)
-        if number <= ROUNDS:  # the last two only settle the weights
-            gamma = np.bincount(terms, shares * (1 - precision * covariance.diagonal()))
-            variances = (np.bincount(terms, step.weights**2) + TYPICAL_SCALE**2) / (gamma + 1)
 
-    of_shared, of_classes = (
-        covariance.shared.log_determinant(),
-        covariance.classes.log_determinant(),
+def _affine_design(x: Floats) -> Design:
+    """(1 + a) x + b. The weights are a, then b (K,)."""
+    return Design(x, shared=x[..., None], common=np.ones((len(x), 1)))
+
+
+def _affine_fits(rows: Rows) -> tuple[Floats, list[float]]:
+    """The weights (scales, 1 + K) under each prior, and the logs of their marginal likelihoods."""
+    design = _affine_design(rows.logits).counting(rows.weights)
+    modes, evidences = [], [_log_likelihood(rows)]
+    for scale in AFFINE_ODDS:
+        mode, evidence = under_prior(design, rows.labels, design.join(scale**-2, scale**-2))
+        modes.append(mode)
+        evidences.append(evidence)
+        if evidence < max(evidences) - HOPELESS:
+            break
+    return np.array(modes), evidences[1:]
+
+
+def _log_likelihood(rows: Rows) -> float:
+    return float(rows.weights @ Categorical.from_logits(rows.logits).log_density(rows.labels))
+
+
+def _log_occam_factor(tempered: Rows, temperature: float) -> float:
+    """The marginal likelihood of `ts` over its greatest likelihood, under a heavy-tailed prior."""
+    x, p = tempered.logits, np.exp(tempered.logits)
+    information = tempered.weights @ (np.vecdot(p, x**2) - np.vecdot(p, x) ** 2)  # about log T
+    narrowing = 1 + information * LOG_TEMPERATURE_SCALE**2
+    return float(
+        -np.log(narrowing) / 2 - np.log1p(information * np.log(temperature) ** 2 / narrowing)
     )
-    occam = (of_shared + free * of_classes + shares @ np.log(precision)) / 2
-    log_evidence = occam - step.nll - precision @ step.weights**2 / 2
-    return Posterior(step.weights, variances, float(log_evidence))
-
-
-def _rows_at_once(logits: Floats) -> int:
-    # With few classes it is the features of whole rows that fill the memory.
-    return MOST_LOGITS // max(logits.shape[1], 25)

@@ -11,7 +11,8 @@ from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.gp_prior import log_odds
 from calibrant.calibrators.temperature import LEAST_LOG_PROB, USUAL_TEMPERATURE, unusual_temperature
 from calibrant.numerics import Floats, Labels, in_parts, log_softmax
-from calibrant.numerics.multinomial import Design, minimise, step_to
+from calibrant.numerics.laplace import under_prior
+from calibrant.numerics.multinomial import Design, minimise
 from calibrant.registry import register
 from calibrant.runtime import progress
 
@@ -32,12 +33,9 @@ class Regression:
     def mode(self, precision: Floats | float = WEAK) -> Floats:
         return minimise(self.design, self.labels, self.design.join(precision, 0.0))[0]
 
-    def log_evidence(self, mode: Floats, precision: Floats) -> float:
-        """By Laplace's approximation."""
-        step = step_to(mode, self.design, self.labels)
-        covariance = self.design.curvature(step.p).covariance(precision).shared
-        occam = covariance.log_determinant() + np.log(precision).sum()
-        return float((occam - precision @ mode**2) / 2 - step.nll)
+    def posterior(self, precision: Floats) -> tuple[Floats, float]:
+        """Its mode, and the log of the marginal likelihood."""
+        return under_prior(self.design, self.labels, precision)
 
 
 class Logistic(Calibrator):
@@ -132,8 +130,7 @@ class Spline(Logistic):
         phi = self.features(x)
         regression = Regression(x, phi, is_class, counts)
         priors = [np.r_[WEAK, WEAK, np.full(phi.shape[1] - 2, each)] for each in STIFFNESSES]
-        fits = [(regression.mode(precision), precision) for precision in priors]
-        return max(fits, key=lambda fit: regression.log_evidence(*fit))[0]
+        return max(map(regression.posterior, priors), key=lambda fit: fit[1])[0]
 
 
 @cache

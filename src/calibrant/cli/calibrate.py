@@ -14,8 +14,10 @@ from calibrant.store.files import require_writable, write_atomically
 
 def fit(
     file: options.File,
-    method: Annotated[str, Option(metavar="NAME", help="See `calibrant list calibrators`.")],
     out: Annotated[Path, Option(metavar="MODEL", help="The file to write, in safetensors.")],
+    method: Annotated[
+        str, Option(metavar="NAME", help="See `calibrant list calibrators`.")
+    ] = "gpcal",
     train: options.Train = None,
     recipe: options.Recipe = "tuned",
     seed: options.Seed = 0,

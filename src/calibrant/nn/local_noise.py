@@ -5,10 +5,28 @@
 Autograd would make more arrays of the size of y, and those are much of a step's cost.
 """
 
+import math
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
+
+LONG_DRAW = 2**22  # numbers
+CUT_SIZES = range(2**15, LONG_DRAW // 8)  # Fewer are quick to draw, and more would often overlap.
+
+
+def standard_normal(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    """ε. On a CPU a large one is cut from one long draw, as drawing is a quarter of a step."""
+    if like.is_cuda or (size := math.prod(shape)) not in CUT_SIZES:
+        return torch.randn(shape, dtype=like.dtype, device=like.device)
+    start = int(torch.randint(LONG_DRAW - size, ()))
+    return _long_draw(like.dtype)[start : start + size].view(shape)
+
+
+@cache
+def _long_draw(dtype: torch.dtype) -> Tensor:
+    return torch.randn(LONG_DRAW, dtype=dtype, generator=torch.Generator().manual_seed(0))
 
 
 class LocalSample(torch.autograd.Function):
@@ -25,17 +43,15 @@ class LocalSample(torch.autograd.Function):
         ctx.flat_shape, ctx.x_shape, ctx.b_shape = m.shape, x.shape, b.shape
         if x.ndim > 2:
             m, v = m.view(*x.shape[:-1], -1), v.view(*x.shape[:-1], -1)
-        ctx.moment_shape = m.shape
-        ratio = v.rsqrt() * epsilon  # ε / √v, which is 2 ∂y/∂v
-        ctx.save_for_backward(rows, squares, W, W_var, ratio)
-        return m.addcmul(v, ratio)
+        deviation = v.sqrt_()
+        ctx.save_for_backward(rows, squares, W, W_var, epsilon, deviation)
+        return m.addcmul(deviation, epsilon)
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        rows, squares, W, W_var, ratio = ctx.saved_tensors
-        dm, twice_dv = (
-            d.sum_to_size(ctx.moment_shape).reshape(ctx.flat_shape) for d in (dy, dy * ratio)
-        )
+        rows, squares, W, W_var, epsilon, deviation = ctx.saved_tensors
+        dm = dy.sum_to_size(deviation.shape).reshape(ctx.flat_shape)
+        twice_dv = (dy * epsilon).sum_to_size(deviation.shape).div_(deviation).reshape(dm.shape)
         dx = None
         if ctx.needs_input_grad[0]:
             dx = (dm @ W.mT).addcmul_(rows, twice_dv @ W_var.mT)

@@ -5,14 +5,16 @@ the weights, giving (N, outputs). With it there are S draws, giving (S, N, outpu
 A stack of C networks (see `calibrators.stacking`) shares its draws, and gives (C, S, N, outputs).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from calibrant.nn.local_noise import local_sample
+from calibrant.nn.local_noise import local_sample, standard_normal
+
+Divergence = Callable[[Tensor, Tensor], Tensor]  # from N(0, 1), given means and log-variances
 
 
 class Noise(NamedTuple):
@@ -69,8 +71,7 @@ class MeanFieldLinear(nn.Module):
         if noise is None:
             y = x @ W.sample() + b.sample()
         elif noise.local:
-            shape = noise.samples, x.shape[-2], W.shape[-1]
-            epsilon = torch.randn(shape, dtype=x.dtype, device=x.device)
+            epsilon = standard_normal((noise.samples, x.shape[-2], W.shape[-1]), like=x)
             y = local_sample(x, W.mean, W.variance, b.mean, b.variance, epsilon)
         else:
             y = x @ W.sample(noise.samples) + b.sample(noise.samples, 1)
@@ -106,11 +107,22 @@ def posteriors(network: nn.Module) -> list[Gaussian]:
     return [q for q in network.modules() if isinstance(q, Gaussian)]
 
 
-def total_kl(network: nn.Module, stack: Sequence[int] = ()) -> Tensor:
-    """KL[q ‖ p], summed over all the weights and biases. Its shape is `stack`: () or (C,)."""
+def kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """KL[N(μ, σ²) ‖ N(0, 1)], element by element."""
+    return (log_variance.exp() - 1 - log_variance).addcmul(mean, mean) / 2
+
+
+def renyi(mean: Tensor, log_variance: Tensor, alpha: float) -> Tensor:
+    """Rényi's divergence of order α between the same two. It tends to the KL as α tends to 1."""
+    s = alpha + (1 - alpha) * log_variance.exp()
+    return (alpha * mean**2 / s - log_variance + s.log() / (1 - alpha)) / 2
+
+
+def total_kl(network: nn.Module, stack: Sequence[int] = (), divergence: Divergence = kl) -> Tensor:
+    """From q to p, summed over all the weights and biases. Its shape is `stack`: () or (C,)."""
     moments = zip(*(q.standardised() for q in posteriors(network)), strict=True)
     mean, log_variance = (torch.cat([p.view(*stack, -1) for p in parts], -1) for parts in moments)
-    return (log_variance.exp() - 1 - log_variance).addcmul(mean, mean).sum(-1) / 2
+    return divergence(mean, log_variance).sum(-1)
 
 
 def objective(
@@ -120,6 +132,7 @@ def objective(
     noise: Noise,
     beta: Tensor | float,
     w: Tensor | float = 1.0,
+    divergence: Divergence = kl,
 ) -> Tensor:
     """(1/B) Σᵢ wᵢ (1/S) Σₛ −log p(yᵢ | zᵢ, θₛ) + β KL, for inputs z (B, K) and labels y (B,).
 
@@ -128,4 +141,4 @@ def objective(
     log_p = network(z, noise).mT.log_softmax(-2)  # with few classes, the last axis would be slow
     stack = log_p.shape[:-3]
     log_likelihoods = w * log_p.gather(-2, y.expand(*log_p.shape[:-2], 1, -1))
-    return beta * total_kl(network, stack) - log_likelihoods.view(*stack, -1).mean(-1)
+    return beta * total_kl(network, stack, divergence) - log_likelihoods.view(*stack, -1).mean(-1)

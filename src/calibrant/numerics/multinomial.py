@@ -92,18 +92,19 @@ class Design:
 
     def push(self, weights: Floats) -> Floats:
         """(N, K): what the weights add to the offset."""
-        w, W = self.split(weights)
+        w, W = self.split(weights.astype(self.common.dtype, copy=False))
         D = self.common.shape[1]
         total = np.dot(self.common, W[:, :D].T)
         if w.size:
-            total += np.dot(self.shared.reshape(total.size, -1), w).reshape(total.shape)
+            total += (self.shared.reshape(total.size, -1) @ w).reshape(total.shape)
         for e, of_own in enumerate(W.T[D:]):
             total += self.own[..., e] * of_own
         return total
 
     def pull(self, slopes: Floats) -> Floats:
         """The transpose of `push`: from slopes in the logits (N, K) to slopes in the weights."""
-        shared = np.dot(slopes.ravel(), self.shared.reshape(slopes.size, -1))
+        slopes = slopes.astype(self.common.dtype, copy=False)
+        shared = slopes.ravel() @ self.shared.reshape(slopes.size, -1)
         per_class = np.hstack([slopes.T @ self.common, np.einsum("nk,nke->ke", slopes, self.own)])
         return np.concatenate([shared, per_class.ravel()])
 
@@ -115,15 +116,17 @@ class Design:
         # the whole Hessian when there are two classes, or when all are equally likely.
         h *= self.classes / (self.classes - 1)
         is_rough |= self.classes * self.width**2 > LARGEST_BLOCKS
+        is_rough |= self.width == 1  # where they are exact, and quicker
         return Blocks(Dense(shared[None]), self._rough_blocks(h) if is_rough else self._blocks(h))
 
     def _shared_block(self, p: Floats, h: Floats) -> Floats:
         # The likeliest class has most of p and little of the curvature, so sample by p (1 − p).
         kept, factors = _thinned(h.ravel(), SKETCH)
         row, k = np.divmod(kept, self.classes)
-        centred = self.shared[row, k] - (p[:, None] @ self.shared)[row, 0]
-        centred *= np.sqrt(factors * self.counted(p)[row, k])[:, None]
-        return centred.T @ centred
+        means = np.einsum("nk,nkp->pn", p.astype(self.shared.dtype, copy=False), self.shared)
+        centred = self.shared.reshape(p.size, -1).T.take(kept, axis=1) - means.take(row, axis=1)
+        centred *= np.sqrt(factors * self.counted(p)[row, k])
+        return np.asarray(centred @ centred.T, float)
 
     def _blocks(self, h: Floats) -> Dense:
         """Σₙ hₙₖ ffᵀ for each class k, over its features f."""
@@ -190,10 +193,12 @@ def newton_step(
     covariance: Blocks,
     start: Step,
     steering: Design | None = None,
+    left: float = LEFT_BY_A_SOLVE,
 ) -> Step:
     """One step, which never raises the objective. `covariance` only speeds up the solve.
 
-    `steering` stands in for `design` in products with the Hessian.
+    `steering` stands in for `design` in products with the Hessian. The solve may leave the share
+    `left` of the step's gain.
     """
     steering = steering or design
     gradient = start.slope + precision * start.weights
@@ -202,7 +207,7 @@ def newton_step(
     def hessian(v: Floats) -> Floats:
         image, dtype = damped * v, steering.common.dtype
         for rows, part in steering.parts:
-            change, p = part.push(v.astype(dtype)), start.p[rows].astype(dtype, copy=False)
+            change, p = part.push(v), start.p[rows].astype(dtype, copy=False)
             change -= np.einsum("nk,nk->n", p, change)[:, None]
             image += part.pull(part.counted(np.multiply(p, change, out=change)))
         return image
@@ -210,7 +215,7 @@ def newton_step(
     def objective(step: Step) -> float:
         return step.nll + float(precision @ step.weights**2) / 2
 
-    direction = _conjugate_gradients(hessian, -gradient, covariance)
+    direction = _conjugate_gradients(hessian, -gradient, covariance, left)
     gain = -float(gradient @ direction) / 2
     for size in 0.5 ** np.arange(50):
         step = step_to(start.weights + size * direction, design, labels, gain)
@@ -219,13 +224,15 @@ def newton_step(
     return start._replace(gain=0.0)  # what is left to gain is below the rounding error
 
 
-def _conjugate_gradients(matrix: Callable[[Floats], Floats], b: Floats, guide: Blocks) -> Floats:
+def _conjugate_gradients(
+    matrix: Callable[[Floats], Floats], b: Floats, guide: Blocks, left: float
+) -> Floats:
     """Roughly, the x with matrix(x) = b. `guide` approximates the matrix's inverse."""
     x, residual = np.zeros_like(b), b.copy()
     direction = guide(residual)
     size = first_size = residual @ direction
     for _ in range(MOST_CONJUGATE_STEPS):
-        if size <= LEFT_BY_A_SOLVE * first_size or direction @ (image := matrix(direction)) <= 0:
+        if size <= left * first_size or direction @ (image := matrix(direction)) <= 0:
             break
         length = size / (direction @ image)
         x += length * direction

@@ -38,6 +38,8 @@ COLOURS = {
     "bayes_linear": "#aa4499",
     "mfvi": "#ddaa33",
     "mfvilr": "#d55e00",
+    "gvi": "#997700",
+    "hmc": "#994455",
     "gpcal": "#000000",
     "ensemble": "#661100",
     "mc_dropout": "#6699cc",

@@ -8,10 +8,10 @@ from functools import partial, reduce
 import torch
 from torch import Tensor
 
+from calibrant.nn import hmc
 from calibrant.nn.mean_field import Noise, objective, posteriors, published_network
 from calibrant.nn.tensors import descend, require_finite, seeded
 from calibrant.runtime import progress
-from calibrant.thesis.toy import hmc
 from calibrant.thesis.toy.problem import Architecture
 
 CHAINS = 4

@@ -22,12 +22,19 @@ class Chains:
     acceptance: float  # the share of those proposals that were accepted
 
 
-def sample(potential: Potential, start: Tensor, warm_up: int, draws: int) -> Chains:
+def sample(
+    potential: Potential,
+    start: Tensor,
+    warm_up: int,
+    draws: int,
+    leapfrog_steps: tuple[int, int] = LEAPFROG_STEPS,
+    first_size: float = FIRST_STEP_SIZE,
+) -> Chains:
     """From `start` (C, P). Each chain tunes its step size during the warm-up, and then keeps it."""
-    position, sizes = start, torch.full_like(start[:, :1], FIRST_STEP_SIZE)
+    position, sizes = start, torch.full_like(start[:, :1], first_size)
     kept, accepted = [], []
     for iteration in progress.count(warm_up + draws, "HMC iteration"):
-        steps = int(torch.randint(LEAPFROG_STEPS[0], LEAPFROG_STEPS[1] + 1, ()))
+        steps = int(torch.randint(leapfrog_steps[0], leapfrog_steps[1] + 1, ()))
         jittered = sizes * (1 + JITTER * (2 * torch.rand_like(sizes) - 1))
         momentum = torch.randn_like(position)
         proposal, last_momentum = leapfrog(potential, position, momentum, jittered, steps)

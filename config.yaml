@@ -1,7 +1,7 @@
 # Every key is optional. `snakemake --config KEY=VALUE` overrides this file.
 # See docs/studies.md.
 
-# quick, cifar, cpu, thesis-short, thesis, or the path of your own study's YAML file.
+# quick, arena, cifar, cpu, thesis-short, thesis, or the path of your own study's YAML file.
 # Unset, it is thesis under the SLURM profile and quick otherwise.
 study:
 
@@ -22,6 +22,9 @@ tables: []
 
 # Python files that register your own methods and data sets. See docs/extending.md.
 plugins: []
+
+# The calibrators with which a leaderboard compares the rest. By default ts and sms. See docs/arena.md.
+baselines: []
 
 # false leaves the zoo of backbones out of the thesis study. It is most of the cost.
 zoo: true

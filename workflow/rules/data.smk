@@ -14,6 +14,22 @@ rule data:
         "{params.command} 2>&1 | tee {log:q} >&2"
 
 
+rule fetch:
+    """Download and store a public set of logits, on the login node for the same reason."""
+    output:
+        LAYOUT.manifest("fetch/{batch}"),
+    log:
+        LAYOUT.log("fetch/{batch}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        command=command("fetch"),
+        freshness=freshness("fetch"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
+
+
 rule read:
     """Check and store a user's file of logits, on the login node, which can surely see it."""
     output:

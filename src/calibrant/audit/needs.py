@@ -1,10 +1,12 @@
 """The files that a study must get from outside."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from calibrant.datasets.inventory import Whereabouts, files_of, whereabouts
+from calibrant.datasets.inventory import Whereabouts, files_of, whereabouts_of
 from calibrant.datasets.pretrained import locate_weights, weights_whereabouts
-from calibrant.datasets.raw_files import Unavailable, locate, require_supplied
+from calibrant.datasets.public_logits import raw_files
+from calibrant.datasets.raw_files import RawFile, Unavailable, locate, require_supplied
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
 
@@ -16,7 +18,7 @@ def files_needed(plan: Plan, runs: list[Run]) -> dict[str, list[Whereabouts]]:
         run.label: (
             [weights_whereabouts(run.label, data_dir)]
             if run.stage == "weights"
-            else whereabouts(run.methods["dataset"].name, data_dir)
+            else whereabouts_of(*_raw_files(run, data_dir))
         )
         for run in runs
         if run.stage in FETCHING
@@ -31,7 +33,7 @@ def fetch_files(plan: Plan, runs: list[Run]) -> Iterator[tuple[str, str]]:
             if run.stage == "weights":
                 locate_weights(run.label, data_dir)
             else:
-                files, folder = files_of(run.methods["dataset"].name, data_dir)
+                files, folder = _raw_files(run, data_dir)
                 require_supplied(files, folder)
                 for file in files:
                     locate(file, folder)
@@ -39,3 +41,9 @@ def fetch_files(plan: Plan, runs: list[Run]) -> Iterator[tuple[str, str]]:
             yield run.label, str(refusal)
         else:
             yield run.label, ""
+
+
+def _raw_files(run: Run, data_dir: Path | None) -> tuple[tuple[RawFile, ...], Path | None]:
+    if run.stage == "fetch":
+        return tuple(raw_files(run.options["description"]).values()), data_dir
+    return files_of(run.methods["dataset"].name, data_dir)

@@ -24,6 +24,7 @@ class Config(Cluster):
     logits: LogitsFiles = []
     tables: TableFiles = []
     plugins: list[UserPath] = []
+    baselines: list[str] = []  # of the leaderboard, if not the usual ones
     zoo: bool = True
     rerun_request: Path | None = None  # set by `calibrant rerun`, and not part of the interface
 

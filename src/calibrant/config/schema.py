@@ -158,6 +158,7 @@ class LogitsFile(Strict):
     binary: bool = False
     seed: Seed = 0  # of the split, if the file has none
     calibrators: list[Any] = []  # for this file alone, beside the study's
+    task: str | None = None  # files that share their rows or labels count as one in a leaderboard
     network_of: str | None = None  # an image data set, among whose chapter 4 networks it counts
 
 
@@ -168,11 +169,20 @@ def _as_entries(items: list[Any], key: str = "file") -> list[Any]:
 LogitsFiles = Annotated[list[LogitsFile], BeforeValidator(_as_entries)]
 
 
+class Draws(Strict):
+    """Further fits of each calibrator, to random draws of so many calibration rows."""
+
+    rows: Annotated[list[Annotated[int, Field(ge=10)]], Field(min_length=1)]
+    repeats: Count = 3
+
+
 class OwnLogits(Block):
-    """Each of these files and of those in config.yaml, through every calibrator."""
+    """These files, those in config.yaml and these public sets, through every calibrator."""
 
     files: LogitsFiles = []
+    public: list[str] = []
     calibrators: list[Any] = list(USUAL_CALIBRATORS)
+    draws: Draws | None = None
 
 
 class TableFile(Strict):

@@ -22,7 +22,9 @@ class Logits:
     weights: NDArray[np.float64] | None = None  # (N,)
 
     def of(self, *splits: str) -> Self:
-        chosen = np.isin(self.splits, splits)
+        return self.take(np.isin(self.splits, splits))
+
+    def take(self, chosen: NDArray) -> Self:
         columns = {name: each[chosen] for name, each in vars(self).items() if each is not None}
         return type(self)(**columns)
 

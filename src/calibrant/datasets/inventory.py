@@ -57,7 +57,10 @@ class Whereabouts:
 
 def whereabouts(dataset_name: str, data_dir: Path | None) -> list[Whereabouts]:
     """Nothing for a bundled or unknown data set. No file is opened, so none is vouched for."""
-    files, folder = files_of(dataset_name, data_dir)
+    return whereabouts_of(*files_of(dataset_name, data_dir))
+
+
+def whereabouts_of(files: tuple[RawFile, ...], folder: Path | None) -> list[Whereabouts]:
     return [_whereabouts(raw, folder) for raw in files]
 
 

@@ -1,4 +1,4 @@
-"""Comparing two methods across data sets, from one effect for each (Demšar 2006).
+"""Comparing methods across data sets (Demšar 2006).
 
 Ranks are used because the effects are of very unequal sizes, and one large one would widen
 Student's interval until it hid that every data set agrees.
@@ -8,11 +8,12 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata
+from scipy.stats import rankdata, studentized_range
 
 from calibrant.numerics import Floats
 
-LEVEL = 0.05  # of a one-sided test
+LEVEL = 0.05  # of a test
+RESAMPLES = 1000
 
 
 def signed_rank(effects: ArrayLike) -> float:
@@ -44,6 +45,33 @@ def holm(p_values: ArrayLike) -> Floats:
     order, adjusted = p.argsort(), np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return adjusted.clip(max=1)
+
+
+def win_rates(scores: Floats) -> Floats:
+    """For scores (sets, methods), the share of the other methods that are strictly worse."""
+    return (scores[:, None, :] > scores[:, :, None]).sum(axis=2) / max(scores.shape[1] - 1, 1)
+
+
+def mean_over_tasks(values: ArrayLike, tasks: ArrayLike) -> tuple[float, float, float]:
+    """The mean of the sets' values, and the ends of its 95% interval from resampling whole tasks.
+
+    The ends are NaN below three tasks, or if the mean is not finite.
+    """
+    x, member = np.asarray(values, float), np.unique(np.asarray(tasks), return_inverse=True)[1]
+    sums, counts = np.bincount(member, x), np.bincount(member)
+    with np.errstate(invalid="ignore"):  # no sets, or opposite infinities
+        mean = float(np.divide(x.sum(), len(x)))
+    if len(sums) < 3 or not math.isfinite(mean):
+        return mean, math.nan, math.nan
+    drawn = np.random.RandomState(0).randint(len(sums), size=(RESAMPLES, len(sums)))
+    low, high = np.quantile(sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1), [0.025, 0.975])
+    return mean, float(low), float(high)
+
+
+def critical_difference(methods: int, tasks: int) -> float:
+    """The least gap between two mean ranks that Nemenyi's test finds significant."""
+    q = studentized_range.ppf(1 - LEVEL, methods, np.inf)
+    return float(q * math.sqrt(methods * (methods + 1) / (12 * tasks)))
 
 
 def _null_distribution(ranks: np.ndarray) -> Floats:

@@ -58,6 +58,7 @@ class Cell:
     stderr: float = math.nan
     interval: tuple[float, float] = (math.nan, math.nan)  # where there is no stderr
     published: Published | None = None
+    is_best: bool = False  # and so is set in bold
     scores: tuple[float, ...] = ()  # each run's own, where the value is their mean
 
     @classmethod
@@ -139,6 +140,10 @@ class Slot:
     cell: Cell | None = None
     is_number: bool = False
 
+    @property
+    def is_bold(self) -> bool:
+        return bool(self.cell and self.cell.is_best)
+
 
 @dataclass(frozen=True)
 class ScoreTable:
@@ -147,6 +152,7 @@ class ScoreTable:
     rows: list[Row]
     notes: Sequence[str] = ()
     title: str = ""  # of a further table, which the report folds away
+    label: str = ""  # for LaTeX. With one, it is set as a single float, however wide it is.
 
     @property
     def cells(self) -> list[tuple[Row, Cell]]:

@@ -6,12 +6,17 @@ from itertools import pairwise
 
 import pandas as pd
 
-from calibrant.report.grid import ScoreTable
+from calibrant.report.grid import ScoreTable, Slot
 from calibrant.report.latex_text import as_latex
 from calibrant.runtime.text import one_line
 from calibrant.store.exports import inert
 
 ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
+CENTRED = r"\makebox[\linewidth]"  # into both margins alike
+SHRUNK = (  # to the width of the text, in a document that loads graphicx
+    r"\providecommand{\resizebox}[3]{\makebox[\linewidth]{#3}}"
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+)
 
 
 def markdown(table: ScoreTable) -> str:
@@ -19,7 +24,9 @@ def markdown(table: ScoreTable) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", one_line(text))
 
     places = table.lines()
-    headings, *body = ([escape(place.text) for place in line] for line in places)
+    headings, *body = (
+        [f"**{escape(p.text)}**" if p.is_bold else escape(p.text) for p in line] for line in places
+    )
     alignment = ["--:" if place.is_number else "---" for place in places[0]]
     lines = [f"| {' | '.join(line)} |" for line in [headings, alignment, *body]]
     notes = [f"{escape(note)}\n" for note in table.all_notes]
@@ -28,6 +35,8 @@ def markdown(table: ScoreTable) -> str:
 
 def latex(table: ScoreTable) -> str:
     """`table` environments that need no package, as many as keep each on its page."""
+    if table.label:
+        return _environment(table, table.caption)
     pages = [
         replace(narrow, rows=narrow.rows[start : start + ROWS_ON_A_PAGE])
         for narrow in _side_by_side(table)
@@ -63,16 +72,18 @@ def _side_by_side(table: ScoreTable) -> list[ScoreTable]:
 
 
 def _environment(table: ScoreTable, caption: str) -> str:
+    def text(place: Slot) -> str:
+        return rf"\textbf{{{as_latex(place.text)}}}" if place.is_bold else as_latex(place.text)
+
     places = table.lines()
-    headings, *body = (
-        " & ".join(as_latex(place.text) for place in line) + r" \\" for line in places
-    )
+    headings, *body = (" & ".join(map(text, line)) + r" \\" for line in places)
     alignment = "".join("r" if place.is_number else "l" for place in places[0])
+    label = rf"\label{{{table.label}}}" if table.label else ""
     lines = [
         r"\begin{table}",
         r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{as_latex(caption)}}}\smallskip",
-        rf"\makebox[\linewidth]{{\begin{{tabular}}{{{alignment}}}",  # into both margins alike
+        rf"\caption{{{as_latex(caption)}}}{label}\smallskip",
+        rf"{SHRUNK if label else CENTRED}{{\begin{{tabular}}{{{alignment}}}",
         *[r"\hline", headings, r"\hline", *body, r"\hline"],
         r"\end{tabular}}",
         *(rf"\par\smallskip {as_latex(note)}" for note in table.all_notes),

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-OWN_COLUMNS = ("split", "method.inducing", "method.recipe")
+OWN_COLUMNS = ("split", "method.inducing", "method.recipe", "draws.rows", "draws.repeats")
 
 
 def with_variants(scores: pd.DataFrame) -> pd.DataFrame:

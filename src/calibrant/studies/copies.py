@@ -12,7 +12,7 @@ from calibrant.store.layout import Layout
 from calibrant.studies.plan import Plan
 
 FOLDER, SETTINGS = "study", "config.yml"  # unlike any study's name
-OF_THE_PLAN = {"images", "logits", "tables", "zoo"}  # the keys, besides plug-ins, that shape a plan
+OF_THE_PLAN = {"images", "logits", "tables", "baselines", "zoo"}  # besides the plug-ins
 
 
 def leave_copy(plan: Plan, folder: Path | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The thesis's tables and figures, and which of a study's results each one shows."""
+"""The thesis's and the leaderboard's tables and figures, and the results that each one shows."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -20,11 +20,15 @@ class Exhibit:
     parts: Sequence[str] = ()
     where: Mapping[str, list[Any]] = field(default_factory=dict)
     without: Sequence[str] = ()
-    optional: bool = False
+    draws: bool = False
 
     @property
     def is_figure(self) -> bool:
         return self.name.startswith("figure-")
+
+    @property
+    def is_of_the_thesis(self) -> bool:
+        return self.chapter != "Leaderboard"
 
     @property
     def target(self) -> str:
@@ -32,7 +36,7 @@ class Exhibit:
 
     @property
     def function(self) -> str:
-        return f"calibrant.thesis.{self.make}"
+        return f"calibrant.{'thesis' if self.is_of_the_thesis else 'report.arena'}.{self.make}"
 
     @property
     def heading(self) -> str:

@@ -1,10 +1,10 @@
-# The thesis's tables and figures, by chapter. Each is a Snakemake target, such as table_3_1.
+# Tables and figures, by chapter. Each is a Snakemake target, such as table_3_1.
 #
-#   make      its function, under calibrant.thesis
+#   make      its function, under calibrant.thesis or, for the leaderboard, calibrant.report.arena
 #   parts     the blocks of the study whose results it shows
 #   where     the labels to which those are narrowed
 #   without   methods to leave out, where plug-ins are to stay in
-#   optional  whether a study that has none of its parts goes without it
+#   draws     whether it needs a study with draws of calibration rows
 
 Summary:
   claims:
@@ -79,16 +79,6 @@ Chapter 4, decoupled Bayesian networks:
     parts: [chapter4]
     where: {method: [uncalibrated, ts, mfvilr]}
   table-zoo: {title: The zoo through every calibrator, make: zoo.tables, parts: [zoo]}
-  table-logits:
-    title: Calibrators across the listed files of logits
-    make: own_logits.tables
-    parts: [logits]
-    optional: true
-  figure-logits:
-    title: NLL on each file of logits, against temperature scaling
-    make: figures.posthoc.own_logits
-    parts: [logits]
-    optional: true
 
 Chapter 5, Gaussian processes:
   figure-5.1: {title: Samples of Gaussian processes, make: illustrations.processes.samples}
@@ -136,3 +126,14 @@ Chapter 5, Gaussian processes:
     make: figures.gp_fits.rainfall
     parts: [rainfall]
     where: {split: [1]}
+
+# Of any study that has several sets of logits.
+Leaderboard:
+  leaderboard: {title: The calibrators in order, make: tables.leaderboard, parts: [logits]}
+  figure-ranks: {title: Critical differences, make: figures.ranks, parts: [logits]}
+  table-logits: {title: Against the baselines, make: tables.against_baselines, parts: [logits]}
+  figure-logits: {title: NLL against the baseline, make: figures.ratios, parts: [logits]}
+  table-rows: {title: By the number of calibration rows, make: tables.by_rows, parts: [logits], draws: true}
+  figure-rows: {title: Quality against calibration rows, make: figures.by_rows, parts: [logits], draws: true}
+  figure-time: {title: Quality against time, make: figures.by_time, parts: [logits]}
+  table-sets: {title: Every set and method, make: tables.by_set, parts: [logits]}

@@ -7,10 +7,12 @@ from typing import Any
 
 from calibrant.config.choices import Choice, choose, configure
 from calibrant.config.project import Config
+from calibrant.config.public_logits import described, public_sets
 from calibrant.config.schema import ImageFolder, LogitsFile, Study, TableFile, Toy
 from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import NAME, Catalogue, Entry
 from calibrant.settings import Named
+from calibrant.studies.completion import EVERY
 from calibrant.studies.exhibits import exhibits
 from calibrant.studies.gps import fits
 from calibrant.studies.networks import NetworkRuns, calibrated, calibrators
@@ -18,7 +20,8 @@ from calibrant.studies.runs import Result, Run
 
 STAND_IN = "calibrant.datasets.stand_in.stand_in"
 TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
-OWN_LOGITS = "logits"  # the part of a user's files of logits
+SCORE_DRAWS = "calibrant.experiments.draws.score_draws"
+LOGITS = "logits"  # the part of the sets of logits, whether public or a user's
 InPart = tuple[str, Result]
 OwnFile = LogitsFile | TableFile | ImageFolder
 FALLBACK_NAMES = {LogitsFile: "logits", TableFile: "table", ImageFolder: "images"}
@@ -70,8 +73,15 @@ def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator
             results = NetworkRuns(study.images, data, study.recipe, catalogue).results()
             yield from (("", result) for result in results)
     with within("logits"):
-        files = [(_own_name(file, taken), file) for file in [*study.logits.files, *config.logits]]
-        yield from _own_logits_results(files, study, catalogue)
+        public = public_sets() if EVERY in study.logits.public else study.logits.public
+        taken |= {name: name for name in public}
+        for name in public:
+            description = described(name)
+            network = Run("fetch", name, name, None, {}, {"description": description})
+            labels = {"dataset": name, "shared_task": description["task"]}
+            yield from ((LOGITS, r) for r in _logits_results(network, [], labels, study, catalogue))
+        for file in [*study.logits.files, *config.logits]:
+            yield from _own_logits_results(_own_name(file, taken), file, study, catalogue)
     with within("tables"):
         for table in [*study.tables.files, *config.tables]:
             results = _own_table_results(_own_name(table, taken), table, study, catalogue)
@@ -94,28 +104,37 @@ def _own_name(file: OwnFile, taken: dict[str, object]) -> str:
 
 def _reading_run(stage: str, name: str, file: OwnFile) -> Run:
     of_the_study = {"name", "calibrators", "network_of"}
+    if isinstance(file, LogitsFile):
+        of_the_study.add("task")
     source = file.model_dump(mode="json", exclude_defaults=True, exclude=of_the_study)
     return Run(stage, name, name, None, {}, {"source": source})
 
 
 def _own_logits_results(
-    files: list[tuple[str, LogitsFile]], study: Study, catalogue: Catalogue
+    name: str, file: LogitsFile, study: Study, catalogue: Catalogue
 ) -> Iterator[InPart]:
-    choices = calibrators(study.logits.calibrators, study.recipe, catalogue)
-    for name, file in files:
-        network = _reading_run("read", name, file)
-        labels: dict[str, Any] = {"dataset": name, "task": "classification"}
-        part = OWN_LOGITS
-        with within(name):
-            its_own = calibrators(file.calibrators, study.recipe, catalogue)
-            if file.network_of:
-                dataset = _dataset(catalogue, file.network_of, ["images"]).name
-                labels |= {"dataset": dataset, "backbone": name, "loss": "baseline"}
-                part = "chapter4"
-        as_given = {"method": "uncalibrated", "recipe": study.recipe}
-        yield part, Result(network, "logits.parquet", labels | as_given)
-        for result in calibrated(network, choices + its_own, labels, study.recipe):
-            yield part, result
+    part, labels = LOGITS, {"dataset": name, "shared_task": file.task or name}
+    with within(name):
+        its_own = calibrators(file.calibrators, study.recipe, catalogue)
+        if file.network_of:
+            dataset = _dataset(catalogue, file.network_of, ["images"]).name
+            part, labels = "chapter4", {"dataset": dataset, "backbone": name, "loss": "baseline"}
+    results = _logits_results(_reading_run("read", name, file), its_own, labels, study, catalogue)
+    return ((part, result) for result in results)
+
+
+def _logits_results(
+    network: Run, its_own: list[Choice], labels: dict[str, Any], study: Study, catalogue: Catalogue
+) -> Iterator[Result]:
+    labels, further = labels | {"task": "classification"}, {}
+    if study.logits.draws:
+        scorer = Entry(catalogue.sources.symbol(SCORE_DRAWS), "draws", "random")
+        given = study.logits.draws.model_dump()
+        further["draws"] = Choice(scorer, given, given, (), ())
+    choices = calibrators(study.logits.calibrators, study.recipe, catalogue) + its_own
+    as_given = {"method": "uncalibrated", "recipe": study.recipe}
+    yield Result(network, "logits.parquet", labels | as_given)
+    yield from calibrated(network, choices, labels, study.recipe, **further)
 
 
 def _toy_results(toy: Toy) -> Iterator[Result]:

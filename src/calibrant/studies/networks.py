@@ -192,11 +192,11 @@ def calibrators(named: list[Named], recipe: str, catalogue: Catalogue) -> list[C
 
 
 def calibrated(
-    network: Run, choices: list[Choice], labels: dict[str, Any], recipe: str
+    network: Run, choices: list[Choice], labels: dict[str, Any], recipe: str, **further: Choice
 ) -> Iterator[Result]:
     for choice in choices:
         label = f"{network.label}-{choice.name}"
-        run = Run("calibrate", label, network.group, network, {"method": choice})
+        run = Run("calibrate", label, network.group, network, {"method": choice} | further)
         yield Result(run, "logits.parquet", labels | method_labels(choice, recipe))
 
 

@@ -21,8 +21,8 @@ from calibrant.registry.source import Symbol
 from calibrant.runtime.digest import digest
 from calibrant.store.layout import Layout
 from calibrant.studies.completion import completed
-from calibrant.studies.exhibits import exhibits
-from calibrant.studies.expand import expand
+from calibrant.studies.exhibits import Exhibit, exhibits
+from calibrant.studies.expand import LOGITS, expand
 from calibrant.studies.jobs import Job, batch
 from calibrant.studies.rehearsal import rehearsed
 from calibrant.studies.runs import STAGES, Result, Run
@@ -30,9 +30,11 @@ from calibrant.studies.summaries import SUMMARIES, exhibit_job, summary_job
 from calibrant.studies.work import Work, work_of
 
 CPU_ONLY = (  # among the keys of `resources`
-    "default", "data", "read", "read_table", "read_images", "weights", "search", "ensemble", "score"
+    "default", "data", "fetch", "read", "read_table", "read_images", "weights", "search",
+    "ensemble", "score",
 )  # fmt: skip
 OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
+USUAL_BASELINES = ("ts", "sms")  # the commonest calibrator, and the best published one
 TIME_TO_SPARE = 3  # a time limit over the estimate
 RERUN = "rerun-"  # begins the names of the jobs of `calibrant rerun`
 
@@ -64,12 +66,9 @@ class Plan:
         self.runs = {
             key: run for result in self.results for key, run in result.run.ancestry.items()
         }
-        has_exhibits = any(plan.study.exhibits for plan in (*others, self))
-        self.exhibits = {
-            name: exhibit
-            for name, exhibit in exhibits().items()
-            if has_exhibits and (self.parts.keys() & exhibit.parts or not exhibit.optional)
-        }
+        self.baselines = self._baselines()
+        self.has_thesis = any(plan.study.exhibits for plan in (*others, self))
+        self.exhibits = {name: each for name, each in exhibits().items() if self._shows(each)}
         self._code_hashes: dict[frozenset[str | Symbol], str] = {}
         self._resources: dict[tuple[str, ...], Resources] = {}
         self._needs: dict[str, Resources] = {}
@@ -184,6 +183,23 @@ class Plan:
                 settings |= self.study.resources[key].model_dump(exclude_unset=True)
             self._resources[given] = Resources().model_copy(update=settings)
         return self._resources[given]
+
+    def _shows(self, exhibit: Exhibit) -> bool:
+        if exhibit.is_of_the_thesis:
+            return self.has_thesis
+        results = self.parts.get(LOGITS, [])
+        if exhibit.draws:
+            results = [result for result in results if "draws" in result.run.methods]
+        return len({result.labels["dataset"] for result in results}) > 1
+
+    def _baselines(self) -> list[str]:
+        """The methods with which the leaderboard compares the rest."""
+        methods = [result.labels["method"] for result in self.parts.get(LOGITS, [])]
+        named = [name for plan in (*self.others, self) for name in plan.config.baselines]
+        for name in set(named).difference(methods) if methods else ():
+            raise unknown("baseline", name, set(methods))
+        usual = [name for name in USUAL_BASELINES if name in methods]
+        return list(dict.fromkeys(named)) or usual or ["uncalibrated"]
 
     def _rerun_group(self, run: Run) -> str:
         return f"{RERUN}{digest(self.redo)[:8]}-{run.group}"

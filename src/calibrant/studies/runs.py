@@ -31,6 +31,7 @@ DATA, LOGITS = "data.safetensors", "logits.parquet"
 STAGES = {
     "data": Stage(f"{OURS}.data.prepare", (), (WRITE_DATA,), DATA),
     "read": Stage(f"{OURS}.read.read_logits", (), (WRITE_LOGITS,), LOGITS),
+    "fetch": Stage(f"{OURS}.fetch.fetch_logits", ("data_dir",), (WRITE_LOGITS,), LOGITS),
     "read_table": Stage(f"{OURS}.read_table.read_own_table", (), (WRITE_DATA,), DATA),
     "read_images": Stage(f"{OURS}.read_images.read_own_images", (), (WRITE_DATA,), DATA),
     "weights": Stage(f"{OURS}.weights.fetch_weights", ("data_dir",), (), "network.safetensors"),
@@ -53,7 +54,7 @@ STAGES = {
         f"{OURS}.gp.fit_gp", ("predictors", "checkpoints", "stack"), (READ_TABLE, WRITE_ANY)
     ),
 }
-FETCHING = ("data", "weights")  # whose files may be missing today, and there tomorrow
+FETCHING = ("data", "fetch", "weights")  # whose files may be missing today, and there tomorrow
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +151,7 @@ class Result:
         """Every setting behind it, under keys such as `loss.alpha`."""
         flat: dict[str, Any] = {}
         for run in self.run.lineage[: -1 if self.variant else None]:
-            flat |= run.options
+            flat |= run.options if run.stage != "fetch" else {}  # its name says all of that
             for role, choice in run.methods.items():
                 flat |= {f"{role}.{key}": value for key, value in choice.settings.items()}
         return flat | {f"method.{key}": value for key, value in self.variant.items()}

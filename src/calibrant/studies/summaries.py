@@ -63,7 +63,8 @@ def _exhibit_content(plan: "Plan", exhibit: Exhibit) -> list[Any]:
     """All that it depends on, but for the scores."""
     shown = {part: [r.run.id for r in own] for part, own in exhibit.shown(plan.parts).items()}
     published = [] if exhibit.is_figure else sorted(map(checksum, PUBLISHED.iterdir()))
-    return [exhibit.heading, plan.hash_of(exhibit.function), shown, published]
+    baselines = [] if exhibit.is_of_the_thesis else plan.baselines
+    return [exhibit.heading, plan.hash_of(exhibit.function), shown, published, *baselines]
 
 
 def _metrics(plan: "Plan") -> list[Any]:

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,16 +14,21 @@ def calibrate(
     network: Logits,
     *,
     method: Callable[..., Calibrator],
+    draws: Callable[..., dict[str, Any]] | None = None,
     masks: bool = True,
     checkpoints: Checkpoints | None = None,
 ) -> Outcome:
     """Fit on the validation rows, and predict them and the test rows without their labels."""
+    started = time.perf_counter()
     with checkpointed_in(checkpoints):
         calibrator = fit_calibrator(method, network.of("val"), network.of("train"), masks)
+    found = learned_numbers(calibrator) | {"fit_seconds": round(time.perf_counter() - started, 4)}
+    if draws:
+        found["by_rows"] = draws(network, method, masks)
     predicted = network.of("val", "test")
     output = replace(predicted, logits=calibrator.predict_log_proba(predicted.logits))
     files: dict[str, Any] = {"logits.parquet": output}
     if hasattr(calibrator, "held_out_ece_"):
         by_draws = enumerate(calibrator.held_out_ece_.tolist(), 1)
         files["curves.parquet"] = [{"draws": draws, "val_ece": ece} for draws, ece in by_draws]
-    return Outcome(files, learned_numbers(calibrator))
+    return Outcome(files, found)

@@ -101,8 +101,10 @@ def write_figures(plan: Plan) -> list[Path]:
         if exhibit.is_figure:
             logger.info("drawing %s", exhibit.name)
             paths += write_figure(exhibit, scorer)
+    # Public sets are seen in the leaderboard.
     # A rehearsal draws one data set of each kind, since the rest would take most of its time.
-    every = views(plan)
+    public = {run.label for run in plan.runs.values() if run.stage == "fetch"}
+    every = [view for view in views(plan) if view.dataset not in public]
     of_kind = {(view.kind, view.task): view for view in reversed(every)}
     for view in of_kind.values() if plan.is_rehearsal else every:
         logger.info("drawing the figures of %s", view.dataset)

@@ -47,6 +47,7 @@ def write_report(plan: Plan) -> list[Path]:
         methods=full_names(plan.catalogue, names),
         failures=_first_failures(states),
         chapters=chapters,
+        has_thesis=plan.has_thesis,
         tables=tables,
         pictures=_pictures(paths),
         views=[

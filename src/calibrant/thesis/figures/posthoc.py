@@ -1,20 +1,15 @@
-"""The results of chapter 4: the toy problem, the choice of K, Figure 4.4, and users' logits."""
+"""The results of chapter 4: the toy problem, the choice of K, and Figure 4.4."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
 from calibrant.report.study.evidence import Evidence
-from calibrant.report.style import colour, legible
+from calibrant.report.style import colour
 from calibrant.thesis.figures.layouts import WIDEST, side_by_side
 from calibrant.thesis.figures.marks import look, write_gap
 from calibrant.thesis.figures.naming import name_of, with_series
 from calibrant.thesis.illustrations.palette import canvas
-from calibrant.thesis.own_logits import against, with_names
-
-WORST_RATIO = 4  # of an NLL to that of `ts`, on the scale
 
 
 def toy(evidence: Evidence) -> tuple[Figure, str]:
@@ -93,37 +88,6 @@ def robustness(evidence: Evidence) -> tuple[Figure, str]:
         "run's history. The validation rows also set the temperature and the number of draws K, "
         "so their ECE is optimistic."
     )
-
-
-def own_logits(evidence: Evidence) -> tuple[Figure, str]:
-    scores = with_names(evidence.scores(["nll"]))
-    names = [name for name in scores["name"].unique() if name != "ts"]
-    ratios = {name: _ratios_to_ts(scores, name) for name in names}
-    order = sorted(names, key=lambda name: np.nan_to_num(np.log(ratios[name]).mean(), nan=np.inf))
-    figure = canvas(8, 0.9 + 0.27 * len(order))
-    axes = figure.subplots()
-    for row, name in enumerate(order):
-        shade, own = colour(name.partition(" ")[0]), ratios[name]
-        shown = own.clip(upper=WORST_RATIO)
-        axes.plot(shown, [row] * len(own), "o", c=shade, ms=5, mew=0, alpha=0.4)
-        mean = min(np.exp(np.log(own).mean()), WORST_RATIO)
-        axes.plot(mean, row, "|", color=shade, markersize=15, markeredgewidth=2.5)
-    axes.axvline(1, color=colour("ts"), linewidth=1, zorder=1)
-    axes.set(xscale="log", xlabel="Test NLL / that of temperature scaling (left is better)")
-    axes.xaxis.set_major_locator(LogLocator(2, subs=(1, 1.5)))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_yticks(range(len(order)), list(map(legible, order)))
-    axes.set_ylim(len(order) - 0.4, -0.6)
-    return figure, (
-        "Each dot is one file of logits, and the bar is the geometric mean over the files. A ratio "
-        f"above {WORST_RATIO} is drawn at {WORST_RATIO}."
-    )
-
-
-def _ratios_to_ts(scores: pd.DataFrame, name: str) -> pd.Series:
-    pairs = against(scores, name, "ts")
-    return (pairs["value_1"] / pairs["value_2"])[pairs["done"]]
 
 
 def _curves(axes: Axes, evidence: Evidence, chosen: pd.DataFrame) -> None:

@@ -1,0 +1,47 @@
+"""A calibrator's test scores when it has only a random draw of the calibration rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.data.predictions import Logits, on_rows
+from calibrant.experiments.attempt import attempt
+from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
+from calibrant.metrics import brier, nll
+
+METRICS = {"nll": nll, "brier": brier}
+Scores = dict[str, list[float | None]]  # by metric, for each draw. None if its fit failed.
+
+
+def score_draws(
+    network: Logits, make: Factory, masks: bool, *, rows: Sequence[int], repeats: int
+) -> dict[str, Scores]:
+    """By each number of `rows` that is below the number at hand.
+
+    Only the scores are kept, since so many predictions would fill a disk.
+    """
+    val, train, test = network.of("val"), network.of("train"), network.of("test")
+
+    def scored(count: int, repeat: int) -> dict[str, float]:
+        def fit() -> dict[str, float]:
+            calibrator = fit_calibrator(make, drawn(val, count, repeat), train, masks)
+            predicted = replace(test, logits=calibrator.predict_log_proba(test.logits))
+            prediction, labels, weights = on_rows(predicted)
+            return {n: f(prediction, labels, sample_weight=weights) for n, f in METRICS.items()}
+
+        return attempt(fit).value or {}
+
+    found = {n: [scored(n, repeat) for repeat in range(repeats)] for n in rows if n < len(val.rows)}
+    return {
+        str(count): {name: [scores.get(name) for scores in draws] for name in METRICS}
+        for count, draws in found.items()
+    }
+
+
+def drawn(val: Logits, count: int, repeat: int) -> Logits:
+    """The same rows for every method. Groups come whole, but for the last."""
+    groups = np.arange(len(val.rows)) if val.groups is None else val.groups
+    member = np.unique(groups, return_inverse=True)[1]
+    places = np.random.RandomState([count, repeat]).permutation(member.max() + 1)
+    return val.take(places[member].argsort(kind="stable")[:count])

@@ -1,0 +1,1 @@
+"""The leaderboard of any study that has several sets of logits."""

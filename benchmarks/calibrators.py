@@ -183,6 +183,12 @@ ROWS = {
     ),
     "ts": _temperature(5000, 100),
     "ts-large": _temperature(25_000, 1000),
+    "gpcal": Row(
+        "gpcal at 5000 x 10",
+        partial(ours, "gpcal", 5000, 10),
+        {"probmetrics's sms": partial(probmetrics, "sms", 5000, 10)},
+        target=None,
+    ),
     "sms": Row(
         "sms at 5000 x 100",
         partial(ours, "sms", 5000, 100),

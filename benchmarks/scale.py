@@ -56,7 +56,7 @@ ROWS = {
         partial(
             on_logits, ["compare", "outputs.npz", "--methods", "ts,svs,gpcal"], 50_000, 1000, 1
         ),
-        "600 s, 4000 MB",
+        "161 s, 4000 MB",
     ),
     "score": Limit(
         "`score` on 10 000 x 100",

@@ -9,6 +9,7 @@ dependencies:
   - pip:
       - annotated-types==0.8.0
       - gpytorch==1.15.2
+      - h5py==3.16.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - matplotlib==3.11.2

@@ -56,6 +56,11 @@ READERS = {
         1.96,
     ),
     "calibrator-1.safetensors": (calibrant.load, lambda fit: fit.temperature_, 4 / np.log(3)),
+    "calibrator-3.safetensors": (
+        calibrant.load,
+        lambda fit: fit.predict_proba([[1, 0, -2]])[0, 0],
+        0.2954,
+    ),
     "calibrator-2.safetensors": (
         calibrant.load,
         lambda fit: fit.predict_proba([[400, 0]])[0, 0],

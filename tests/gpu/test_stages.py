@@ -106,6 +106,7 @@ def test_a_step_of_a_backbone_gives_the_cpus_logits(gpu, name, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "classes", "settings"),
     [(name, k, {}) for name in ("ne", "mfvi", "mfvilr", "bayes_linear") for k in (2, 20)]
+    + [("gvi", 3, {})]
     + [("mfvilr", 3, {"learn_prior": True, "candidates": [{"beta": 0.1}, {"beta": 0.01}]})],
 )
 def test_a_calibrator_resumes_and_is_restored(gpu, recipe, name, classes, settings, tmp_path):

@@ -1,20 +1,22 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import expit, log_softmax, logsumexp, softmax
+from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 from sklearn.metrics import log_loss
 
-from calibrant.calibrators import GPCalibrator, StructuredMatrixScaling, TemperatureScaling, gpcal
-from calibrant.calibrators.gp_prior import (
-    LOG_ODDS_LENGTH,
-    Prior,
-    _curve,
-    distances,
-    log_odds,
-    matern,
+from calibrant.calibrators import (
+    GPCalibrator,
+    Platt,
+    StructuredMatrixScaling,
+    TemperatureScaling,
+    gpcal,
 )
+from calibrant.calibrators.gp_prior import LOG_ODDS_LENGTH, _curve, log_odds
+from calibrant.calibrators.neighbourhood import Neighbourhood, distances, matern
+from calibrant.numerics.laplace import empirical_bayes, under_prior
 from calibrant.numerics.multinomial import Design
 from tests.helpers import overconfident
 
@@ -27,13 +29,11 @@ def bent(rows, seed):
 
 
 def test_the_bases_give_scikit_learns_matern_kernel():
-    log_p = log_softmax(overconfident(50)[0], axis=1)
-    prior = Prior.around(log_p)
-    design, _ = prior.design(log_p, log_p)
-    features = design.common[:, 1:]
-    np.testing.assert_allclose(features @ features.T, Matern(nu=1.5)(prior.inducing), atol=1e-3)
+    x = overconfident(50)[0] / 6
+    features = Neighbourhood.of(x, rank=50).features(x)
+    np.testing.assert_allclose(features @ features.T, Matern(nu=1.5)(x), atol=1e-3)
     u = np.linspace(-15, 15, 40)[:, None]
-    features = _curve(u)[:, 0]
+    features = _curve(u)[..., 0].T
     np.testing.assert_allclose(features @ features.T, Matern(LOG_ODDS_LENGTH)(u), atol=0.04)
 
 
@@ -49,7 +49,7 @@ def test_with_two_classes_the_laplace_fit_is_scikit_learns_gp_classifier():
     y = (random.logistic(size=150) < 3 * np.sin(2 * x[:, 0])).astype(int)
     values, vectors = np.linalg.eigh(matern(distances(x, x)))
     design = Design(np.zeros((150, 2)), common=vectors * np.sqrt(values.clip(0)))
-    posterior = gpcal.laplace(design, y, design.join(0, 0))
+    posterior = empirical_bayes(design, y, design.join(0, 0))
 
     def reference(variance):  # the difference of two classes' processes has twice the variance
         kernel = ConstantKernel(2 * variance) * Matern(nu=1.5)
@@ -79,7 +79,43 @@ def test_it_keeps_a_temperature_that_is_enough(classes):
     fitted = GPCalibrator().fit(*rows)
     scaled = log_loss(y, TemperatureScaling().fit(*rows).predict_proba(z))
     assert log_loss(y, fitted.predict_proba(z)) < 1.002 * scaled
-    assert fitted.gp_probability_ < 0.5
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_few_rows_leave_calibrated_outputs_nearly_as_they_are(classes):
+    z, y = overconfident(5000, 99, classes=classes)
+    before = log_loss(y, softmax(z / 3, axis=1))
+    for seed in range(6):
+        few, labels = overconfident(200, seed, classes=classes)
+        assert log_loss(y, GPCalibrator().fit(few / 3, labels).predict_proba(z / 3)) < 1.02 * before
+
+
+def test_few_rows_get_the_large_bias_and_slope_that_they_call_for():
+    def shifted(rows, seed):
+        z, y = overconfident(rows, seed, classes=2)
+        return z / 30 + [0, 3], y
+
+    z, y = shifted(5000, 99)
+    for rows in (shifted(200, seed) for seed in range(3)):
+        ours, platt = (log_loss(y, m().fit(*rows).predict_proba(z)) for m in (GPCalibrator, Platt))
+        assert ours < 1.02 * platt
+
+
+def test_the_evidence_of_a_bias_is_its_integral():
+    labels = np.arange(80) % 4 == 0
+    design = Design(np.zeros((80, 2)), common=np.ones((80, 1)))
+    _, evidence = under_prior(design, labels.astype(int), design.join(1.0, 1.0))
+    odds = np.linspace(-6, 6, 2001)  # the difference of two biases, so of variance 2
+    density = expit(odds) ** 20 * expit(-odds) ** 60 * norm.pdf(odds, scale=2**0.5)
+    assert evidence == pytest.approx(np.log(np.trapezoid(density, odds)), abs=0.02)
+
+
+def test_the_neighbourhoods_grow_for_labels_that_need_them():
+    z = np.random.default_rng(0).normal(size=(1500, 3))
+    patchwork = (np.floor(z[:, 0] - z[:, 1]) + np.floor(z[:, 0] - z[:, 2])).astype(int) % 3
+    fits = GPCalibrator().fit(z, patchwork), GPCalibrator().fit(*overconfident(1500, classes=3))
+    assert [fit.prior_.widths["neighbourhood"] for fit in fits] == list(gpcal.RANKS[::-1])
+    assert (fits[0].predict_proba(z).argmax(1) == patchwork).mean() > 0.7
 
 
 def test_it_ignores_the_level_and_the_scale_of_the_logits():

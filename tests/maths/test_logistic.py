@@ -80,8 +80,7 @@ def test_the_evidence_is_near_the_integral_that_it_stands_for():
     x, y = drawn(lambda x: x / 2, rows=300)
     phi, precision = np.c_[np.ones(300), x], np.array([2.0, 5.0])
     regression = logistic.Regression(x, phi, y, np.ones(300))
-    mode = regression.mode(precision)
-    claimed = regression.log_evidence(mode, precision)
+    mode, claimed = regression.posterior(precision)
 
     def joint(slope, bias):
         w = np.array([bias, slope])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import PermutationMethod, wilcoxon
 
+from calibrant.metrics import ranking
 from calibrant.metrics.ranking import LEVEL, hodges_lehmann, holm, signed_rank
 
 
@@ -31,3 +32,20 @@ def test_four_effects_have_an_estimate_and_no_interval():
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6, 0.7]) == pytest.approx([0.12, 0.05, 0.12, 1, 1])
+
+
+def test_a_win_needs_a_strictly_better_score():
+    rates = ranking.win_rates(np.array([[1, 2, 2, np.inf]]))
+    np.testing.assert_allclose(rates, [[1, 1 / 3, 1 / 3, 0]])
+
+
+def test_copies_of_a_set_within_its_task_do_not_narrow_the_interval():
+    values = np.random.default_rng(0).normal(size=40)
+    mean, low, high = ranking.mean_over_tasks(values, range(40))
+    assert (high - low) / 2 == pytest.approx(1.96 * values.std() / 40**0.5, rel=0.1)
+    copied = ranking.mean_over_tasks(values.repeat(5), np.arange(40).repeat(5))
+    assert copied == pytest.approx((mean, low, high))
+
+
+def test_the_critical_difference_is_that_of_demsars_example():
+    assert ranking.critical_difference(methods=4, tasks=14) == pytest.approx(1.25, abs=0.005)

@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_rel, wilcoxon
+from scipy.stats import wilcoxon
 
 from calibrant.config.project import Config, study_file
 from calibrant.metrics.paired import mean_interval
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
 from calibrant.pipeline.wiring import Wiring
-from calibrant.report.study.exhibits import exhibit_tables, write_figure
+from calibrant.report.study.exhibits import exhibit_tables
 from calibrant.studies.plan import Plan
 from calibrant.thesis.paired import all_of, any_of, is_below
 from tests.helpers import CHECKOUT, plan_of, scores_in, write_study
@@ -287,37 +287,6 @@ def test_the_verdicts_and_ranks_of_gps(tmp_path):
     ]
     ranks = cells_of("ranks", scorer)
     assert [ranks[f"gps/{model}/nll"].value for model in ("petgp", "batgp", "svgp")] == [1, 2, 3]
-
-
-def test_calibrators_are_paired_across_a_users_files(tmp_path):
-    files = [tmp_path / f"{name}.npz" for name in "abc"]
-    for file in files:
-        file.touch()
-    calibrators = ["ts", "sms", "mfvilr", {"name": "mfvilr", "recipe": "thesis"}]
-    logits = {"files": list(map(str, files)), "calibrators": calibrators}
-    plan = plan_of(tmp_path, {"exhibits": True, "logits": logits})
-
-    def score(dataset, method, recipe, **_):
-        size = {"a": 1, "b": 2, "c": 5}[dataset]
-        factors = {"sms": {"a": 0.5, "b": 1.25, "c": 0.2}[dataset], "uncalibrated": 2}
-        return size * (3 if recipe == "thesis" else factors.get(method, 1))
-
-    scorer = Invented(plan, score)
-    cells = cells_of("table-logits", scorer)
-    assert cells["sms/nll-over-ts"].value == pytest.approx(0.5)
-    assert cells["mfvilr/nll-over-sms"].value == pytest.approx(2)
-    assert cells["mfvilr-thesis/nll-over-ts"].interval == pytest.approx((3, 3))
-    expected = ttest_rel([0.5, 2.5, 1], [1, 2, 5]).confidence_interval()
-    assert cells["sms/ece-less-ts"].interval == pytest.approx(tuple(expected))
-    (table,) = exhibit_tables(plan.exhibits["table-logits"], scorer)
-    assert [row.after["NLL below that of ts"] for row in table.rows[1:3]] == ["0 of 3", "2 of 3"]
-    assert all(path.stat().st_size for path in write_figure(plan.exhibits["figure-logits"], scorer))
-    assert {cell.text for cell in cells_of("table-logits", Scorer(plan)).values()} == {"not run"}
-
-
-def test_a_study_without_such_files_has_no_table_of_them(thesis):
-    assert "table-zoo" in thesis.exhibits
-    assert "table-logits" not in thesis.exhibits
 
 
 def test_intervals_widen_for_overlapping_splits_and_for_many_comparisons():

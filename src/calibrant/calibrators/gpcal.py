@@ -26,6 +26,7 @@ UNCALIBRATED_ODDS, TS_ODDS, GP_ODDS = 3.0, 0.0, 1.0
 # nearly separate the classes, and there Laplace's approximation underrates it.
 AFFINE_ODDS = {0.25: -1.0, 1.0: -1.0, 4.0: 1.0, 16.0: 3.5}
 LOG_TEMPERATURE_SCALE = 0.7  # of the prior over log T
+LEAST_SPREAD = 0.05  # of a class's log-probability over the rows
 HOPELESS = 3.0  # nats. Once a wider prior has lost so much, the still wider ones are not fitted.
 RANKS = (32, 128)  # of each neighbourhood
 MOST_PER_TERM = 6400  # weights of a neighbourhood, so that many classes get a lower rank
@@ -52,7 +53,7 @@ class GPCalibrator(Calibrator):
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         K = held_out.logits.shape[1]
         require_memory(PRIOR_MATRICES * 8 * K**2, f"gpcal with {K:,} classes", "Use svs or ts.")
-        self.temperature_ = scaled_to(held_out).temperature_
+        self.temperature_ = _first_temperature(held_out)
         given = self._sample(held_out)
         rows = Rows(
             tempered_log_probs(given.logits, self.temperature_), given.labels, given.weights
@@ -115,6 +116,15 @@ class GPCalibrator(Calibrator):
         self.weights_ = posterior.mode
         self.scales_ = dict(zip(Prior.TERMS, np.sqrt(posterior.variances).tolist(), strict=True))
         return posterior.log_evidence
+
+
+def _first_temperature(rows: Rows) -> float:
+    """That of `ts`, unless a large bias has driven it so high that it would leave no signal."""
+    temperature = scaled_to(rows).temperature_
+    if temperature <= 1:
+        return temperature
+    spread = float(tempered_log_probs(rows.logits, temperature).std(axis=0).mean())
+    return max(1.0, temperature * min(1.0, spread / LEAST_SPREAD))
 
 
 def _is_crowded(posterior: Posterior) -> bool:

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 import calibrant
-from calibrant.cli import audit, calibrate, check, evaluate, gp, study, toy
+from calibrant.cli import audit, calarena, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure, reason
 from calibrant.runtime.startup import collect_garbage_less, need_no_compiler
 from calibrant.store.files import explaining_storage_faults
@@ -23,6 +23,7 @@ for command in (
     evaluate.compare,
     calibrate.fit,
     calibrate.apply,
+    calarena.calarena,
     gp.gp,
     toy.toy,
     study.run,

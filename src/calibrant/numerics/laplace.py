@@ -53,7 +53,7 @@ def empirical_bayes(design: Design, labels: Labels, terms: Labels) -> Posterior:
     step = step_to(np.zeros(len(terms)), design, labels)
     for number in progress.count(ROUNDS + 1, "round"):
         # The curvature is dear, so it is kept while the fit moves by little.
-        if step.gain > 3:
+        if step.gain > 3 or number > ROUNDS:
             curvature = design.curvature(step.p)
         precision = 1 / variances[terms]
         covariance = curvature.covariance(precision)

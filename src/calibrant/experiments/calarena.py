@@ -1,0 +1,65 @@
+"""A calibrator on one of CalArena's benchmarks, scored as CalArena scores it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibrant.data.logits.calarena import Experiment, read_experiment
+from calibrant.data.predictions import Logits
+from calibrant.errors import warn
+from calibrant.experiments.attempt import attempt
+from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
+from calibrant.metrics import Categorical, accuracy, brier, ece, ece_positive
+from calibrant.numerics import Labels
+from calibrant.runtime.progress import Reporter
+from calibrant.store.files import write_atomically
+
+LEAST_LOG_PROB = float(np.log(np.finfo(np.float32).tiny))  # where CalArena clips its log loss
+
+
+def run_benchmark(
+    file: Path, experiments: Sequence[Experiment], method: str, make: Factory, notes: Path
+) -> pd.DataFrame:
+    """A row for each experiment. Those that the file `notes` has are not done again."""
+    rows: list[dict[str, Any]] = json.loads(notes.read_text()) if notes.exists() else []
+    reporter = Reporter()
+    for experiment in experiments[len(rows) :]:
+        outputs = read_experiment(file, experiment)
+        rows.append(experiment._asdict() | _row(outputs, method, make, "/".join(experiment)))
+        write_atomically(notes, json.dumps(rows))
+        reporter.say("%s: experiment %d of %d", method, len(rows), len(experiments))
+    return pd.DataFrame(rows)
+
+
+def kuiper(prediction: Categorical, labels: Labels) -> float:
+    """The range of the running sum of y − p₁ in order of p₁, divided by N."""
+    p = prediction.probs[:, 1]
+    return float(np.ptp(np.r_[0, (labels - p)[p.argsort(kind="stable")].cumsum()]) / len(p))
+
+
+def _log_loss(prediction: Categorical, labels: Labels) -> float:
+    return float(-prediction.log_density(labels).clip(LEAST_LOG_PROB).mean())
+
+
+def _row(outputs: Logits, method: str, make: Factory, name: str) -> dict[str, Any]:
+    """The time is that of fitting and predicting. A fit that fails has no scores."""
+    val, test, classes = outputs.of("val"), outputs.of("test"), outputs.logits.shape[1]
+    sizes = {"cal_size": len(val.labels), "test_size": len(test.labels)}
+    metrics: dict[str, Any] = {"brier": brier, "logloss": _log_loss}
+    if classes == 2:
+        metrics |= {"kuiper": kuiper, "ece-15": ece_positive, "accuracy": accuracy}
+    else:
+        metrics |= {"ece-15": ece, "accuracy": accuracy}
+        sizes["n_classes"] = classes
+    tried = attempt(lambda: fit_calibrator(make, val, None, False).predict_log_proba(test.logits))
+    if tried.value is None:
+        warn(f"{method} failed on {name}: {tried.failure}")
+    scores = {
+        f"{method}_{key}": None if tried.value is None else f(Categorical(tried.value), test.labels)
+        for key, f in metrics.items()
+    }
+    return sizes | scores | {f"{method}_time": tried.seconds}

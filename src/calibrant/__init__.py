@@ -7,12 +7,18 @@ from calibrant.registry import register
 
 if TYPE_CHECKING:
     from calibrant.experiments.compare import compare
+    from calibrant.regression import AutoRegressor
     from calibrant.store.models import load, save
 
-__all__ = ["compare", "load", "register", "save"]
+__all__ = ["AutoRegressor", "compare", "load", "register", "save"]
 __version__ = "0.1.0"
 # These need NumPy and SciPy, for which `calibrant --help` should not wait.
-_HOMES = {"compare": "experiments.compare", "load": "store.models", "save": "store.models"}
+_HOMES = {
+    "AutoRegressor": "regression",
+    "compare": "experiments.compare",
+    "load": "store.models",
+    "save": "store.models",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -164,7 +164,7 @@ def test_a_test_file_is_never_fitted(gp, fits):
     HOUSES[:80].to_parquet("houses")
     HOUSES[80:].to_parquet("test")
     printed = gp("--test", "test", "--splits", "1-3", "--save", "model", "--json", *BRIEFLY)
-    assert [list(y) for _, _, y, _ in fits] == [list(PRICES[:80])] * 2
+    assert [list(y) for _, _, y, _ in fits] == [list(PRICES[:80])]
     expected = nll(calibrant.load("model").predict_distribution(INPUTS[80:]), PRICES[80:])
     assert values(printed, "nll") == {("svgp", 4, 1): pytest.approx(expected)}
 
@@ -210,7 +210,7 @@ def test_a_plugin_needs_only_fit_and_predict_distribution(gp):
         (["--set", "tgp.blocs=2"], "Did you mean 'blocks'?"),
         (["--set", "dgp2.epochs=2"], "unknown method 'dgp2'"),
         (["--models", "batgp", "--set", "flow=[affine]"], "no parameter of this flow can depend"),
-        (["--target", "side", "--models", "svgp,vwgp"], "vwgp warps a numeric target"),
+        (["--target", "side", "--models", "svgp,vwgp"], "vwgp needs a numeric target"),
         (["--target", "side", "--set", "tgp.noise=1"], "`noise` is a setting of regression"),
         (["--splits", "3-1"], "--splits 3-1"),
         (["--inducing", "0"], "--inducing 0"),
@@ -253,12 +253,14 @@ def test_apply_matches_columns_by_name_and_keeps_the_rest(gp, run, monkeypatch):
     new.assign(area=[None, *X[1:]]).to_csv("gap.csv", index=False)
     new.drop(columns="side").to_csv("short.csv", index=False)
     for arguments, message in [
-        (["gap.csv"], "gap.csv: line 2, column 'area'"),
         (["short.csv"], "short.csv: it has no column 'side'"),
         (["new.csv", "--quantiles", "5,95"], "between 0 and 1"),
-        (["new.csv", "--binary"], "model is a GP"),
+        (["new.csv", "--binary"], "model is no calibrator"),
     ]:
         assert message in run("apply", "model", *arguments, "--out", "x.csv", status=2).err
+    run("apply", "model", "gap.csv", "--out", "x.csv")
+    widths = pd.read_csv("x.csv").eval("`quantile_0.975` - `quantile_0.025`")
+    assert widths[0] > 2 * widths[1:].median()
     run("apply", "model", "gap.csv", "--out", "x.csv", "--drop-missing")
     np.testing.assert_allclose(pd.read_csv("x.csv")["mean"], expected.mean[1:], rtol=1e-6)
 
@@ -304,3 +306,19 @@ def test_a_kernel_object_is_given_again_on_loading(tmp_path):
 def test_what_could_not_be_loaded_is_not_saved(tmp_path, model, message):
     with pytest.raises(InputError, match=message):
         calibrant.save(model, tmp_path / "model")
+
+
+def test_auto_is_saved_by_default_and_its_output_can_be_scored(gp, run):
+    gp("--save", "model", "--set", "auto.epochs=20")
+    assert isinstance(calibrant.load("model"), calibrant.AutoRegressor)
+    run("apply", "model", "houses", "--out", "predicted.csv")
+    records = json.loads(run("score", "predicted.csv", "--target", "price", "--json").out)
+    assert {r["metric"]: r["value"] for r in records}["rmse"] < PRICES.std() / 3
+
+
+def test_with_a_fixed_test_set_the_scored_fit_is_the_saved_one(gp, fits):
+    HOUSES.assign(area=X + 0.5)[:20].to_parquet("later")
+    printed = gp("--test", "later", "--save", "model", "--inducing", 4, "--json")
+    assert len(fits) == 1
+    prediction = calibrant.load("model").predict_distribution(pd.read_parquet("later"))
+    assert [*values(printed, "nll").values()] == pytest.approx([nll(prediction, PRICES[:20])])

@@ -87,12 +87,13 @@ def test_the_task_is_inferred_or_forced(values, options, classes):
         (PLAIN, {"drop": ["y"]}, "'y' is the target"),
         (PLAIN, {"target": "day"}, "'day' holds dates"),
         (PLAIN, {"target": "colour", "task": "regression"}, "line 2, column 'colour'"),
-        (with_cell("size", np.nan), {}, "line 5, column 'size'.* NaN.* --drop-missing"),
-        (with_cell("size", "NA"), {}, "line 5, column 'size'.* 'NA'"),
+        (with_cell("y", np.nan), {}, "line 5, column 'y'.* NaN.* --drop-missing"),
+        (with_cell("size", "inf"), {}, "line 5, column 'size'.* 'inf'"),
+        (with_cell("day", ""), {}, "line 5, column 'day'"),
+        (PLAIN.assign(blank=np.nan), {}, "'blank' has no value"),
         (with_cell("y", -np.inf), {}, "line 5, column 'y'.* '-inf'"),
         (with_cell("size", "big"), {"drop_missing": True}, "line 5, column 'size'.* 'big'"),
         (with_cell("y", "oops", PLAIN.assign(y=COUNT % 2)), {}, "line 5, column 'y'.* 'oops'"),
-        (with_cell("colour", "NA"), {}, "line 5, column 'colour'.* --categorical"),
         (with_cell("colour", ""), {"group": "colour"}, "line 5, column 'colour'"),
         (PLAIN.assign(day="01/02/2024"), {}, "line 2, column 'day'.* 2024-12-31"),
         (PLAIN.assign(fee=np.resize(["$1,200", "$35"], ROWS)), {}, "line 2, column 'fee'"),
@@ -106,6 +107,16 @@ def test_the_task_is_inferred_or_forced(values, options, classes):
 def test_what_cannot_be_used_is_refused_by_its_place(frame, options, message):
     with pytest.raises(InputError, match=f"^a.csv: .*{message}"):
         read(frame, **options)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "?", np.nan])
+@pytest.mark.parametrize(("column", "inputs"), [("size", 1), ("colour", 3), ("day", 1)])
+def test_a_missing_input_is_nan_and_is_counted(column, inputs, gap):
+    found = read(with_cell(column, gap), time="none")
+    is_gap = np.isnan(found.table.inputs)
+    assert is_gap.sum() == is_gap[3].sum() == inputs
+    np.testing.assert_array_equal(np.asarray(found.table.inputs)[~is_gap], INPUTS[~is_gap])
+    assert f"1 of the 24 rows lack a value of '{column}'" in found.notes[0]
 
 
 def test_rows_with_gaps_are_dropped_on_request_and_counted():

@@ -25,7 +25,8 @@ from calibrant.metrics import nll
 from calibrant.registry.catalogue import Catalogue
 from tests.maths.gp_helpers import problem
 
-MODELS = [entry.load() for entry in Catalogue().entries("gp")]
+OTHERS = ("rival", "auto")  # see test_regressors.py
+MODELS = [entry.load() for entry in Catalogue().entries("gp") if entry.family not in OTHERS]
 CLASSIFIERS = [model().as_classifier() for model in MODELS if model is not VWGPRegressor]
 POSITIVE = ["sinh_arcsinh", "affine", "softplus"]
 

@@ -57,6 +57,11 @@ gps:  # with a short flow, and fewer epochs than the tuned recipe would allow
     inducing: [30]
     splits: 1-3
 
+  - datasets: [boston]
+    plugins: []
+    models: [constant, boosting, {name: mdn, epochs: 30}, {name: auto, members: [svgp, boosting], epochs: 40}]
+    splits: 1-3
+
   - datasets: [breast_cancer]
     plugins: [dataset]
     models: [{name: svgp, epochs: 200}, {name: petgp, epochs: 200}, {name: batgp, epochs: 200}]

@@ -6,7 +6,7 @@ Saved fits are weights on these features: changing one, or a constant here, need
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import logsumexp
@@ -86,12 +86,13 @@ class Prior:
             metric,
         ]
         inducing = _doubtful_rows(p, INDUCING_PER_RANK * rank, random)
-        unscaled = cls(
-            # In the layout in which they are saved, so that a reloaded fit rounds in the same way.
-            *(np.array(a, order="C") for a in arrays),  # type: ignore[arg-type]
-            by_logits=Neighbourhood.of(x[inducing] @ metric, rank),
-            by_probabilities=Neighbourhood.of(_on_simplex(log_p[inducing]), rank),
-        )
+        # In the layout in which they are saved, so that a reloaded fit rounds in the same way.
+        fields: list[Any] = [np.array(a, order="C") for a in arrays]
+        fields += [
+            Neighbourhood.of(points, rank)
+            for points in (x[inducing] @ metric, _on_simplex(log_p[inducing]))
+        ]
+        unscaled = cls(*fields)
         scales = unscaled._typicality(x[: 20 * AT_ONCE // len(mean)]).std(axis=(1, 2)) + 1e-6
         return replace(unscaled, typicality_scales=scales)
 
@@ -102,7 +103,7 @@ class Prior:
         ranks = self.by_logits.root.shape[1], self.by_probabilities.root.shape[1]
         return dict(zip(self.TERMS, (*shared, 1, *ranks, 1), strict=True))
 
-    def design(self, log_p: Floats, offset: Floats, dtype: type = float) -> tuple[Design, Labels]:
+    def design(self, log_p: Floats, offset: Floats, dtype: Any = float) -> tuple[Design, Labels]:
         """The features of rows (N, K), and for each weight the position of its term in TERMS."""
         widths = list(self.widths.values())
         P, D = sum(widths[:4]), sum(widths[4:7])

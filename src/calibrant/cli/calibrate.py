@@ -16,8 +16,8 @@ def fit(
     file: options.File,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to write, in safetensors.")],
     method: Annotated[
-        str, Option(metavar="NAME", help="See `calibrant list calibrators`.")
-    ] = "gpcal",
+        str | None, Option(metavar="NAME", help="If not gpcal or, for a regression, conformal.")
+    ] = None,
     train: options.Train = None,
     recipe: options.Recipe = "tuned",
     seed: options.Seed = 0,
@@ -29,6 +29,7 @@ def fit(
     split_column: options.SplitColumn = None,
     group: options.Group = None,
     weight: options.Weight = None,
+    level: options.Level = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
     from calibrant.data.logits.partition import independent, warn_of_thin_data
@@ -40,10 +41,19 @@ def fit(
 
     show_progress()
     require_writable(out, [file, train])
+    columns = Columns(label, logits, probs, split_column, group, weight, binary)
+    rows = options.unless_a_regression(
+        file, level, lambda: read_calibration_rows(file, train, columns)
+    )
+    if rows is None:
+        from calibrant.cli import forecasts
+
+        forecasts.refuse(train=train, set=settings, recipe=recipe != "tuned")
+        forecasts.fit(file, columns, level, method or "conformal", out)
+        return
+    (val, own), method = rows, method or "gpcal"
     given = assigned([method], settings or [], to_all=True)
     make = factories(catalogue_for([method]), given, recipe, seed)[method]
-    columns = Columns(label, logits, probs, split_column, group, weight, binary)
-    val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
     val = independent(val)
     warn_of_thin_data(val)
@@ -56,9 +66,7 @@ def apply(
     model: Annotated[
         Path, Argument(metavar="MODEL", help="Written by `fit`, `compare` or `gp --save`.")
     ],
-    file: Annotated[
-        Path, Argument(metavar="FILE", help="A calibrator's logits, or a GP's table of inputs.")
-    ],
+    file: Annotated[Path, Argument(metavar="FILE", help="New predictions, or a table of inputs.")],
     out: Annotated[
         Path,
         Option(metavar="FILE", help="Ends in .csv, .tsv, .parquet, .xlsx or, unless a GP's, .npz."),
@@ -67,29 +75,35 @@ def apply(
     probs: options.Probs = None,
     binary: options.Binary = False,
     quantiles: Annotated[
-        str | None, Option(metavar="LEVELS", help="A GP's, if not 0.025,0.5,0.975.")
+        str | None, Option(metavar="LEVELS", help="A regression's, such as 0.05,0.5,0.95.")
     ] = None,
     drop_missing: options.DropMissing = False,
 ) -> None:
     """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
     from calibrant.data.logits.rows import Columns
-    from calibrant.deploy.apply import calibrated_file, predicted_file
+    from calibrant.deploy.apply import calibrated_file, predicted_file, recalibrated_file
     from calibrant.experiments.methods import saved_class
-    from calibrant.store.models import SavedGP, read_model
+    from calibrant.store.models import SavedCalibrator, SavedGP, read_model
 
     show_progress()
     require_writable(out, [model, file])
     levels = _levels(quantiles)
     saved = read_model(model, saved_class)
-    if isinstance(saved, SavedGP):
-        if logits or probs or binary:
-            raise InputError(f"{model} is a GP. Remove --logits, --probs and --binary.")
-        rows, content = predicted_file(saved, file, out, levels, drop_missing)
-    else:
+    if isinstance(saved, SavedCalibrator):
         if levels or drop_missing:
             raise InputError(f"{model} is a calibrator. Remove --quantiles and --drop-missing.")
         columns = Columns(logits=logits, probs=probs, binary=binary, classes=len(saved.classes))
         rows, content = calibrated_file(saved, str(model), file, out, columns)
+    elif logits or probs or binary:
+        raise InputError(
+            f"{model} is no calibrator of logits. Remove --logits, --probs and --binary."
+        )
+    elif isinstance(saved, SavedGP):
+        rows, content = predicted_file(saved, file, out, levels, drop_missing)
+    elif drop_missing:
+        raise InputError(f"{model} is a recalibrator. Remove --drop-missing.")
+    else:
+        rows, content = recalibrated_file(saved, file, out, levels)
     write_atomically(out, content)
     logger.info("Wrote %d rows: %s", rows, out)
 

@@ -33,6 +33,7 @@ def score(
         str | None, Option(metavar="COLUMN", help="Intervals resample these groups, not rows.")
     ] = None,
     weight: options.Weight = None,
+    level: options.Level = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
     from calibrant.data.labels import SPLIT_OF
@@ -50,7 +51,12 @@ def score(
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
     columns = Columns(label, logits, probs, split_column, group, weight, binary)
-    rows = read_outputs(file, columns)
+    rows = options.unless_a_regression(file, level, lambda: read_outputs(file, columns))
+    if rows is None:
+        from calibrant.cli import forecasts
+
+        forecasts.refuse(costs=costs)
+        return forecasts.score(file, columns, level, SPLIT_OF[split or "test"], seed, out, as_json)
     with within(file):
         rows = rows.of(SPLIT_OF[split or "test"]) if split or rows.split_names else rows
         rows = independent(rows)
@@ -58,12 +64,12 @@ def score(
     losses = read_costs(costs, rows.classes) if costs else None
     folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
     evaluation = Comparison(file.name, rows, [trial], Catalogue(), losses, seed)
-    _deliver(evaluation, None if as_json else describe_scores(evaluation), folder)
+    return _deliver(evaluation, None if as_json else describe_scores(evaluation), folder)
 
 
 def compare(
     file: Annotated[
-        Path | None, Argument(metavar="FILE", help="Logits or probabilities, with their labels.")
+        Path | None, Argument(metavar="FILE", help="Predictions, with their true values.")
     ] = None,
     val: Annotated[Path | None, Option(metavar="FILE", help="The rows that calibrate.")] = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="The rows that test.")] = None,
@@ -87,6 +93,7 @@ def compare(
     split_column: options.SplitColumn = None,
     group: options.Group = None,
     weight: options.Weight = None,
+    level: options.Level = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
     from calibrant.data.logits.read import read_costs, read_partition
@@ -100,19 +107,30 @@ def compare(
     source = file or test
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
-    catalogue, names = chosen_methods(options.listed(methods), recipe)
-    makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
     columns = Columns(label, logits, probs, split_column, group, weight, binary)
-    rows = read_partition(source, val, train, columns, seed)
-    losses = read_costs(costs, rows.val.classes) if costs else None
+    rows = options.unless_a_regression(
+        source, level, lambda: read_partition(source, val, train, columns, seed)
+    )
     folder = None
     if out or not as_json:
-        path = out or Path("results", f"compare-{source.stem}")
-        folder = ResultsFolder(path, [file, val, test, train, costs, *rows.companions], bool(out))
+        path, read = (
+            out or Path("results", f"compare-{source.stem}"),
+            rows.companions if rows else [],
+        )
+        folder = ResultsFolder(path, [file, val, test, train, costs, *read], bool(out))
         folder.require(MODEL)
+    asked = options.listed(methods)
+    if rows is None:
+        from calibrant.cli import forecasts
+
+        forecasts.refuse(costs=costs, train=train, set=settings, recipe=recipe != "tuned")
+        return forecasts.compare(source, val, columns, level, asked, folds, seed, folder, as_json)
+    catalogue, names = chosen_methods(asked, recipe)
+    makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
+    losses = read_costs(costs, rows.val.classes) if costs else None
     found = compare_rows(source.name, rows, makers, catalogue, folds, losses, seed)
     text = None if as_json else describe_comparison(found)
-    _deliver(found, text, folder)
+    return _deliver(found, text, folder)
 
 
 def _deliver(evaluation: "Comparison", text: str | None, folder: "ResultsFolder | None") -> None:

@@ -76,7 +76,7 @@ def gp(
     ] = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
 ) -> None:
-    """Score Gaussian processes on a table and write a report, or fit one and save it."""
+    """Score `auto` and the Gaussian processes on a table, or fit one model and save it."""
     from calibrant.experiments.gp_models import given_settings, plan_fits, try_briefly, usual_models
     from calibrant.experiments.gp_trials import compare_gps
     from calibrant.experiments.methods import require_recipe, with_plugins
@@ -114,7 +114,9 @@ def gp(
     if save and folder and folder.writes(save):
         raise InputError(f"{save} is a file of the report. Give another --save.")
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
-    names = options.listed(models) or (["svgp"] if save else usual_models(problem))
+    is_of_gps = recipe != "tuned" or any(not each.startswith("auto.") for each in settings or [])
+    is_of_gps |= bool(save) and (inducing != INDUCING or device != "cpu")
+    names = options.listed(models) or usual_models(problem, bool(save), is_of_gps)
     given = given_settings(catalogue, names, settings or [])
     fits = plan_fits(catalogue, problem, given, counts, recipe, seed=seed, device=device)
     if save:
@@ -125,13 +127,15 @@ def gp(
         logger.info(line)
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)
+    fitted = None
     if is_scored:
         evaluation = compare_gps(problem, fits, numbers, catalogue, seed)
         again = columns | {"test": None, "data_dir": data_dir, "seed": seed}
         again |= {"recipe": recipe != "tuned" and recipe, "device": device != "cpu" and device}
         _deliver(evaluation, Asked([source, *_words(again)], given), cautions, as_json, folder)
+        fitted = evaluation.trials[0].fit
     if save:
-        _save(fits[0], problem, save)
+        _save(fits[0], problem, save, fitted)
 
 
 def _numbers(option: str, text: str | None) -> list[int]:
@@ -184,12 +188,12 @@ def _deliver(
         logger.info("The report is %s", write_gp_comparison(evaluation, asked, cautions, folder))
 
 
-def _save(fit: "PlannedFit", problem: "Problem", path: Path) -> None:
+def _save(fit: "PlannedFit", problem: "Problem", path: Path, fitted: Any) -> None:
     from calibrant.experiments.gp_models import fit_to_all
     from calibrant.store.models import serialised_gp
 
-    rows = len(problem.training_rows)
-    logger.info("Fitting %s to all %d training rows", fit.label, rows)
-    model = fit_to_all(fit.maker(fit.models[0]), problem)
+    if fitted is None:
+        logger.info("Fitting %s to all %d training rows", fit.label, len(problem.training_rows))
+    model = fit_to_all(fit.maker(fit.models[0]), problem, fitted)
     write_atomically(path, serialised_gp(model, problem.encoding))
     logger.info("The model is %s", path)

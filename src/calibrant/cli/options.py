@@ -2,15 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 from calibrant.errors import InputError
 
+T = TypeVar("T")
 File = Annotated[
-    Path, Argument(metavar="FILE", help="Logits or probabilities, as a table or as arrays.")
+    Path, Argument(metavar="FILE", help="Logits, probabilities, or a regression's predictions.")
 ]
 Train = Annotated[
     Path | None,
@@ -49,7 +51,16 @@ SnakemakeOptions = Annotated[
 
 Label = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="The true classes, if not `label`. Beside a .npy, their file."),
+    Option(
+        "--label",
+        "--target",
+        metavar="COLUMN",
+        help="The true values, if not `label` or `target`. Beside a .npy, their file.",
+    ),
+]
+Level = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="Of a regression's intervals, such as 0.9. By default 0.95."),
 ]
 Logits = Annotated[
     str | None, Option(metavar="COLUMNS", help="The logits, if not logit_*: a,b,c or 'z_*'.")
@@ -67,8 +78,23 @@ Weight = Annotated[
     Option(metavar="COLUMN|none", help="How much each row counts, if not `sample_weight`."),
 ]
 DropMissing = Annotated[
-    bool, Option("--drop-missing", help="Drop a table's rows that lack a value, and count them.")
+    bool, Option("--drop-missing", help="Leave out a table's rows that lack any value.")
 ]
+
+
+def unless_a_regression(file: Path, level: float | None, read: Callable[[], T]) -> T | None:
+    """What `read` makes of a classifier's outputs, or None if the file is of a regression."""
+    try:
+        found = read()
+    except InputError:
+        from calibrant.data.forecasts import holds_forecasts
+
+        if holds_forecasts(file):
+            return None
+        raise
+    if level is not None:
+        raise InputError(f"--level is for a regression, and {file} is of a classifier. Remove it.")
+    return found
 
 
 def require_dir(folder: Path) -> None:

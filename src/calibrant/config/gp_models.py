@@ -6,9 +6,9 @@ from calibrant.registry.catalogue import Catalogue, Entry
 
 
 def require_suitable(model: Entry, dataset: str, task: str | None) -> None:
-    if model.family == "warped" and task == "classification":
+    if (model.family == "warped" or model.name in ("boosting", "mdn")) and task == "classification":
         raise InputError(
-            f"{model.name} warps a numeric target, and {dataset} has classes. Remove {model.name} "
+            f"{model.name} needs a numeric target, and {dataset} has classes. Remove {model.name} "
             "from the models of that data set."
         )
 

@@ -11,6 +11,7 @@ from calibrant.config.yaml_files import read_yaml
 PUBLISHED = Path(__file__).with_suffix(".yaml")
 APPLICATION_MODELS = ("svgp", "tgp", "vwgp")
 SAL = ["sinh_arcsinh", "affine"]
+COMMONEST_NETWORKS = {"blocks": 3, "hidden": [50, 50], "activation": "relu", "dropout": 0.25}
 
 
 def published_settings(dataset: str, model: str, recipe: str = "tuned") -> dict[str, Any]:
@@ -37,6 +38,13 @@ def with_published(
         published.pop("blocks", None)
         published.pop("flow_start", None)
     return published | dict(given)
+
+
+def for_any_table(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's settings for a regression of their own, over the flow that the thesis chose most."""
+    has_own_flow = given.keys() & {"flow", "candidates"}
+    is_ours = model in ("petgp", "batgp") and not has_own_flow
+    return (deepcopy(COMMONEST_NETWORKS) if is_ours else {}) | dict(given)
 
 
 def dataset_notes(dataset: str) -> list[str]:

@@ -93,6 +93,7 @@ class Table:
     """A regression or classification problem, and how `splits.table_split` is to split it.
 
     Args:
+        inputs: NaN marks a missing value.
         sources: The files it was read from.
         classes: The names of the classes, if any. The targets are then positions among them.
         groups: Rows with the same number stay on one side of any split.
@@ -120,10 +121,10 @@ class Table:
         _require_column("targets", self.targets, rows)
         if self.classes:
             _require_positions("targets", self.targets, len(self.classes))
-        if len(wrong := np.argwhere(~np.isfinite(np.c_[self.inputs, self.targets]))):
+        if len(wrong := np.argwhere(np.c_[np.isinf(self.inputs), ~np.isfinite(self.targets)])):
             row, column = wrong[0]
-            place = "the target" if column == columns else f"column {column}"
-            raise InputError(f"row {row} has NaN or inf in {place}. Fill it in, or drop the row.")
+            fault = "NaN or inf in the target" if column == columns else f"inf in column {column}"
+            raise InputError(f"row {row} has {fault}. Fill it in, or drop the row.")
         if self.groups is not None:
             _require_groups(self.groups, rows)
         if self.is_test is not None:

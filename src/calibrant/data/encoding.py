@@ -8,17 +8,39 @@ import numpy as np
 import pyarrow as pa
 
 from calibrant.data.dates import SECONDS_A_DAY
-from calibrant.data.features import Feature, gaps_in, numbers_of, one_hot, positions_of
+from calibrant.data.features import (
+    Feature,
+    feature_of,
+    gaps_in,
+    infinities_in,
+    numbers_of,
+    one_hot,
+    positions_of,
+)
 from calibrant.data.formats.sheet import Sheet, named, some
 from calibrant.data.formats.unpack import parsing
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels, first_true
+
+MOST_LEVELS = 1000  # even on request: each is an input with a length scale, or a GP of its own
 
 
 @dataclass(frozen=True)
 class Encoding:
     features: tuple[Feature, ...]
     target: Feature  # a category's levels are the classes
+
+    @classmethod
+    def of_frame(cls, frame: Any) -> Self:
+        """Every column of a data frame is an input."""
+        sheet = _sheet_of(frame)
+        features = tuple(feature_of(sheet, name) for name in sheet.columns)
+        for feature in (each for each in features if len(each.levels) > MOST_LEVELS):
+            raise InputError(
+                f"column {feature.name!r} has {len(feature.levels)} different values, so it seems "
+                "to hold ids or free text. Leave it out."
+            )
+        return cls(features, Feature("", "number"))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -38,7 +60,7 @@ class Encoding:
         return tuple(column for column, kind in enumerate(kinds) if kind == "category")
 
     def inputs(self, sheet: Sheet) -> Floats:
-        """(N, D), from columns found by name. The sheet has no gaps, and needs no target."""
+        """(N, D), from columns found by name. A gap is NaN, and no target is needed."""
         features = located(sheet, self.features)
         return _joined(sheet, features, numbers_of(sheet, features))
 
@@ -46,14 +68,11 @@ class Encoding:
         """(N, D) from a data frame, or a table's `inputs`. Other arrays have no names."""
         if isinstance(rows, NamedInputs) and rows.encoding:
             table = rows.encoding._decoded(np.asarray(rows))
-        elif hasattr(rows, "columns") and all(isinstance(name, str) for name in rows.columns):
-            with parsing("data frame"):
-                table = pa.table(rows)
+        elif has_names(rows):
+            table = rows
         else:
             return rows
-        columns = named(list(zip(table.column_names, table.columns, strict=True)))
-        sheet = Sheet(columns, "row", range(len(table)))
-        return self.inputs(without_gaps(sheet.spread(columns), self.features, drop=False)[0])
+        return self.inputs(usable_rows(_sheet_of(table), self.features, [], drop=False)[0])
 
     def _decoded(self, inputs: Floats) -> pa.Table:
         """The reverse of `inputs`."""
@@ -62,7 +81,8 @@ class Encoding:
             if feature.kind == "category":
                 is_level = (part if feature.width > 1 else np.c_[1 - part, part]) == 1
                 levels = np.array(feature.levels)[is_level.argmax(axis=1)]
-                columns[feature.name] = np.where(is_level.any(axis=1), levels, "(another)")
+                levels = np.where(is_level.any(axis=1), levels, "(another)")
+                columns[feature.name] = np.where(np.isnan(part[:, 0]), "", levels)
             elif feature.kind == "date":
                 columns[feature.name] = (part[:, 0] * SECONDS_A_DAY * 1e6).round().astype("M8[us]")
             else:
@@ -121,36 +141,59 @@ def located(sheet: Sheet, features: Sequence[Feature]) -> list[Feature]:
     return found
 
 
-def without_gaps(sheet: Sheet, features: Sequence[Feature], drop: bool) -> tuple[Sheet, list[str]]:
-    """The rows that have all these features, and a note of any others. Those need `drop`."""
-    features = located(sheet, features)
+def usable_rows(
+    sheet: Sheet, inputs: Sequence[Feature], needed: Sequence[Feature], drop: bool
+) -> tuple[Sheet, list[str]]:
+    """The rows that have every `needed` feature and no infinity, and a note on any gaps.
+
+    The others are refused. With `drop` they are left out, and so are those that lack an input.
+    """
+    features = located(sheet, [*inputs, *needed])
     gaps = np.column_stack([gaps_in(sheet, feature) for feature in features])  # (N, features)
-    incomplete = gaps.any(axis=1)
-    if not incomplete.any():
-        return sheet, []
-    lacking = gaps.sum(axis=0)
-    if 1 < len(gaps) < 2 * lacking.max() and (not drop or lacking.max() == len(gaps)):
-        raise InputError(
-            f"column {features[lacking.argmax()].name!r} has no value in {lacking.max()} of the "
-            f"{len(gaps)} rows. Fill it in, or fit without it by --drop."
-        )
-    share = f"{incomplete.sum()} of the {len(gaps)} rows"
-    if drop and not incomplete.all():
-        where = some([repr(f.name) for f, gap in zip(features, gaps.T, strict=True) if gap.any()])
-        note = f"Dropped {share}, for missing or infinite values in {where}."
-        return sheet.take(np.flatnonzero(~incomplete)), [note]
-    row, column = np.argwhere(gaps)[0]
+    faults = np.column_stack([infinities_in(sheet, feature) for feature in features])
+    faults |= gaps & (drop | (np.arange(len(features)) >= len(inputs)))
+    is_faulty = faults.any(axis=1)
+
+    def described(marks: np.ndarray) -> tuple[str, str]:
+        names = [repr(f.name) for f, mark in zip(features, marks.T, strict=True) if mark.any()]
+        return f"{marks.any(axis=1).sum()} of the {len(marks)} rows", some(names)
+
+    if not is_faulty.any():
+        note = "{} lack a value of {}, so their predictions are less sure.".format(*described(gaps))
+        return sheet, [note] if gaps.any() else []
+    if len(gaps) > 1 and (is_empty := (gaps & faults).all(axis=0)).any():
+        raise empty_column(features[is_empty.argmax()].name)
+    if drop and not is_faulty.all():
+        note = "Dropped {}, for missing or infinite values in {}.".format(*described(faults))
+        return sheet.take(np.flatnonzero(~is_faulty)), [note]
+    row, column = np.argwhere(faults)[0]
     feature = features[column]
     cell = sheet.text(feature.name)[row]
     remedy = "Fill it in"
-    if not incomplete.all():
-        remedy += f", or drop such rows ({incomplete.sum()} of {len(gaps)}) with --drop-missing"
+    if not is_faulty.all():
+        remedy += f", or drop such rows ({is_faulty.sum()} of {len(gaps)}) with --drop-missing"
     if cell and feature.kind == "category":
         remedy += ". If it is a category, name the column with --categorical when fitting"
     raise InputError(
         f"{sheet.place(row, feature.name)}: expected a {feature.kind} but found "
         f"{repr(cell) if cell else 'an empty cell or NaN'}. {remedy}."
     )
+
+
+def empty_column(name: str) -> InputError:
+    return InputError(f"column {name!r} has no value. Fill it in, or fit without it by --drop.")
+
+
+def has_names(rows: Any) -> bool:
+    """Whether they are a data frame whose columns have names."""
+    return hasattr(rows, "columns") and all(isinstance(name, str) for name in rows.columns)
+
+
+def _sheet_of(frame: Any) -> Sheet:
+    with parsing("data frame"):
+        table = pa.table(frame.reset_index(drop=True) if hasattr(frame, "reset_index") else frame)
+    columns = named(list(zip(table.column_names, table.columns, strict=True)))
+    return Sheet(columns, "row", range(len(table))).spread(columns)
 
 
 def _joined(sheet: Sheet, features: Sequence[Feature], numbers: dict[str, Floats]) -> Floats:

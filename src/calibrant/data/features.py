@@ -4,8 +4,8 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -75,25 +75,51 @@ def category_of(sheet: Sheet, name: str, as_written: bool = False) -> Feature:
 
 
 def gaps_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
-    """(N,): where a value is missing, or is a number that is not finite."""
-    is_number = feature.kind == "number"
-    if is_number and (values := sheet.plain_numbers(feature.name)) is not None:
-        return ~np.isfinite(values)
+    """(N,): where a value is missing."""
+    if feature.kind == "number" and (values := sheet.plain_numbers(feature.name)) is not None:
+        return np.isnan(values)
     cells = sheet.text(feature.name)
     gaps = {cell for cell in set(cells) if cell.lower() in GAPS} - set(feature.levels)
-    if is_number:
-        gaps |= {cell for cell in set(cells) if not np.isfinite(parse_number(cell) or 0)}
-    return np.array([cell in gaps for cell in cells])
+    return np.array([cell in gaps for cell in cells], bool)
+
+
+def infinities_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
+    """(N,)"""
+    if feature.kind != "number":
+        return np.zeros(len(sheet.lines), bool)
+    values: Any = sheet.plain_numbers(feature.name)
+    if values is None:
+        values = [parse_number(cell) or 0 for cell in sheet.text(feature.name)]
+    return np.isinf(values)
 
 
 def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
-    """(N,) for each feature that is a number or a date. One's decimal commas vouch for all."""
+    """(N,) for each feature that is a number or a date, with NaN in its gaps.
+
+    One's decimal commas vouch for all.
+    """
+    gaps = {f.name: gaps_in(sheet, f) for f in features if f.kind != "category"}
+    sheet = replace(sheet, columns=sheet.columns | _patched(sheet, gaps))
     names = [feature.name for feature in features if feature.kind == "number"]
     remedy = (
         "Write a plain number, without a unit, or fit with the column in --categorical or --drop."
     )
     found = dict(zip(names, sheet.numbers(names, remedy).T, strict=True)) if names else {}
-    return found | {f.name: days_of(sheet, f.name) for f in features if f.kind == "date"}
+    dates = [f.name for f in features if f.kind == "date" and not gaps[f.name].all()]
+    found |= {name: days_of(sheet, name) for name in dates}
+    return {name: np.where(gap, np.nan, found.get(name, 0)) for name, gap in gaps.items()}
+
+
+def _patched(sheet: Sheet, gaps: dict[str, NDArray[np.bool_]]) -> dict[str, pa.ChunkedArray]:
+    """Columns with another of their cells in each gap, so that a gap is not taken for a fault."""
+    rows = np.arange(len(sheet.lines))
+    return {
+        name: pa.chunked_array([rows])
+        if gap.all()
+        else sheet.columns[name].take(np.where(gap, np.flatnonzero(~gap)[-1], rows))
+        for name, gap in gaps.items()
+        if gap.any()
+    }
 
 
 def positions_of(sheet: Sheet, feature: Feature) -> Labels:
@@ -104,9 +130,12 @@ def positions_of(sheet: Sheet, feature: Feature) -> Labels:
 
 
 def one_hot(sheet: Sheet, feature: Feature) -> Floats:
-    """(N, width). A level that the fit never saw lies equally far from all that it did."""
-    positions = positions_of(sheet, feature)
-    if len(unseen := np.flatnonzero(positions < 0)):
+    """(N, width). A level that the fit never saw lies equally far from all that it did.
+
+    A gap is NaN in every column.
+    """
+    positions, gaps = positions_of(sheet, feature), gaps_in(sheet, feature)
+    if len(unseen := np.flatnonzero((positions < 0) & ~gaps)):
         row = unseen[0]
         warnings.warn(
             f"{sheet.place(row, feature.name)}: {sheet.text(feature.name)[row][:40]!r} is not "
@@ -114,9 +143,10 @@ def one_hot(sheet: Sheet, feature: Feature) -> Floats:
             "be equally unlike every category.",
             stacklevel=2,
         )
+    columns = positions[:, None] == np.arange(feature.width)
     if feature.width == 1:
-        return np.where(positions < 0, 0.5, positions)[:, None]
-    return (positions[:, None] == np.arange(feature.width)).astype(np.float64)
+        columns = np.where(positions < 0, 0.5, positions)[:, None]
+    return np.where(gaps[:, None], np.nan, columns)
 
 
 def _spelled(sheet: Sheet, name: str) -> list[str]:

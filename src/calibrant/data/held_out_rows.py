@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.containers import Table
 from calibrant.data.copies import originals
-from calibrant.data.encoding import Encoding
+from calibrant.data.encoding import Encoding, usable_rows
 from calibrant.data.features import Feature, feature_of, numbers_of
 from calibrant.data.formats.sheet import Sheet, some
 from calibrant.data.labels import as_splits
@@ -47,6 +47,7 @@ def with_times(
     name = sheet.find(asked or dates[0])
     if name is None or (feature := feature_of(sheet, name)).kind == "category":
         raise InputError(f"it has no dates or numbers called {asked!r}. Give --time such a column.")
+    usable_rows(sheet, [], [feature], drop=False)  # a row without a time belongs to no split
     note = f"Scored forward in time, by {name!r}. For random splits, give --time {NONE}."
     return replace(table, times=numbers_of(sheet, [feature])[name]), [note]
 
@@ -54,7 +55,7 @@ def with_times(
 def _holds_dates(sheet: Sheet, feature: Feature) -> bool:
     """They may be numbers: a spreadsheet's days, Unix times, or as in 20241231."""
     if feature.kind == "number" and DATE.fullmatch(feature.name):
-        return bool(numbers_of(sheet, [feature])[feature.name].min() > LEAST_DATE)
+        return bool(np.nanmin(numbers_of(sheet, [feature])[feature.name]) > LEAST_DATE)
     return feature.kind == "date"
 
 

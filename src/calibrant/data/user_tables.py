@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.data.containers import Table
-from calibrant.data.encoding import Encoding, NamedInputs, without_gaps
+from calibrant.data.encoding import MOST_LEVELS, Encoding, NamedInputs, empty_column, usable_rows
 from calibrant.data.features import Feature, category_of, feature_of, gaps_in, numbers_of
 from calibrant.data.formats.arrays import read_array
 from calibrant.data.formats.read import array_columns, read_sheet
@@ -27,7 +27,6 @@ from calibrant.errors import InputError, nearest, unknown, within
 
 TASKS = ("regression", "classification")
 FEW_LEVELS, MANY_LEVELS = 10, 100
-MOST_LEVELS = 1000  # even on request: each is an input with a length scale, or a GP of its own
 ID = re.compile(r"(?i:(.*[_ .-])?(uu)?id)|.*[a-z]I[Dd]")
 REMARKS = re.compile(r"(?i)(comment|note|remark)s?")
 
@@ -61,7 +60,8 @@ def read_table(
         test: A second file, whose rows are the fixed test set.
         drop: Columns to leave out. An item may name several, with commas between them.
         categorical: Columns of categories, whatever they look like. In these, "NA" is one.
-        drop_missing: Whether rows with a missing or infinite value are dropped, not refused.
+        drop_missing: Whether to drop the rows with any missing or infinite value. Otherwise
+            a missing input is NaN, and the rest are refused.
     """
     if task not in (None, *TASKS):
         raise unknown("task", task, TASKS)
@@ -74,8 +74,8 @@ def read_table(
         roles = _roles(sheet, target, group, drop, categorical)
         refuse_totals(sheet, [name for name in roles.used if name not in roles.categorical])
         roles, left_out = _without_other_roles(sheet, roles)
-        needed = [_feature(sheet, name, roles, task) for name in roles.used]
-        sheet, dropped = without_gaps(sheet, needed, drop_missing)
+        used, count = [_feature(sheet, name, roles, task) for name in roles.used], len(roles.inputs)
+        sheet, dropped = usable_rows(sheet, used[:count], used[count:], drop_missing)
         encoding = _encoding(sheet, roles, task)
         inputs, targets = encoding.examples(sheet)
         groups = sheet.text(roles.group) if roles.group else []
@@ -108,7 +108,9 @@ def read_table(
                     if f.name not in roles.categorical and (n := sheet.find(f.name))
                 ],
             )
-            sheet, dropped = without_gaps(sheet.spread(sheet.columns), needed, drop_missing)
+            sheet, dropped = usable_rows(
+                sheet.spread(sheet.columns), needed[:-1], needed[-1:], drop_missing
+            )
             tested = sheet.text(name) if roles.group and (name := sheet.find(roles.group)) else []
             groups = groups and groups + (tested or [""] * len(sheet.lines))
             table = with_test_rows(table, *encoding.examples(sheet), groups, Path(test))
@@ -232,10 +234,13 @@ def _feature(sheet: Sheet, name: str, roles: _Roles, task: str | None) -> Featur
 
 
 def _encoding(sheet: Sheet, roles: _Roles, task: str | None) -> Encoding:
-    """From rows without gaps. Inputs that never vary are left out."""
+    """Inputs that never vary are left out."""
     features = [_feature(sheet, name, roles, task) for name in [*roles.inputs, roles.target]]
     numbers = numbers_of(sheet, features)
-    distinct = {f.name: len(f.levels or np.unique(numbers[f.name])) for f in features}
+    known = {name: np.unique(values[~np.isnan(values)]) for name, values in numbers.items()}
+    distinct = {f.name: len(known.get(f.name, f.levels)) for f in features}
+    if empty := [name for name, count in distinct.items() if not count]:
+        raise empty_column(empty[0])
     *inputs, target = features
     if target.kind == "date":
         raise InputError(f"the target {target.name!r} holds dates. Give it as a number of days.")

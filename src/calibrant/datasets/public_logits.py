@@ -30,7 +30,8 @@ def raw_files(description: dict[str, Any]) -> dict[str, RawFile]:
 
 def read_public(description: dict[str, Any], data_dir: Path | None) -> tuple[Logits, list[Path]]:
     """With the files that were read."""
-    contents, sources = {}, []
+    contents: dict[str, Any] = {}
+    sources: list[Path] = []
     for name, raw in raw_files(description).items():
         with opened(raw, data_dir) as content:
             read: Any = READERS[description.get("layout") or Path(name).suffix]

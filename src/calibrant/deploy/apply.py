@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.data.encoding import Encoding, without_gaps
+from calibrant.data.encoding import Encoding, usable_rows
 from calibrant.data.features import Feature
+from calibrant.data.forecasts import read_forecasts
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.logits.read import read_outputs
 from calibrant.data.logits.rows import Columns
 from calibrant.data.user_tables import read_rows
 from calibrant.errors import InputError, within
+from calibrant.metrics import GaussianMixture
+from calibrant.missing import require_no_gaps
 from calibrant.numerics import Floats
+from calibrant.recalibrators import LEVELS
 from calibrant.runtime import progress
 from calibrant.store.exports import beside, calibrated_bytes, require_suffix, table_bytes
-from calibrant.store.models import SavedCalibrator, SavedGP
+from calibrant.store.models import SavedCalibrator, SavedGP, SavedRecalibrator
 
 CHUNK = 500  # rows: a row's mixture can have 10 000 components
-LEVELS = (0.025, 0.5, 0.975)
 
 
 def calibrated_file(
@@ -42,6 +45,28 @@ def calibrated_file(
     return len(rows), calibrated_bytes(out, rows, probs)
 
 
+def recalibrated_file(
+    saved: SavedRecalibrator, path: Path, out: Path, levels: Sequence[float]
+) -> tuple[int, bytes]:
+    """In the file's own form if the result has it, and otherwise as quantiles."""
+    require_suffix(out)
+    fit, layout = saved.recalibrator, saved.layout
+    rows = read_forecasts(path, Columns(), layout and layout.level, labelled=False)
+    with within(path):
+        rows.layout.require(layout or rows.layout)
+    found, new = fit.predict(rows.prediction), {}
+    if getattr(found, "centre", True) is not None:
+        new["mean"] = found.mean
+    if isinstance(found, GaussianMixture) and not levels:
+        new["std"] = found.std
+    else:
+        names = [f"quantile_{level}" for level in levels or fit.levels]
+        is_interval = rows.layout.form == "intervals" and not levels and len(names) == 2
+        quantiles = fit.quantiles(rows.prediction, levels or fit.levels).T
+        new |= dict(zip(["lower", "upper"] if is_interval else names, quantiles, strict=True))
+    return len(rows), table_bytes(out, "quantiles", beside(rows.others, new))
+
+
 def predicted_file(
     saved: SavedGP, path: Path, out: Path, levels: Sequence[float], drop_missing: bool
 ) -> tuple[int, bytes]:
@@ -54,8 +79,9 @@ def predicted_file(
         wide = sheet.spread(sheet.columns)
         encoding = saved.encoding or _plain_encoding(model, wide)
         wide = replace(wide, columns=wide.columns | sheet.columns)
-        wide, notes = without_gaps(wide, encoding.features, drop_missing)
+        wide, notes = usable_rows(wide, encoding.features, [], drop_missing)
         inputs = encoding.inputs(wide)
+        require_no_gaps(model, inputs)
     for note in notes:
         progress.logger.info(note)
     starts = range(0, len(inputs), CHUNK)

@@ -1,14 +1,13 @@
 """A calibrator's test scores when it has only a random draw of the calibration rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from calibrant.data.predictions import Logits, on_rows
+from calibrant.data.predictions import Logits
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
-from calibrant.metrics import brier, nll
+from calibrant.metrics import Categorical, brier, nll
 
 METRICS = {"nll": nll, "brier": brier}
 Scores = dict[str, list[float | None]]  # by metric, for each draw. None if its fit failed.
@@ -26,9 +25,8 @@ def score_draws(
     def scored(count: int, repeat: int) -> dict[str, float]:
         def fit() -> dict[str, float]:
             calibrator = fit_calibrator(make, drawn(val, count, repeat), train, masks)
-            predicted = replace(test, logits=calibrator.predict_log_proba(test.logits))
-            prediction, labels, weights = on_rows(predicted)
-            return {n: f(prediction, labels, sample_weight=weights) for n, f in METRICS.items()}
+            p = Categorical(calibrator.predict_log_proba(test.logits))
+            return {n: f(p, test.labels, sample_weight=test.weights) for n, f in METRICS.items()}
 
         return attempt(fit).value or {}
 

@@ -12,6 +12,7 @@ from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures
 from calibrant.data.splits import Indices, table_split
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.missing import require_no_gaps
 from calibrant.runtime.checkpointing import Checkpoints, checkpointed_in
 
 
@@ -72,8 +73,10 @@ def fit_split(
 
 def fitted_to(model: Any, table: Table, rows: Indices) -> Any:
     model, options = adapted_to(model, table), {}
-    if table.groups is not None and "groups" in inspect.signature(model.fit).parameters:
-        options["groups"] = table.groups[rows]
+    require_no_gaps(model, table.inputs)
+    for name in {"groups", "times"} & inspect.signature(model.fit).parameters.keys():
+        if (values := getattr(table, name)) is not None:
+            options[name] = values[rows]
     model.fit(table.inputs[rows], table.targets[rows], **options)
     return model
 

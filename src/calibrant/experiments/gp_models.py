@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrant.config.choices import Choice, choose
 from calibrant.config.gp_models import require_suitable, shared_fit
-from calibrant.config.published import with_published
+from calibrant.config.published import for_any_table, with_published
 from calibrant.data.logits.rows import numbered
 from calibrant.errors import NumericalFailure, within
 from calibrant.experiments.fit_regressor import adapted_to, fitted_to
@@ -40,10 +40,15 @@ class PlannedFit:
         return model.bind(**self.supplied)
 
 
-def usual_models(problem: Problem) -> list[str]:
-    """On labels, or on few rows, the networks of `petgp` and `batgp` overfit."""
+def usual_models(problem: Problem, is_saved: bool, is_of_gps: bool) -> list[str]:
+    """`is_of_gps` says that the user has given settings which only a GP takes.
+
+    On labels, or on few rows, the networks of `petgp` and `batgp` overfit.
+    """
     suits_networks = not problem.table.classes and len(problem.training_rows) >= FEWEST_FOR_NETWORKS
-    return ["svgp", "tgp", "petgp", "batgp"] if suits_networks else ["svgp", "tgp"]
+    gps = ["svgp", "tgp", "petgp", "batgp"] if suits_networks else ["svgp", "tgp"]
+    names = gps if is_of_gps else ["auto", *gps]
+    return names[:1] if is_saved else names
 
 
 def given_settings(
@@ -70,6 +75,8 @@ def plan_fits(
     for count, (name, settings) in product(counts, given.items()):
         if problem.encoding is None:
             settings = with_published(problem.name, name, settings, recipe)
+        elif not problem.table.classes:
+            settings = for_any_table(name, settings)
         model = choose(catalogue, "gp", settings | {"name": name}, recipe=recipe, inducing=count)
         require_suitable(model.entry, problem.name, problem.table.task)
         fitted, _ = shared_fit(catalogue, model)
@@ -92,10 +99,13 @@ def try_briefly(
                 fit_to_all(partial(make, **BRIEFLY), problem)
 
 
-def fit_to_all(make: Callable[[], Any], problem: Problem) -> Any:
-    """To all the training rows. A classifier then predicts its classes by name."""
+def fit_to_all(make: Callable[[], Any], problem: Problem, fitted: Any = None) -> Any:
+    """To all the training rows, unless they are `fitted` already. Classes get their names."""
     table = problem.table
-    model = fitted_to(make(), table, problem.training_rows)
+    if fitted is None:
+        model = fitted_to(make(), table, problem.training_rows)
+    else:
+        vars(model := adapted_to(make(), table)).update(vars(fitted))
     if table.classes != numbered(len(table.classes)):
         model.classes_ = np.array(table.classes)
     return model

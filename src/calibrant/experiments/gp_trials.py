@@ -9,12 +9,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from calibrant.config.choices import Choice
+from calibrant.config.choices import Choice, choose
 from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.errors import within
 from calibrant.experiments.attempt import attempt
-from calibrant.experiments.constant import CONSTANT, Constant
 from calibrant.experiments.evaluate import evaluate
 from calibrant.experiments.fit_regressor import SplitStack, fit_split
 from calibrant.experiments.gp_models import PlannedFit
@@ -24,6 +23,7 @@ from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.runtime.progress import logger
 
+CONSTANT = "constant"  # which is always scored
 FIRST = ("nll", "rmse", "crps", "coverage", "accuracy", "ece", "brier")
 RECORD = ("method", "metric", "value", "split", "inducing", "recipe", "status", "reason")
 
@@ -39,6 +39,7 @@ class GPTrial:
     logits: Logits | None = None  # a classifier's
     quantiles: tuple[Floats, Floats] | None = None  # a regressor's calibration: mixtures are large
     reason: str | None = None
+    fit: Any = None  # kept if the test set is fixed, as it is then of all the training rows
 
     @property
     def inducing(self) -> int | None:
@@ -56,7 +57,8 @@ class GPEvaluation:
     @property
     def of_models(self) -> "GPEvaluation":
         """Without the constant, whose scores would set the scale of a figure."""
-        return replace(self, trials=[t for t in self.trials if t.model.name != CONSTANT])
+        others = [trial for trial in self.trials if trial.model.name != CONSTANT]
+        return replace(self, trials=others or self.trials)
 
     def rows(self) -> list[dict[str, Any]]:
         """As in a study's score file. A failed fit has its rows too, with no value."""
@@ -87,9 +89,9 @@ def compare_gps(
     metrics = {name: entries[name] for name in FIRST if name in entries} | entries
     trials: list[GPTrial] = []
     messages: Counter[tuple[str, str]] = Counter()
-    symbol = catalogue.sources.symbol(f"{Constant.__module__}.{Constant.__name__}")
-    constant = Choice(Entry(symbol, "gp", CONSTANT), {}, {}, (), ())
-    fits = [*fits, PlannedFit(constant, [constant], {})]
+    if CONSTANT not in [fit.fitted.name for fit in fits]:
+        constant = choose(catalogue, "gp", CONSTANT)
+        fits = [*fits, PlannedFit(constant, [constant], {})]
     stacks = [(fit, SplitStack(splits)) for fit in fits]
     for number, (split, (fit, stack)) in enumerate(product(splits, stacks), 1):
         logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
@@ -112,8 +114,13 @@ def _trials(
     fit: PlannedFit, table: Table, split: int, stack: SplitStack, metrics: dict[str, Entry]
 ) -> list[GPTrial]:
     predictors = {model.name: fit.maker(model) for model in fit.models}
-    predictions = fit_split(table, fit.maker(fit.fitted), predictors, split, stack).predictions
-    return [_scored(model, split, predictions[model.name], metrics) for model in fit.models]
+    found = fit_split(table, fit.maker(fit.fitted), predictors, split, stack)
+    trials = [_scored(each, split, found.predictions[each.name], metrics) for each in fit.models]
+    return (
+        [replace(trial, fit=found.model) for trial in trials]
+        if table.is_test is not None
+        else trials
+    )
 
 
 def _scored(

@@ -23,13 +23,15 @@ from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import FitSettings, protocol_for
 from calibrant.gp.units import centres_and_units
-from calibrant.metrics.distributions import as_array
+from calibrant.metrics.distributions import as_array, as_groups
+from calibrant.missing import Copula, despite_gaps
 from calibrant.nn.tensors import seeded
 from calibrant.runtime import progress
 from calibrant.runtime.memory import require_memory
 from calibrant.settings import Count, Positive, Recipe, Whole, check_settings
 
 HIGH_JITTER = 1e-6
+WITH_GAPS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}  # for `validate_data`
 
 
 class Start(NamedTuple):
@@ -70,6 +72,11 @@ class SparseGP(BaseEstimator):
 
     _draws: ClassVar[int] = 0  # S, in prediction
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit to inputs X (N, D) and targets y (N,). Validation rows keep `groups` (N,) whole."""
         model, x, t, protocol, is_held_out = self._begin(X, y, groups)
@@ -87,8 +94,12 @@ class SparseGP(BaseEstimator):
         for name in ("model_", "_encoding"):
             self.__dict__.pop(name, None)
         inputs, targets = validate_data(
-            self, as_input(X), as_input(y), dtype=np.float64, ensure_min_samples=2
+            self, as_input(X), as_input(y), ensure_min_samples=2, **WITH_GAPS
         )
+        self.copula_ = Copula.of(inputs)
+        inputs, is_kept = self.copula_.fit_for_training(inputs)
+        targets = targets[is_kept]
+        groups = None if groups is None else as_groups(groups, len(is_kept))[is_kept]
         is_held_out = held_out(len(inputs), self.validation, groups, self.seed)
         self._choose(inputs, targets, groups, is_held_out)
         self._learn_input_scales(inputs)
@@ -216,12 +227,18 @@ class SparseGP(BaseEstimator):
     def _standardised(self, inputs: NDArray[np.float64]) -> Tensor:
         return self._tensor((inputs - self.input_centres_) / self.input_units_)
 
+    def _checked(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self, "model_")
+        return validate_data(self, self._by_name(X), reset=False, **WITH_GAPS)
+
+    def _despite_gaps(self, predict: Callable[[NDArray], Any], inputs: NDArray) -> Any:
+        copula = getattr(self, "copula_", None)  # a list, if it was loaded
+        return despite_gaps(predict, inputs, copula and Copula(*copula))
+
     def _in_chunks(
-        self, X: ArrayLike, predict: Callable[[Model, Tensor, int], Tensor]
+        self, inputs: NDArray[np.float64], predict: Callable[[Model, Tensor, int], Tensor]
     ) -> Iterator[NDArray[np.float64]]:
         """`predict` (…, N) on a few rows at a time. Each chunk meets the same random draws."""
-        check_is_fitted(self, "model_")
-        inputs = validate_data(self, self._by_name(X), dtype=np.float64, reset=False)
         chunks = self._standardised(inputs).split(ROWS_AT_ONCE)
         for number in progress.count(len(chunks), "predicting, part"):
             with seeded(self.seed, self.device), torch.no_grad():

@@ -36,7 +36,11 @@ class Classification(ClassifierMixin, SparseGP):
 
     def predict_distribution(self, X: ArrayLike) -> Categorical:
         """The distribution over `classes_` at each row of X (N, D)."""
-        return Categorical.from_logits(np.hstack(list(self._in_chunks(X, predictive.log_probs))).T)
+        return self._despite_gaps(self._of_complete, self._checked(X))
+
+    def _of_complete(self, inputs: NDArray[np.float64]) -> Categorical:
+        parts = self._in_chunks(inputs, predictive.log_probs)
+        return Categorical.from_logits(np.hstack(list(parts)).T)
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         return self.predict_distribution(X).probs

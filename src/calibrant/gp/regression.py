@@ -57,7 +57,7 @@ class Regression(RegressorMixin, SparseGP):
 
     def predict_distribution(self, X: ArrayLike) -> GaussianMixture | Warped:
         """The predictive distribution of y at each row of X (N, D), noise included."""
-        return self._in_units(np.concatenate(list(self._in_chunks(X, _mixture)), axis=-1))
+        return self._despite_gaps(self._of_complete, self._checked(X))
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """(N,) predictive means and, if asked for, standard deviations with the noise."""
@@ -70,7 +70,14 @@ class Regression(RegressorMixin, SparseGP):
         return np.concatenate([part.quantiles(levels) for part in self._distributions(X)])
 
     def _distributions(self, X: ArrayLike) -> Iterator[GaussianMixture | Warped]:
-        return map(self._in_units, self._in_chunks(X, _mixture))
+        inputs = self._checked(X)
+        if not np.isnan(inputs).any():
+            return map(self._in_units, self._in_chunks(inputs, _mixture))
+        parts = np.array_split(inputs, 1 + len(inputs) // predictive.ROWS_AT_ONCE)
+        return (self._despite_gaps(self._of_complete, part) for part in parts)
+
+    def _of_complete(self, inputs: NDArray[np.float64]) -> GaussianMixture | Warped:
+        return self._in_units(np.concatenate(list(self._in_chunks(inputs, _mixture)), axis=-1))
 
     def _in_units(self, mixture: NDArray[np.float64]) -> GaussianMixture | Warped:
         is_used = mixture[0].any(axis=1)

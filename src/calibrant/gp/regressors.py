@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.gp.classifiers import (
@@ -30,8 +31,9 @@ class SVGPRegressor(Regression):
     _classifier = SVGPClassifier
 
     def fit_as_stack(self, X: NDArray, y: NDArray, splits: Sequence[NDArray]) -> list[Self]:
-        """Not for a subclass, whose own `fit` would be passed over."""
-        return fit_together(self, X, y, splits) if type(self) is SVGPRegressor else []
+        """Not for a subclass, whose own `fit` would be passed over, nor for rows with gaps."""
+        is_plain = type(self) is SVGPRegressor and not np.isnan(X).any()
+        return fit_together(self, X, y, splits) if is_plain else []
 
 
 @register("gp", "dgp2", family="deep", title="Deep GP of two layers")

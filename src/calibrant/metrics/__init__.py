@@ -22,9 +22,12 @@ from calibrant.metrics.decomposition import (
 from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.intervals import Estimate, bootstrap
 from calibrant.metrics.published import brier_thesis, mce_thesis
+from calibrant.metrics.quantiles import Quantiles, Samples
 from calibrant.metrics.regression import (
     coverage,
     crps,
+    interval_score,
+    pinball,
     quantile_calibration,
     quantile_error,
     rmse,
@@ -33,9 +36,9 @@ from calibrant.metrics.regression import (
 from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll
 
 __all__ = [
-    "Categorical", "Estimate", "GaussianMixture", "Warped", "accuracy", "bootstrap", "brier",
-    "brier_calibration", "brier_refinement", "brier_thesis", "coverage", "crps", "ece",
-    "ece_classwise", "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth", "expected_cost",
-    "mce", "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement",
-    "quantile_calibration", "quantile_error", "rmse", "width",
+    "Categorical", "Estimate", "GaussianMixture", "Quantiles", "Samples", "Warped", "accuracy",
+    "bootstrap", "brier", "brier_calibration", "brier_refinement", "brier_thesis", "coverage",
+    "crps", "ece", "ece_classwise", "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth",
+    "expected_cost", "interval_score", "mce", "mce_thesis", "mmce", "nll", "nll_calibration",
+    "nll_refinement", "pinball", "quantile_calibration", "quantile_error", "rmse", "width",
 ]  # fmt: skip

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.metrics.distributions import as_array, as_column, refuse_rows
+from calibrant.metrics.distributions import as_targets, refuse_rows
+from calibrant.metrics.quantiles import Quantiles, as_levels
 from calibrant.numerics import Floats, Labels
 
 if TYPE_CHECKING:  # SciPy is slow to import, and scoring a classifier does not need it
@@ -69,10 +70,7 @@ class GaussianMixture:
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         """(N, L), for L levels between 0 and 1."""
-        taus = np.atleast_1d(np.asarray(levels, np.float64))
-        if taus.ndim != 1 or not (taus.size and ((taus > 0) & (taus < 1)).all()):
-            raise InputError(f"the levels are {levels!r}. Give some between 0 and 1, such as 0.05.")
-        return np.column_stack([self._quantile(tau) for tau in taus])
+        return np.column_stack([self._quantile(tau) for tau in as_levels(levels)])
 
     def sample(self, count: int, seed: int = 0) -> Floats:
         """(N, S) draws, independent between the rows."""
@@ -226,7 +224,7 @@ class Warped:
         return _monotone_spline(self.values / self._unit, self.knots)
 
 
-Continuous = GaussianMixture | Warped
+Continuous = GaussianMixture | Warped | Quantiles
 
 
 def _monotone_spline(x: Floats, y: Floats) -> "PchipInterpolator":
@@ -241,9 +239,3 @@ def _mean_absolute(mean: Floats, scale: Floats) -> Floats:
 
     t = mean / scale / np.sqrt(2)
     return mean * erf(t) + scale * np.sqrt(2 / np.pi) * np.exp(-(t**2))
-
-
-def as_targets(targets: ArrayLike, rows: int) -> Floats:
-    y = as_column(np.asarray(as_array(targets), np.float64), rows, "targets")
-    refuse_rows(~np.isfinite(y), "a target is NaN or inf")
-    return y

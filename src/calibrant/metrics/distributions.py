@@ -163,3 +163,9 @@ def as_column(values: NDArray, rows: int, what: str) -> NDArray:
 def refuse_rows(bad: NDArray[np.bool_] | np.bool_, fault: str) -> None:
     if bad.any():
         raise InputError(f"{fault} in row {bad.argmax()}. Correct or remove such rows.")
+
+
+def as_targets(targets: ArrayLike, rows: int) -> Floats:
+    y = as_column(np.asarray(as_array(targets), np.float64), rows, "targets")
+    refuse_rows(~np.isfinite(y), "a target is NaN or inf")
+    return y

@@ -6,6 +6,7 @@ metrics follow from one matrix product.
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError, warn
 from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked, effective_count
-from calibrant.metrics.continuous import Continuous, as_targets
-from calibrant.metrics.distributions import Categorical, as_groups
-from calibrant.metrics.regression import coverage, crps, is_covered, rmse, width, widths
+from calibrant.metrics.continuous import Continuous
+from calibrant.metrics.distributions import Categorical, as_groups, as_targets
+from calibrant.metrics.regression import (
+    coverage,
+    crps,
+    interval_score,
+    interval_scores,
+    is_covered,
+    pinball,
+    pinball_losses,
+    rmse,
+    width,
+    widths,
+)
 from calibrant.metrics.reliability import BINS, by_width
 from calibrant.metrics.scores import (
     accuracy,
@@ -46,6 +58,8 @@ ROW_TERMS: dict[Metric, Callable[..., Any]] = {
     crps: lambda prediction, targets: prediction.crps(targets),
     coverage: is_covered,
     width: widths,
+    interval_score: interval_scores,
+    pinball: pinball_losses,
 }
 
 
@@ -77,7 +91,11 @@ def bootstrap(
     The interval is for what the metric shows on average on test sets of this size. For the ECE
     that is above the true error, so compare it with `ece_floor` and not with zero. The MCE is too
     erratic for the interval to hold its level.
+
+    `level` is that of this interval. A metric's own is given as `partial(coverage, level=0.5)`.
     """
+    if isinstance(metric, partial):
+        settings, metric = metric.keywords | settings, metric.func
     if not 0 < level < 1 or resamples < 1:
         raise InputError("give a `level` between 0 and 1, and at least one resample.")
     compared = [each for each in (prediction, against) if each is not None]

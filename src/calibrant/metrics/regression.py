@@ -1,12 +1,14 @@
 """Metrics of regression, in the target's units or as fractions."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.metrics.arguments import Weights, as_weights, mean
-from calibrant.metrics.continuous import Continuous, as_targets
+from calibrant.metrics.continuous import Continuous
+from calibrant.metrics.distributions import as_targets
 from calibrant.numerics import Floats
 from calibrant.registry import register
 
@@ -51,6 +53,30 @@ def width(
     return mean(widths(prediction, targets, level), sample_weight)
 
 
+@register("metric", "interval_score", family="regression", title="95% interval score")
+def interval_score(
+    prediction: Continuous,
+    targets: ArrayLike,
+    *,
+    level: float = 0.95,
+    sample_weight: Weights = None,
+) -> float:
+    """That width, plus 2 / (1 − level) times the distance of a target that lies outside."""
+    return mean(interval_scores(prediction, targets, level), sample_weight)
+
+
+@register("metric", "pinball", family="regression", title="Pinball")
+def pinball(
+    prediction: Continuous,
+    targets: ArrayLike,
+    *,
+    levels: Sequence[float] = (0.05, 0.5, 0.95),
+    sample_weight: Weights = None,
+) -> float:
+    """The mean over levels τ of (τ − [y < q])(y − q), where q is the quantile at τ."""
+    return mean(pinball_losses(prediction, targets, levels), sample_weight)
+
+
 @register("metric", "quantile_error", family="regression", title="Quantile error", percent=True)
 def quantile_error(
     prediction: Continuous, targets: ArrayLike, *, sample_weight: Weights = None
@@ -77,6 +103,18 @@ def is_covered(prediction: Continuous, targets: ArrayLike, level: float = 0.95) 
 def widths(prediction: Continuous, targets: ArrayLike, level: float = 0.95) -> Floats:
     low, high = _interval(prediction, level)
     return high - low
+
+
+def interval_scores(prediction: Continuous, targets: ArrayLike, level: float = 0.95) -> Floats:
+    (low, high), y = _interval(prediction, level), as_targets(targets, len(prediction))
+    return high - low + 2 / (1 - level) * np.abs(y - y.clip(low, high))
+
+
+def pinball_losses(
+    prediction: Continuous, targets: ArrayLike, levels: Sequence[float] = (0.05, 0.5, 0.95)
+) -> Floats:
+    excess = as_targets(targets, len(prediction))[:, None] - prediction.quantiles(levels)
+    return ((np.asarray(levels) - (excess < 0)) * excess).mean(axis=1)
 
 
 def _interval(prediction: Continuous, level: float) -> Floats:

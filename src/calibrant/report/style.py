@@ -43,6 +43,8 @@ COLOURS = {
     "gpcal": "#000000",
     "ensemble": "#661100",
     "mc_dropout": "#6699cc",
+    "variance": "#0072b2",
+    "conformal": "#d55e00",
     "baseline": GREY,
     "mixup": "#e69f00",
     "arc": "#56b4e9",
@@ -62,6 +64,10 @@ COLOURS = {
     "tgp": "#0072b2",
     "petgp": "#009e73",
     "batgp": "#d55e00",
+    "constant": "#bbbbbb",
+    "boosting": "#999933",
+    "mdn": "#56b4e9",
+    "auto": "#000000",
 }
 SPARE_COLOURS = ("#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "osD^vPX*"

@@ -20,7 +20,8 @@ VERSIONS = {
     "comparison": 1,
     "probabilities": 1,
     "quantiles": 1,
-    "gp": 1,
+    "recalibrator": 1,
+    "gp": 2,  # 1 had no copula of the inputs
     "network": 1,
     "checkpoint": 1,
     "curves": 1,

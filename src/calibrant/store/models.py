@@ -1,4 +1,4 @@
-"""Saving and loading fitted calibrators and Gaussian processes."""
+"""Saving and loading fitted calibrators, recalibrators and models of tables."""
 
 import re
 from collections.abc import Callable
@@ -12,8 +12,10 @@ import numpy as np
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.encoding import Encoding
+from calibrant.data.forecasts import ForecastForm
 from calibrant.data.logits.rows import Outputs
 from calibrant.errors import InputError, NumericalFailure, within
+from calibrant.recalibrators import RECALIBRATORS, Recalibrator
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import write_atomically
 
@@ -33,9 +35,18 @@ class SavedGP:
     encoding: Encoding | None  # of the table that it was fitted to, if it was
 
 
+@dataclass(frozen=True)
+class SavedRecalibrator:
+    recalibrator: Recalibrator
+    layout: ForecastForm | None  # of the file that it was fitted to, if it was
+
+
 def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted calibrator or GP to one file, for `load` and for `calibrant apply`."""
-    content = serialised(model) if isinstance(model, Calibrator) else serialised_gp(model)
+    if isinstance(model, Recalibrator):
+        content = serialised_recalibrator(model)
+    else:
+        content = serialised(model) if isinstance(model, Calibrator) else serialised_gp(model)
     write_atomically(Path(path), content)
 
 
@@ -46,6 +57,8 @@ def load(path: str | PathLike[str], *, kernel: Any = None) -> Any:
     The file holds its fitted parameters, but no code.
     """
     saved = read_model(Path(path), registry.load, kernel)
+    if isinstance(saved, SavedRecalibrator):
+        return saved.recalibrator
     return saved.estimator if isinstance(saved, SavedGP) else saved.calibrator
 
 
@@ -63,6 +76,11 @@ def serialised(calibrator: Calibrator, fitted_to: Outputs | None = None) -> byte
     model["kind"] = fitted_to.kind if fitted_to else getattr(calibrator, "kind_", None)
     model["classes"] = fitted_to.classes if fitted_to else list(map(str, classes))
     return checksummed_bytes("calibrator", model)
+
+
+def serialised_recalibrator(fit: Recalibrator, layout: ForecastForm | None = None) -> bytes:
+    model = {"method": fit.name, "state": fit.state(), "layout": layout and list(layout)}
+    return checksummed_bytes("recalibrator", model)
 
 
 def savable_name(estimator: Any) -> str:
@@ -103,8 +121,13 @@ def serialised_gp(estimator: Any, encoding: Encoding | None = None) -> bytes:
     return checksummed_bytes("gp", model)
 
 
-def read_model(path: Path, class_of: ClassOf, kernel: Any = None) -> SavedCalibrator | SavedGP:
-    kind, model = read_checksummed(path, "calibrator", "gp")
+def read_model(
+    path: Path, class_of: ClassOf, kernel: Any = None
+) -> SavedCalibrator | SavedGP | SavedRecalibrator:
+    kind, model = read_checksummed(path, "calibrator", "gp", "recalibrator")
+    if kind == "recalibrator":
+        vars(recalibrator := RECALIBRATORS[model["method"]]()).update(model["state"])
+        return SavedRecalibrator(recalibrator, model["layout"] and ForecastForm(*model["layout"]))
     with within(path):
         settings = model["settings"] | _kernel_setting(model.get("kernel_class"), kernel)
         make = class_of(kind, model["method"])

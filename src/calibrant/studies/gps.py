@@ -6,7 +6,7 @@ from itertools import product
 from calibrant.config.choices import choose, method_labels
 from calibrant.config.gp_models import require_suitable, shared_fit
 from calibrant.config.gp_settings import require_fittable
-from calibrant.config.published import with_published
+from calibrant.config.published import for_any_table, with_published
 from calibrant.config.schema import GPs, OwnTables
 from calibrant.errors import within
 from calibrant.registry.catalogue import Catalogue
@@ -26,6 +26,8 @@ def fits(
         name, given = split_name(named)
         if isinstance(block, GPs) and block.published:
             given = with_published(data.label, name, given, recipe)
+        elif isinstance(block, OwnTables) and task != "classification":
+            given = for_any_table(name, given)
         model = choose(catalogue, "gp", given | {"name": name}, recipe=recipe, inducing=inducing)
         require_suitable(model.entry, data.label, task)
         with within(name):

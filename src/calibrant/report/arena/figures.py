@@ -1,6 +1,7 @@
 """The leaderboard's figures, each with its caption."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,8 @@ def by_time(evidence: Evidence) -> tuple[Figure, str]:
     )
 
 
-def _canvas(width: float, height: float, **labels: str) -> Axes:
-    return Figure((width, height), layout="constrained").add_subplot(**labels)
+def _canvas(width: float, height: float, **settings: Any) -> Axes:
+    return Figure((width, height), layout="constrained").add_subplot(**settings)
 
 
 def _figure(axes: Axes) -> Figure:

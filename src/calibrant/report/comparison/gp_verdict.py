@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.experiments.constant import CONSTANT
-from calibrant.experiments.gp_trials import GPEvaluation, GPTrial
+from calibrant.experiments.gp_trials import CONSTANT, GPEvaluation, GPTrial
 from calibrant.report.views import View
 from calibrant.report.winners import Winner, winners
 

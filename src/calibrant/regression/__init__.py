@@ -1,0 +1,11 @@
+"""Models of a table beyond the thesis's GPs: their rivals, and `auto`, which mixes them all."""
+
+from calibrant.regression.auto import AutoClassifier, AutoRegressor
+from calibrant.regression.boosting import BoostingRegressor
+from calibrant.regression.constant import ConstantClassifier, ConstantRegressor
+from calibrant.regression.mdn import MDNRegressor
+
+__all__ = [
+    "AutoClassifier", "AutoRegressor", "BoostingRegressor", "ConstantClassifier",
+    "ConstantRegressor", "MDNRegressor",
+]  # fmt: skip

@@ -1,0 +1,90 @@
+"""`score`, `compare`, `fit` and `apply` on a regression's predictions."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+from tests.helpers import check_in_browser
+
+RANDOM = np.random.default_rng(0)
+MEAN, STD = RANDOM.normal(size=1500), RANDOM.uniform(0.5, 2, 1500)
+Y = MEAN + 2 * STD * RANDOM.normal(size=1500)  # twice as wide as is claimed
+LOW, HIGH = norm.interval(0.95, MEAN, STD)
+FORMS = {
+    "Gaussians": {"mean": MEAN, "std": STD},
+    "quantiles": {"quantile_0.975": HIGH, "quantile_0.025": LOW, "quantile_0.5": MEAN},
+    "intervals": {"Lower": LOW, "Upper": HIGH},
+    "samples": {f"sample_{s}": norm.ppf((s + 1) / 40, MEAN, STD) for s in range(39)},
+}
+
+
+def written(form, name="a.csv", rows=slice(None), **others):
+    pd.DataFrame({"id": range(1500), "target": Y} | FORMS[form] | others)[rows].to_csv(
+        name, index=False
+    )
+    return name
+
+
+def scores(printed, method="uncalibrated"):
+    return {r["metric"]: r["value"] for r in json.loads(printed.out) if r["method"] == method}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_one_prediction_has_the_same_interval(run, form):
+    found = scores(run("score", written(form), "--json"))
+    outside = np.maximum(LOW - Y, 0) + np.maximum(Y - HIGH, 0)
+    assert found["coverage"] == pytest.approx(np.mean(outside == 0))
+    assert found["interval_score"] == pytest.approx(np.mean(HIGH - LOW + 40 * outside))
+    assert ("nll" in found) == (form == "Gaussians")
+
+
+@pytest.mark.parametrize("method", ["variance", "isotonic", "conformal"])
+@pytest.mark.parametrize("form", FORMS)
+def test_what_apply_writes_is_calibrated_and_can_be_scored(run, form, method):
+    run("fit", written(form, rows=slice(700)), "--method", method, "--out", "model")
+    run("apply", "model", written(form, "new.csv", slice(700, None)), "--out", "out.csv")
+    assert list(pd.read_csv("out.csv")["id"]) == list(range(700, 1500))
+    assert scores(run("score", "out.csv", "--json"))["coverage"] == pytest.approx(0.95, abs=0.03)
+
+
+def test_compare_recommends_a_change_only_where_it_is_needed(run):
+    assert "* Recommended: uncalibrated" not in run("compare", written("Gaussians")).out
+    assert "conformal" in check_in_browser(Path("results/compare-a/report.html").absolute())
+    run("apply", "results/compare-a/calibrator.safetensors", "a.csv", "--out", "b.parquet")
+    assert (
+        "* Recommended: uncalibrated"
+        in run("compare", written("Gaussians", "c.csv", std=2 * STD)).out
+    )
+
+
+def test_splits_levels_and_arrays_are_read(run):
+    split = np.repeat(["val", "test"], 750)
+    np.savez("a.npz", y=Y, samples=np.column_stack([*FORMS["samples"].values()]), split=split)
+    found = scores(run("score", "a.npz", "--target", "y", "--level", 0.5, "--json"))
+    assert found["coverage"] == pytest.approx(np.mean((abs(Y - MEAN) < norm.ppf(0.75) * STD)[750:]))
+    run("fit", written("intervals"), "--level", 0.8, "--out", "model")
+    run("apply", "model", "a.csv", "--out", "out.csv")
+    assert pd.read_csv("out.csv").eval("lower <= target <= upper").mean() == pytest.approx(
+        0.8, abs=0.01
+    )
+    refusal = run("apply", "model", written("Gaussians"), "--out", "out.csv", status=2).err
+    assert "these are Gaussians, but the calibration rows had intervals" in refusal
+
+
+@pytest.mark.parametrize(
+    ("form", "others", "options", "message"),
+    [
+        ("Gaussians", {"std": STD * (MEAN < 0)}, [], "line 2, column 'std' is not positive"),
+        ("Gaussians", {"mean": np.inf}, [], "line 2, column 'mean' is not finite"),
+        ("quantiles", {"quantile_95": HIGH}, [], "'quantile_95' names no level"),
+        ("intervals", {}, ["--level", 90], "give a share between 0 and 1"),
+        ("intervals", {}, ["--target", "price"], "no column 'price'"),
+        ("intervals", {}, ["--costs", "a.csv"], "--costs is for a classifier"),
+    ],
+)
+def test_a_fault_is_named(run, form, others, options, message):
+    assert message in run("score", written(form, **others), *options, status=2).err

@@ -3,7 +3,9 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -50,6 +52,24 @@ def overconfident(rows, seed=0, bias=0.0, classes=4):
     true = 2 * random.normal(size=(rows, classes))
     labels = (true + random.gumbel(size=true.shape)).argmax(1)
     return 3 * (true + bias * (np.arange(classes) == 0)), labels
+
+
+@cache
+def digit_logits(classes=10):
+    """A small network's logits and labels, for 1 197 real digits that it was not trained on."""
+    from sklearn.datasets import load_digits
+    from sklearn.neural_network import MLPClassifier
+
+    X, y = load_digits(return_X_y=True)
+    X, y = X[:, 16:48] / 16, y % classes  # half of each image, so that it makes mistakes
+    order = np.random.default_rng(0).permutation(len(y))
+    own, others = order[:600], order[600:]
+    network = MLPClassifier(32, solver="lbfgs", alpha=0.1, max_iter=60, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        network.fit(X[own], y[own])
+    (W1, W2), (b1, b2) = network.coefs_, network.intercepts_
+    z = np.maximum(X[others] @ W1 + b1, 0) @ W2 + b2
+    return np.c_[np.zeros(len(z)), z] if classes == 2 else z, y[others]
 
 
 class EveryStep(Nowhere):

@@ -6,18 +6,26 @@ from typing import TYPE_CHECKING, Any
 from calibrant.registry import register
 
 if TYPE_CHECKING:
+    from calibrant.deploy.classifier import CalibratedClassifier
+    from calibrant.deploy.torch_form import to_torch
     from calibrant.experiments.compare import compare
     from calibrant.regression import AutoRegressor
-    from calibrant.store.models import load, save
+    from calibrant.store.models import load, load_decider, save
 
-__all__ = ["AutoRegressor", "compare", "load", "register", "save"]
+__all__ = [
+    "AutoRegressor", "CalibratedClassifier", "compare", "load", "load_decider", "register", "save",
+    "to_torch",
+]  # fmt: skip
 __version__ = "0.1.0"
 # These need NumPy and SciPy, for which `calibrant --help` should not wait.
 _HOMES = {
     "AutoRegressor": "regression",
+    "CalibratedClassifier": "deploy.classifier",
     "compare": "experiments.compare",
     "load": "store.models",
+    "load_decider": "store.models",
     "save": "store.models",
+    "to_torch": "deploy.torch_form",
 }
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from calibrant.data.logits.read import read_costs, read_outputs
+from calibrant.data.costs import read_costs
+from calibrant.data.logits.read import read_outputs
 from calibrant.data.logits.rows import Columns
 from calibrant.errors import InputError
 from tests.files import frame, npz, split_arrays
@@ -172,7 +173,9 @@ def test_a_truncated_archive_is_refused(tmp_path, suffix, share):
 )
 def test_costs_are_bare_numbers_or_have_the_classes_names(tmp_path, text):
     (tmp_path / "costs").write_text(text)
-    np.testing.assert_array_equal(read_costs(tmp_path / "costs", ("cat", "dog")), [[0, 5], [1, 0]])
+    np.testing.assert_array_equal(
+        read_costs(tmp_path / "costs", ("cat", "dog")).losses, [[0, 5], [1, 0]]
+    )
 
 
 def test_a_first_line_of_costs_that_could_be_a_header_is_refused(tmp_path):
@@ -183,7 +186,7 @@ def test_a_first_line_of_costs_that_could_be_a_header_is_refused(tmp_path):
 
 def test_bare_costs_may_repeat_a_number(tmp_path):
     (tmp_path / "costs").write_text("0,1,1\n1,0,1\n")
-    assert read_costs(tmp_path / "costs", ("a", "b", "c")).tolist() == [[0, 1, 1], [1, 0, 1]]
+    assert read_costs(tmp_path / "costs", ("a", "b", "c")).losses.tolist() == [[0, 1, 1], [1, 0, 1]]
 
 
 def test_the_score_of_the_first_class_is_not_taken_for_the_seconds(tmp_path):

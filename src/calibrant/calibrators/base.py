@@ -3,14 +3,14 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.calibrators.scores import as_logits, as_scores, kind_of
-from calibrant.errors import InputError, NumericalFailure
+from calibrant.errors import InputError, NumericalFailure, unknown
 from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import (
     Categorical,
@@ -75,6 +75,16 @@ class Calibrator(ABC):
     def restore(self, state: dict[str, Any]) -> None:
         """The reverse of `state`."""
         vars(self).update(state)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings. With `set_params`, it lets scikit-learn clone and tune a calibrator."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
+
+    def set_params(self, **settings: Any) -> Self:
+        for name in settings.keys() - self.get_params().keys():
+            raise unknown("setting", name, self.get_params())
+        vars(self).update(settings)
+        return self
 
     def fit(
         self,

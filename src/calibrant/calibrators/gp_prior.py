@@ -184,12 +184,12 @@ def _curve(u: Floats) -> Floats:
     """(rank, N, K): the features of log-odds u (N, K), linear between the grid's points."""
     last = len(LOG_ODDS_GRID) - 1
     position = np.interp(u, LOG_ODDS_GRID[[0, last]], [0, last])
-    left, basis = np.minimum(position.astype(int), last - 1), _curve_basis()
+    left, basis = np.minimum(position.astype(int), last - 1), curve_basis()
     return basis.take(left, axis=1) + (position - left) * np.diff(basis).take(left, axis=1)
 
 
 @cache
-def _curve_basis() -> Floats:
+def curve_basis() -> Floats:
     """(rank, grid): the leading eigenfunctions of a Matérn process, smoothest first."""
     gaps = np.abs(LOG_ODDS_GRID[:, None] - LOG_ODDS_GRID)
     values, vectors = leading(matern(gaps / LOG_ODDS_LENGTH), CURVE_RANK)

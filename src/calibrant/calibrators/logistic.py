@@ -124,7 +124,7 @@ class Spline(Logistic):
     """
 
     def features(self, x: Floats) -> Floats:
-        return np.c_[np.ones_like(x), x, _bends()(np.arcsinh(x))]
+        return np.c_[np.ones_like(x), x, bends()(np.arcsinh(x))]
 
     def weights(self, x: Floats, is_class: Labels, counts: Floats) -> Floats:
         phi = self.features(x)
@@ -134,7 +134,7 @@ class Spline(Logistic):
 
 
 @cache
-def _bends() -> BSpline:
+def bends() -> BSpline:
     """A spline for each second difference of the coefficients, in which it alone is 1."""
     step = 2 * np.arcsinh(WIDEST) / INTERVALS
     knots = step * np.arange(-3, INTERVALS + 4) - np.arcsinh(WIDEST)

@@ -35,7 +35,7 @@ def fit(
     from calibrant.data.logits.partition import independent, warn_of_thin_data
     from calibrant.data.logits.read import read_calibration_rows
     from calibrant.data.logits.rows import Columns
-    from calibrant.experiments.fit_calibrator import fit_calibrator
+    from calibrant.experiments.fit_calibrator import decider_for, fit_calibrator
     from calibrant.experiments.methods import assigned, catalogue_for, factories
     from calibrant.store.models import serialised
 
@@ -58,7 +58,7 @@ def fit(
     val = independent(val)
     warn_of_thin_data(val)
     calibrator = fit_calibrator(make, val, own, val.masks)
-    write_atomically(out, serialised(calibrator, val))
+    write_atomically(out, serialised(decider_for(calibrator, val, own), val))
     logger.info("Fitted %s (%s) with %d calibration rows: %s", method, recipe, len(val), out)
 
 
@@ -78,25 +78,44 @@ def apply(
         str | None, Option(metavar="LEVELS", help="A regression's, such as 0.05,0.5,0.95.")
     ] = None,
     drop_missing: options.DropMissing = False,
+    costs: options.Costs = None,
+    coverage: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Add a set of classes that holds the true one this often."),
+    ] = None,
+    per_class: Annotated[
+        bool, Option("--per-class", help="Make --coverage hold within each class.")
+    ] = False,
+    prior: Annotated[
+        str | None,
+        Option(metavar="SHARES|estimate", help="The classes' shares in FILE, such as 0.92,0.08."),
+    ] = None,
 ) -> None:
     """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
     from calibrant.data.logits.rows import Columns
     from calibrant.deploy.apply import calibrated_file, predicted_file, recalibrated_file
+    from calibrant.deploy.asked import Asked
     from calibrant.experiments.methods import saved_class
     from calibrant.store.models import SavedCalibrator, SavedGP, read_model
 
     show_progress()
-    require_writable(out, [model, file])
-    levels = _levels(quantiles)
+    require_writable(out, [model, file, costs])
+    levels, asked = _levels(quantiles), Asked(costs, coverage, per_class, prior)
+    if per_class and coverage is None:
+        raise InputError("--per-class is about sets. Give --coverage too, such as 0.9.")
     saved = read_model(model, saved_class)
     if isinstance(saved, SavedCalibrator):
         if levels or drop_missing:
             raise InputError(f"{model} is a calibrator. Remove --quantiles and --drop-missing.")
         columns = Columns(logits=logits, probs=probs, binary=binary, classes=len(saved.classes))
-        rows, content = calibrated_file(saved, str(model), file, out, columns)
+        rows, content = calibrated_file(saved, str(model), file, out, columns, asked)
     elif logits or probs or binary:
         raise InputError(
             f"{model} is no calibrator of logits. Remove --logits, --probs and --binary."
+        )
+    elif asked != Asked():
+        raise InputError(
+            f"{model} is no calibrator of logits. Remove --costs, --coverage and --prior."
         )
     elif isinstance(saved, SavedGP):
         rows, content = predicted_file(saved, file, out, levels, drop_missing)

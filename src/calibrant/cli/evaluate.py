@@ -34,11 +34,13 @@ def score(
     ] = None,
     weight: options.Weight = None,
     level: options.Level = None,
+    by: options.By = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
+    from calibrant.data.costs import read_costs
     from calibrant.data.labels import SPLIT_OF
     from calibrant.data.logits.partition import independent
-    from calibrant.data.logits.read import read_costs, read_outputs
+    from calibrant.data.logits.read import read_outputs
     from calibrant.data.logits.rows import SPLITS, Columns
     from calibrant.experiments.comparison import Comparison
     from calibrant.experiments.trials import UNTOUCHED, Trial
@@ -50,18 +52,18 @@ def score(
     show_progress()
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
-    columns = Columns(label, logits, probs, split_column, group, weight, binary)
+    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by)
     rows = options.unless_a_regression(file, level, lambda: read_outputs(file, columns))
     if rows is None:
         from calibrant.cli import forecasts
 
-        forecasts.refuse(costs=costs)
+        forecasts.refuse(by=by, costs=costs)
         return forecasts.score(file, columns, level, SPLIT_OF[split or "test"], seed, out, as_json)
     with within(file):
         rows = rows.of(SPLIT_OF[split or "test"]) if split or rows.split_names else rows
         rows = independent(rows)
     trial = Trial(UNTOUCHED, None, prediction=Categorical.from_logits(rows.logits))
-    losses = read_costs(costs, rows.classes) if costs else None
+    losses = read_costs(costs, rows.classes).losses if costs else None
     folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
     evaluation = Comparison(file.name, rows, [trial], Catalogue(), losses, seed)
     return _deliver(evaluation, None if as_json else describe_scores(evaluation), folder)
@@ -94,9 +96,11 @@ def compare(
     group: options.Group = None,
     weight: options.Weight = None,
     level: options.Level = None,
+    by: options.By = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
-    from calibrant.data.logits.read import read_costs, read_partition
+    from calibrant.data.costs import read_costs
+    from calibrant.data.logits.read import read_partition
     from calibrant.data.logits.rows import Columns
     from calibrant.experiments.compare import compare_rows
     from calibrant.experiments.methods import assigned, chosen_methods, factories
@@ -107,7 +111,7 @@ def compare(
     source = file or test
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
-    columns = Columns(label, logits, probs, split_column, group, weight, binary)
+    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by)
     rows = options.unless_a_regression(
         source, level, lambda: read_partition(source, val, train, columns, seed)
     )
@@ -123,11 +127,11 @@ def compare(
     if rows is None:
         from calibrant.cli import forecasts
 
-        forecasts.refuse(costs=costs, train=train, set=settings, recipe=recipe != "tuned")
+        forecasts.refuse(by=by, costs=costs, train=train, set=settings, recipe=recipe != "tuned")
         return forecasts.compare(source, val, columns, level, asked, folds, seed, folder, as_json)
     catalogue, names = chosen_methods(asked, recipe)
     makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
-    losses = read_costs(costs, rows.val.classes) if costs else None
+    losses = read_costs(costs, rows.val.classes).losses if costs else None
     found = compare_rows(source.name, rows, makers, catalogue, folds, losses, seed)
     text = None if as_json else describe_comparison(found)
     return _deliver(found, text, folder)
@@ -137,7 +141,7 @@ def _deliver(evaluation: "Comparison", text: str | None, folder: "ResultsFolder 
     for message in evaluation.warnings:
         warnings.warn(message, stacklevel=1)
     if text is None:
-        options.print_records(evaluation.records())
+        options.print_records(evaluation.records() + evaluation.subgroup_records())
     else:
         print(text, flush=True)
     if folder:

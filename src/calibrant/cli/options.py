@@ -77,6 +77,9 @@ Weight = Annotated[
     str | None,
     Option(metavar="COLUMN|none", help="How much each row counts, if not `sample_weight`."),
 ]
+By = Annotated[
+    str | None, Option(metavar="COLUMN", help="Also score each subgroup that this column names.")
+]
 DropMissing = Annotated[
     bool, Option("--drop-missing", help="Leave out a table's rows that lack any value.")
 ]

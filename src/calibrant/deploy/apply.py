@@ -12,8 +12,9 @@ from calibrant.data.features import Feature
 from calibrant.data.forecasts import read_forecasts
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.logits.read import read_outputs
-from calibrant.data.logits.rows import Columns
+from calibrant.data.logits.rows import Columns, numbered
 from calibrant.data.user_tables import read_rows
+from calibrant.deploy.asked import Asked
 from calibrant.errors import InputError, within
 from calibrant.metrics import GaussianMixture
 from calibrant.missing import require_no_gaps
@@ -27,7 +28,7 @@ CHUNK = 500  # rows: a row's mixture can have 10 000 components
 
 
 def calibrated_file(
-    saved: SavedCalibrator, name: str, path: Path, out: Path, columns: Columns
+    saved: SavedCalibrator, name: str, path: Path, out: Path, columns: Columns, asked: Asked
 ) -> tuple[int, bytes]:
     require_suffix(out, ".npz")
     rows = read_outputs(path, columns, labelled=False)
@@ -42,7 +43,10 @@ def calibrated_file(
                 f"{path} holds probabilities, but {name} needs logits, as it was fitted to. Give "
                 "those, or fit it to probabilities."
             )
-    return len(rows), calibrated_bytes(out, rows, probs)
+    # A file whose columns are only numbered has the classes that the model names.
+    classes = saved.classes if rows.classes == numbered(len(rows.classes)) else rows.classes
+    probs, decided = asked.answered(saved, name, rows.logits, probs, classes)
+    return len(rows), calibrated_bytes(out, rows, probs, decided)
 
 
 def recalibrated_file(

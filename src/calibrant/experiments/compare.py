@@ -115,6 +115,5 @@ def compare_rows(
         trials.append(try_method(method, make, rows.val, rows.train, rows.test.logits, folds))
         logger.info("%d of %d: %s took %.1f s", number, len(makers), method, trials[-1].seconds)
     chosen = recommend(trials, rows.val)
-    return Comparison(
-        name, rows.test, trials, catalogue, costs, seed, rows.val, chosen, rows.note, cautions
-    )
+    fitted = rows.val, chosen, rows.note, cautions, rows.train
+    return Comparison(name, rows.test, trials, catalogue, costs, seed, *fitted)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ import numpy as np
 from calibrant import metrics
 from calibrant.data.logits.rows import Outputs
 from calibrant.experiments.evaluate import COST, evaluate, resample
+from calibrant.experiments.fit_calibrator import decider_for
 from calibrant.experiments.trials import BASELINE, UNTOUCHED, Recommendation, Trial
 from calibrant.metrics import Categorical, Estimate, intervals
 from calibrant.metrics.arguments import as_weights
@@ -22,9 +23,11 @@ from calibrant.registry.catalogue import Catalogue, Entry
 
 if TYPE_CHECKING:
     from calibrant.calibrators.base import Calibrator
+    from calibrant.decisions import Decider
 
 FIRST = ("accuracy", "ece", "mce", "nll", "brier", COST)
 WITH_INTERVALS = ("accuracy", "ece", "nll", "brier", COST)
+OF_SUBGROUPS = ("accuracy", "ece", "ece_floor", "nll", "brier", COST)
 ROUNDING = 1e-9  # a difference below this is none
 
 
@@ -46,6 +49,8 @@ class Comparison:
     recommendation: Recommendation | None = None
     split_note: str = ""  # says so, if the split is ours
     cautions: Sequence[str] = ()  # on the data
+    train: Outputs | None = None
+    subgroup: str | None = None  # that of all its test rows, if it is part of another comparison
 
     @property
     def notes(self) -> list[str]:
@@ -59,6 +64,30 @@ class Comparison:
     def calibrator(self) -> "Calibrator | None":
         """The recommended one."""
         return next((t.calibrator for t in self.trials if t.method == self.recommended), None)
+
+    @cached_property
+    def decider(self) -> "Decider | None":
+        fit, val = self.calibrator, self.val
+        return decider_for(fit, val, self.train) if fit and val else None
+
+    @property
+    def before_and_after(self) -> list[str]:
+        """The outputs as they are, and then the recommended method or else `ts`."""
+        methods = dict.fromkeys([UNTOUCHED, self.recommended or BASELINE])
+        return [method for method in methods if method in self.predictions]
+
+    @cached_property
+    def subgroups(self) -> list["Comparison"]:
+        """The same fits, on the test rows of each subgroup."""
+        found = []
+        for name in [] if self.test.subgroups is None else np.unique(self.test.subgroups).tolist():
+            rows = np.flatnonzero(self.test.subgroups == name)
+            trials = [
+                replace(t, prediction=t.prediction and t.prediction.take(rows)) for t in self.trials
+            ]
+            test = replace(self.test.take(rows), subgroups=None)
+            found.append(replace(self, test=test, trials=trials, subgroup=name))
+        return found
 
     @property
     def gain(self) -> Estimate | None:
@@ -74,6 +103,8 @@ class Comparison:
         if self.costs is not None:
             symbol = self.catalogue.sources.symbol(f"{metrics.__name__}.{COST}")
             entries[COST] = Entry(symbol, "metric", COST, title="Expected cost")
+        if self.subgroup:
+            return {name: entries[name] for name in OF_SUBGROUPS if name in entries}
         return {name: entries[name] for name in FIRST if name in entries} | entries
 
     @cached_property
@@ -136,6 +167,13 @@ class Comparison:
                     | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
                 )
         return records
+
+    def subgroup_records(self) -> list[dict[str, Any]]:
+        return [
+            {"subgroup": part.subgroup, "rows": len(part.test)} | record
+            for part in self.subgroups
+            for record in part.records()
+        ]
 
     @cached_property
     def _resampled(self) -> dict[tuple[str, str], Floats]:

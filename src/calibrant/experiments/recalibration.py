@@ -9,12 +9,12 @@ import numpy as np
 
 from calibrant import metrics
 from calibrant.data.forecasts import Forecasts
-from calibrant.data.splits import folds
 from calibrant.errors import InputError, unknown
 from calibrant.metrics import Estimate, GaussianMixture, Samples, bootstrap
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.regression import pinball_losses
 from calibrant.numerics import Floats
+from calibrant.numerics.folds import folds
 from calibrant.recalibrators import RECALIBRATORS, Recalibrator
 
 UNTOUCHED = Recalibrator.name

@@ -10,13 +10,13 @@ import numpy as np
 
 from calibrant.data.logits.partition import groups_of
 from calibrant.data.logits.rows import Outputs
-from calibrant.data.splits import folds
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
 from calibrant.metrics import Categorical
 from calibrant.metrics.arguments import as_weights, effective_count
 from calibrant.numerics import Floats
+from calibrant.numerics.folds import folds
 
 if TYPE_CHECKING:  # `score` fits nothing, so should not wait for SciPy
     from calibrant.calibrators.base import Calibrator

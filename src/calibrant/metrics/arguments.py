@@ -91,6 +91,16 @@ def as_weights(sample_weight: Weights, rows: int) -> Floats:
     return w / w.mean()
 
 
+def as_costs(costs: ArrayLike, classes: int) -> Floats:
+    loss = np.asarray(costs, np.float64)
+    if loss.ndim != 2 or loss.shape[1] != classes or not (loss.size and np.isfinite(loss).all()):
+        raise InputError(
+            f"the costs have shape {loss.shape}. Give finite numbers, with one row for each "
+            f"action and one column for each of the {classes} true classes."
+        )
+    return loss
+
+
 def mean(terms: NDArray, sample_weight: Weights) -> float:
     """Of one term for each row (N,). A row of weight 0 is absent, though its term be infinite."""
     w = as_weights(sample_weight, len(terms))

@@ -1,10 +1,8 @@
 """The main metrics, as fractions, nats and target units. Equation numbers are the thesis's."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.errors import InputError
-from calibrant.metrics.arguments import Forecast, Weights, checked, mean
+from calibrant.metrics.arguments import Forecast, Weights, as_costs, checked, mean
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.reliability import BINS, reliability
@@ -73,12 +71,6 @@ def squared_errors(prediction: Categorical, labels: Labels) -> Floats:
 
 def incurred_costs(prediction: Categorical, labels: Labels, *, costs: ArrayLike) -> Floats:
     """(N,): the loss of each row's decision."""
-    classes = prediction.log_probs.shape[1]
-    loss = np.asarray(costs, np.float64)
-    if loss.ndim != 2 or loss.shape[1] != classes or not (loss.size and np.isfinite(loss).all()):
-        raise InputError(
-            f"the costs have shape {loss.shape}. Give finite numbers, with one row for each "
-            f"action and one column for each of the {classes} true classes."
-        )
+    loss = as_costs(costs, prediction.log_probs.shape[1])
     actions = (prediction.probs @ loss.T).argmin(axis=1)
     return loss[actions, labels]

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from calibrant import registry
-from calibrant.data.splits import Indices, folds
+from calibrant.data.splits import Indices
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical, GaussianMixture
 from calibrant.numerics import Floats
+from calibrant.numerics.folds import folds
 from calibrant.registry import register
 from calibrant.regression.base import Classifier, Examples, Regressor, Tabular
 from calibrant.regression.pooling import Pool, shares_of_classifiers

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from calibrant.data.splits import folds
 from calibrant.errors import InputError
 from calibrant.metrics import GaussianMixture
 from calibrant.numerics import Floats
+from calibrant.numerics.folds import folds
 from calibrant.registry import register
 from calibrant.regression.base import Examples, Regressor, learnable_gaps
 from calibrant.regression.trees import Trees

@@ -6,6 +6,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -43,12 +44,16 @@ def table_bytes(path: Path, name: str, table: pa.Table) -> bytes:
             return delimited(table, "\t" if suffix == ".tsv" else ",", keeps_ids=True)
 
 
-def calibrated_bytes(path: Path, outputs: Outputs, probs: Floats) -> bytes:
-    """A file's rows with their (N, K) probabilities, as a table or as npz."""
+def calibrated_bytes(
+    path: Path, outputs: Outputs, probs: Floats, decided: Mapping[str, Any]
+) -> bytes:
+    """A file's rows with their (N, K) probabilities and any decisions, as a table or as npz."""
     if path.suffix.lower() == ".npz":
-        return _npz(outputs, probs)
+        others = beside(outputs.others, decided)
+        columns = {name: others[name].combine_chunks() for name in others.column_names}
+        return _npz(replace(outputs, others=columns), probs)
     calibrated = {f"prob_{name}": p for name, p in zip(outputs.classes, probs.T, strict=True)}
-    return table_bytes(path, "probabilities", beside(outputs.others, calibrated))
+    return table_bytes(path, "probabilities", beside(outputs.others, calibrated | dict(decided)))
 
 
 def beside(others: Mapping[str, Any], new: Mapping[str, Any]) -> pa.Table:

@@ -16,7 +16,7 @@ VERSIONS = {
     "scores": 1,
     "record": 2,  # 1 had no `kept`
     "manifest": 1,
-    "calibrator": 3,  # 2 had a smaller gpcal, and 1 no temperature before binning
+    "calibrator": 3,  # 2 had a smaller gpcal and no sets, and 1 no temperature before binning
     "comparison": 1,
     "probabilities": 1,
     "quantiles": 1,

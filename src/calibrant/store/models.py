@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
-from calibrant.data.encoding import Encoding
-from calibrant.data.forecasts import ForecastForm
-from calibrant.data.logits.rows import Outputs
+from calibrant.decisions import ConformalSets, Decider
 from calibrant.errors import InputError, NumericalFailure, within
 from calibrant.recalibrators import RECALIBRATORS, Recalibrator
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import write_atomically
+
+if TYPE_CHECKING:  # these need PyArrow, which a server of calibrators does without
+    from calibrant.data.encoding import Encoding
+    from calibrant.data.forecasts import ForecastForm
+    from calibrant.data.logits.rows import Outputs
 
 WHOLE = re.compile(r"-?[0-9]{1,9}")
 ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a registered name
@@ -27,26 +30,36 @@ ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a register
 class SavedCalibrator:
     calibrator: Calibrator
     classes: tuple[str, ...]
+    decider: Decider | None
+
+    def require_decider(self) -> Decider:
+        if self.decider is None:
+            raise InputError(
+                "it was saved without what sets and priors need. Fit it again with `calibrant "
+                "fit`, or save a calibrant.decisions.Decider."
+            )
+        return self.decider
 
 
 @dataclass(frozen=True)
 class SavedGP:
     estimator: Any
-    encoding: Encoding | None  # of the table that it was fitted to, if it was
+    encoding: "Encoding | None"  # of the table that it was fitted to, if it was
 
 
 @dataclass(frozen=True)
 class SavedRecalibrator:
     recalibrator: Recalibrator
-    layout: ForecastForm | None  # of the file that it was fitted to, if it was
+    layout: "ForecastForm | None"  # of the file that it was fitted to, if it was
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted calibrator or GP to one file, for `load` and for `calibrant apply`."""
+    """Write a fitted calibrator, `Decider` or GP to one file, for `load` and `calibrant apply`."""
     if isinstance(model, Recalibrator):
         content = serialised_recalibrator(model)
     else:
-        content = serialised(model) if isinstance(model, Calibrator) else serialised_gp(model)
+        is_of_logits = isinstance(model, Calibrator | Decider)
+        content = serialised(model) if is_of_logits else serialised_gp(model)
     write_atomically(Path(path), content)
 
 
@@ -62,23 +75,38 @@ def load(path: str | PathLike[str], *, kernel: Any = None) -> Any:
     return saved.estimator if isinstance(saved, SavedGP) else saved.calibrator
 
 
-def serialised(calibrator: Calibrator, fitted_to: Outputs | None = None) -> bytes:
+def load_decider(path: str | PathLike[str]) -> Decider:
+    """Read what `calibrant fit` or `compare` saved, to make decisions with it."""
+    saved = read_model(Path(path), registry.load)
+    with within(path):
+        if not isinstance(saved, SavedCalibrator):
+            raise InputError("it is no calibrator of a classifier. Open it with calibrant.load.")
+        return saved.require_decider()
+
+
+def serialised(fit: Calibrator | Decider, fitted_to: "Outputs | None" = None) -> bytes:
+    calibrator = fit.calibrator if isinstance(fit, Decider) else fit
+    model = _described(calibrator)
+    classes = getattr(calibrator, "classes_", range(calibrator.n_classes_))
+    model["kind"] = fitted_to.kind if fitted_to else getattr(calibrator, "kind_", None)
+    model["classes"] = fitted_to.classes if fitted_to else list(map(str, classes))
+    if isinstance(fit, Decider):
+        model |= {"shares": fit.shares, "scorer": _described(fit.scorer), "sets": fit.sets}
+    return checksummed_bytes("calibrator", model)
+
+
+def _described(calibrator: Calibrator) -> dict[str, Any]:
     method = registry.name_of("calibrator", type(calibrator))
     if method is None or not hasattr(calibrator, "n_classes_"):
         step = "Register its class" if method is None else "Call fit"
         raise InputError(f"this {type(calibrator).__name__} cannot be saved. {step} first.")
     if getattr(calibrator, "diverged_", False):
         raise NumericalFailure(f"{method} diverged, so it is not saved. Use svs, or more rows")
-    settings = {field.name: getattr(calibrator, field.name) for field in fields(calibrator)}
-    del settings["device"]
-    model: dict[str, Any] = {"method": method, "settings": settings, "state": calibrator.state()}
-    classes = getattr(calibrator, "classes_", range(calibrator.n_classes_))
-    model["kind"] = fitted_to.kind if fitted_to else getattr(calibrator, "kind_", None)
-    model["classes"] = fitted_to.classes if fitted_to else list(map(str, classes))
-    return checksummed_bytes("calibrator", model)
+    settings = {k: v for k, v in calibrator.get_params().items() if k != "device"}
+    return {"method": method, "settings": settings, "state": calibrator.state()}
 
 
-def serialised_recalibrator(fit: Recalibrator, layout: ForecastForm | None = None) -> bytes:
+def serialised_recalibrator(fit: Recalibrator, layout: "ForecastForm | None" = None) -> bytes:
     model = {"method": fit.name, "state": fit.state(), "layout": layout and list(layout)}
     return checksummed_bytes("recalibrator", model)
 
@@ -104,7 +132,7 @@ def can_save(estimator: Any) -> bool:
     return True
 
 
-def serialised_gp(estimator: Any, encoding: Encoding | None = None) -> bytes:
+def serialised_gp(estimator: Any, encoding: "Encoding | None" = None) -> bytes:
     method, encoding = savable_name(estimator), encoding or getattr(estimator, "_encoding", None)
     if not any(name.endswith("_") for name in vars(estimator)):
         raise InputError(f"this {type(estimator).__name__} cannot be saved. Call fit first.")
@@ -125,24 +153,47 @@ def read_model(
     path: Path, class_of: ClassOf, kernel: Any = None
 ) -> SavedCalibrator | SavedGP | SavedRecalibrator:
     kind, model = read_checksummed(path, "calibrator", "gp", "recalibrator")
-    if kind == "recalibrator":
-        vars(recalibrator := RECALIBRATORS[model["method"]]()).update(model["state"])
-        return SavedRecalibrator(recalibrator, model["layout"] and ForecastForm(*model["layout"]))
     with within(path):
-        settings = model["settings"] | _kernel_setting(model.get("kernel_class"), kernel)
-        make = class_of(kind, model["method"])
-        if model.get("is_classifier"):
-            make = type(make().as_classifier())
-        fit = make(**settings)
-        fit.restore(model["state"])
-    if kind == "calibrator":
-        classes = tuple(model["classes"])
+        setting = _kernel_setting(model.get("kernel_class"), kernel)
+        if kind == "calibrator":
+            return _saved_calibrator(model, class_of)
+        return _saved_gp(model, class_of, setting) if kind == "gp" else _saved_recalibrator(model)
+
+
+def _saved_calibrator(model: dict[str, Any], class_of: ClassOf) -> SavedCalibrator:
+    classes = tuple(model["classes"])
+
+    def restored(described: dict[str, Any]) -> Any:
+        fit = class_of("calibrator", described["method"])(**described["settings"])
+        fit.restore(described["state"])
         fit.kind_ = model["kind"] or "logits"
         fit.classes_ = np.array(classes, int if all(map(WHOLE.fullmatch, classes)) else str)
-        return SavedCalibrator(fit, classes)
-    encoding = model["encoding"] and Encoding.from_json(model["encoding"])
-    fit._encoding = encoding
-    return SavedGP(fit, encoding)
+        return fit
+
+    calibrator, decider = restored(model), None
+    if "sets" in model:
+        sets = ConformalSets(*model["sets"])
+        decider = Decider(calibrator, model["shares"], restored(model["scorer"]), sets)
+    return SavedCalibrator(calibrator, classes, decider)
+
+
+def _saved_gp(model: dict[str, Any], class_of: ClassOf, kernel: dict[str, Any]) -> SavedGP:
+    from calibrant.data.encoding import Encoding
+
+    make = class_of("gp", model["method"])
+    if model.get("is_classifier"):
+        make = type(make().as_classifier())
+    fit = make(**model["settings"] | kernel)
+    fit.restore(model["state"])
+    fit._encoding = model["encoding"] and Encoding.from_json(model["encoding"])
+    return SavedGP(fit, fit._encoding)
+
+
+def _saved_recalibrator(model: dict[str, Any]) -> SavedRecalibrator:
+    from calibrant.data.forecasts import ForecastForm
+
+    vars(fit := RECALIBRATORS[model["method"]]()).update(model["state"])
+    return SavedRecalibrator(fit, model["layout"] and ForecastForm(*model["layout"]))
 
 
 def _kernel_setting(needed: str | None, kernel: Any) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from calibrant.data.copies import joined, originals
 from calibrant.data.logits.rows import Outputs
-from calibrant.data.splits import folds
 from calibrant.errors import InputError, warn
+from calibrant.numerics.folds import folds
 
 FEW_ROWS = 50
 

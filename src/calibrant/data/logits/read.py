@@ -4,20 +4,19 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from calibrant.data.formats.arrays import ALONE, Arrays, read_array, read_arrays
 from calibrant.data.formats.read import read_sheet
-from calibrant.data.formats.sheet import Sheet, parse_number, some
+from calibrant.data.formats.sheet import Sheet
 from calibrant.data.formats.unpack import read_bytes
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.from_sheet import outputs_of_sheet
 from calibrant.data.logits.partition import Partition, kept_apart, partition
 from calibrant.data.logits.rows import Columns, Outputs
+from calibrant.data.logits.subgroups import with_subgroups
 from calibrant.data.roles import NONE
 from calibrant.errors import InputError, within
-from calibrant.numerics import Floats
 
 KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
 
@@ -32,10 +31,11 @@ def read_outputs(path: Path, columns: Columns, labelled: bool = True) -> Outputs
             outputs = outputs_of_sheet(found, columns, labelled)
             del found
             pa.default_memory_pool().release_unused()  # or the fits could not have that memory
-            return outputs
-        if ALONE in found:
-            return _outputs_of_lone_array(found, path, columns, labelled)
-        return outputs_of_arrays(found, columns, labelled)
+        elif ALONE in found:
+            outputs = _outputs_of_lone_array(found, path, columns, labelled)
+        else:
+            outputs = outputs_of_arrays(found, columns, labelled)
+        return with_subgroups(outputs, columns.by) if columns.by else outputs
 
 
 def read_calibration_rows(
@@ -53,8 +53,9 @@ def read_partition(
     path: Path, val: Path | None, train: Path | None, columns: Columns, seed: int
 ) -> Partition:
     """`path` holds the test rows, and the calibration rows too unless `val` is given."""
+    untested = replace(columns, by=None)
     if val:
-        held_out, own = read_calibration_rows(val, train, columns)
+        held_out, own = read_calibration_rows(val, train, untested)
         test = _read_split(path, "test", columns, held_out, val)
         if len(test.classes) > len(held_out.classes):
             held_out = held_out.padded(len(test.classes))
@@ -64,38 +65,8 @@ def read_partition(
     with within(path):
         rows = partition(outputs, seed)
     if train:
-        return replace(rows, train=_read_split(train, "train", columns, rows.val, path))
+        return replace(rows, train=_read_split(train, "train", untested, rows.val, path))
     return rows
-
-
-def read_costs(path: Path, classes: tuple[str, ...]) -> Floats:
-    """(actions, K) losses, from a table with a row for each action and a column for each class.
-
-    It is all numbers, or it has a header that names the classes; other columns are then ignored.
-    """
-    with within(path):
-        content = read_bytes(path)
-        sheet = read_sheet(content, has_header=False)
-        first, found = [sheet.text(name)[0] for name in sheet.columns], list(sheet.columns)
-        is_parquet = content.startswith(b"PAR1")  # which always has a header
-        if is_parquet or None in map(parse_number, first):
-            sheet = read_sheet(content)
-            found = [column for name in classes if (column := sheet.find(name))]
-        elif tuple(first) == classes and len(sheet.lines) > len(classes):
-            raise InputError(
-                "its first line could be a header or the costs of an action. Give it a header, "
-                "and a first column of the actions' names."
-            )
-        if len(found) != len(classes):
-            raise InputError(
-                f"it has columns for {len(found)} classes. Give a row for each action, and a "
-                f"column for each true class: {some(classes)}."
-            )
-        costs = sheet.numbers(found)
-        if len(wrong := np.argwhere(~np.isfinite(costs))):
-            row, column = wrong[0]
-            raise InputError(f"{sheet.place(row, found[column])} is not finite. Give a number.")
-        return costs
 
 
 def _arrays_or_sheet(content: bytes) -> Arrays | Sheet:
@@ -119,7 +90,7 @@ def _outputs_of_lone_array(arrays: Arrays, path: Path, columns: Columns, labelle
         label = str(path.with_name(KIND_IN_NAME.sub("labels", path.name)))
         if not (words and Path(label).exists()):
             raise InputError("it is one array, without labels. Name their file with --label.")
-    named = (label, columns.split, columns.group, columns.weight)
+    named = (label, columns.split, columns.group, columns.weight, columns.by)
     files = {name: Path(name).expanduser() for name in named if name and name != NONE}
     arrays = {kinds.pop(): arrays[ALONE]} | {name: read_array(file) for name, file in files.items()}
     columns = replace(columns, label=label, logits=None, probs=None)

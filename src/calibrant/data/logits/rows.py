@@ -18,7 +18,7 @@ from calibrant.numerics import Floats, Labels, first_true
 
 Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
 SPLITS = ("train", "val", "test")
-BY_ROW = ("logits", "labels", "splits", "groups", "weights")
+BY_ROW = ("logits", "labels", "splits", "groups", "weights", "subgroups")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Columns:
     weight: str | None = None
     binary: bool = False  # whether a single score is that of class 1 of two
     classes: int | None = None  # how many are expected, which tells their axis if no labels do
+    by: str | None = None  # that of the subgroups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,7 @@ class Outputs:
     splits: NDArray[np.str_] | None = None  # (N,) of SPLITS
     groups: NDArray | None = None  # (N,): rows of one group stay on one side of any split
     weights: Floats | None = None  # (N,)
+    subgroups: NDArray[np.str_] | None = None  # (N,): those that are scored apart
     is_ragged: bool = False  # whether some rows have fewer classes, and −inf for the rest
     taken: Labels | None = None  # (N,): which of the file's rows these are, if not all of them
     others: dict[str, pa.Array] = field(default_factory=dict)  # all but the scores, as found

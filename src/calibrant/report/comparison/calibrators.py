@@ -1,12 +1,16 @@
 """What `compare` and `score` write: the report, its figures, the scores, and the calibrator."""
 
 import warnings
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from calibrant.errors import InputError
 from calibrant.experiments.comparison import Comparison
+from calibrant.metrics import Categorical
+from calibrant.metrics.arguments import as_weights
 from calibrant.report.comparison import diagrams
 from calibrant.report.comparison.folder import (
     MODEL,
@@ -20,9 +24,11 @@ from calibrant.report.headings import by_table, full_names, heading
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
 from calibrant.runtime.text import printable
+from calibrant.store.exports import delimited
 from calibrant.store.models import serialised
 from calibrant.store.scores import COMPARISON_SCHEMA
 
+COVERAGES = (0.8, 0.9, 0.95, 0.99)
 FIGURES = {
     "differences": (
         diagrams.differences,
@@ -34,6 +40,16 @@ FIGURES = {
         "Above: accuracy against confidence on the test rows. Below the diagonal is overconfident, "
         "and a perfectly calibrated model would fall within the grey band 95% of the time. "
         "Below: the rows in each bin.",
+    ),
+    "subgroups": (
+        diagrams.subgroup_diagrams,
+        "The reliability diagram of each subgroup. A perfectly calibrated model would fall within "
+        "the grey band 95% of the time.",
+    ),
+    "risk": (
+        diagrams.risk_against_coverage,
+        "Risk against coverage: the error rate on the test rows, if the model answers only those "
+        "of which it is surest.",
     ),
     "draws": (
         diagrams.ece_against_draws,
@@ -50,12 +66,15 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
     records = [{"dataset": printable(evaluation.name)} | record for record in evaluation.records()]
     scores = pa.Table.from_pylist(records, COMPARISON_SCHEMA)
     files = score_files("comparison", scores) | _recommended_model(evaluation)
+    if evaluation.subgroups:
+        files["subgroups.csv"] = delimited(pa.Table.from_pylist(evaluation.subgroup_records()), ",")
     files[REPORT] = render(
         "comparison.html.jinja",
         evaluation=evaluation,
         tables=by_table(evaluation.metrics),
         figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
         model=MODEL if MODEL in files else None,
+        sets=_sets(evaluation),
         gain=describe_gain(evaluation),
         methods=full_names(evaluation.catalogue, [trial.method for trial in evaluation.trials]),
         heading=heading,
@@ -70,9 +89,28 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
 
 
 def _recommended_model(evaluation: Comparison) -> dict[str, bytes]:
-    fit = evaluation.calibrator
+    fit = evaluation.decider
     try:
         return {MODEL: serialised(fit, evaluation.val)} if fit else {}
     except InputError as error:  # a plug-in's state may not be storable
         warnings.warn(str(error), stacklevel=1)
         return {}
+
+
+def _sets(evaluation: Comparison) -> list[list[str]]:
+    """How the recommended calibrator's sets do on the test rows, as the rows of a table."""
+    decider, test = evaluation.decider, evaluation.test
+    if decider is None:
+        return []
+    scores = Categorical(decider.scorer.predict_log_proba(test.logits))
+    y, w, rows = test.truth, as_weights(test.weights, len(test)), []
+    for by_class, coverage in product((False, True), COVERAGES):
+        sets = decider.sets.predict(scores, coverage, by_class)
+        is_held, sizes, counts = sets[np.arange(len(y)), y], sets.sum(axis=1), np.bincount(y, w)
+        worst = (np.bincount(y, w * is_held)[counts > 0] / counts[counts > 0]).min()
+        held, size, single, empty = np.array([is_held, sizes, sizes == 1, sizes == 0]) @ w / len(y)
+        asked = f"{coverage:.0%}" + (" in each class" if by_class else "")
+        rows.append(
+            [asked, f"{held:.1%}", f"{worst:.1%}", f"{size:.2f}", f"{single:.1%}", f"{empty:.1%}"]
+        )
+    return rows

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +11,17 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from calibrant.calibrators.base import Rows
 from calibrant.data.logits.rows import Outputs
+from calibrant.decisions.abstaining import risks
 from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.trials import BASELINE
 from calibrant.metrics import Categorical, Estimate
 from calibrant.metrics.reliability import BINS, if_calibrated, reliability
 from calibrant.report.headings import heading
 from calibrant.report.style import GREY, colour
+from calibrant.runtime.text import one_line
 
 COLUMNS = 4
+LEAST_ANSWERED = 0.05  # of the rows. The error rate of fewer is mostly noise.
 FAR = 8  # times the typical reach of an interval: a method further out is off the scale
 
 
@@ -40,6 +44,33 @@ def reliability_diagrams(evaluation: Comparison) -> Figure:
     figure, parts = _grid(len(evaluation.predictions), width=2.8, height=3.6)
     for part, (method, prediction) in zip(parts, evaluation.predictions.items(), strict=False):
         _diagram(part, method, prediction, evaluation.test)
+    return figure
+
+
+def subgroup_diagrams(evaluation: Comparison) -> Figure | None:
+    pairs = list(product(evaluation.subgroups, evaluation.before_and_after))
+    if not pairs:
+        return None
+    figure, parts = _grid(len(pairs), width=2.8, height=3.6, step=len(evaluation.before_and_after))
+    for part, (subgroup, method) in zip(parts, pairs, strict=False):
+        _diagram(part, method, subgroup.predictions[method], subgroup.test)
+        name = one_line(str(subgroup.subgroup))[:24]
+        part.text(0.23, 0.88, name, weight="bold", parse_math=False)
+    return figure
+
+
+def risk_against_coverage(evaluation: Comparison) -> Figure:
+    figure, test = Figure((5.5, 3.4), layout="constrained"), evaluation.test
+    axes = figure.subplots()
+    for method in evaluation.before_and_after:
+        answered, risk = risks(evaluation.predictions[method], test.truth, test.weights)
+        is_shown = answered >= LEAST_ANSWERED
+        axes.plot(
+            100 * answered[is_shown], 100 * risk[is_shown], color=colour(method), label=method
+        )
+    axes.set(xlabel="Rows answered, the most confident first (%)", ylabel="Errors among them (%)")
+    axes.set(xlim=(0, 100), ylim=(0, None))
+    axes.legend()
     return figure
 
 
@@ -106,8 +137,11 @@ def _diagram(part: FigureBase, method: str, prediction: Categorical, test: Outpu
     lower.grid(False)
 
 
-def _grid(count: int, width: float, height: float) -> tuple[Figure, Iterator[FigureBase]]:
+def _grid(
+    count: int, width: float, height: float, step: int = 1
+) -> tuple[Figure, Iterator[FigureBase]]:
+    """Its columns come in multiples of `step`."""
     rows = math.ceil(count / COLUMNS)
-    columns = math.ceil(count / rows)
+    columns = step * math.ceil(count / rows / step)
     figure = Figure((width * columns, height * rows))
     return figure, iter(figure.subfigures(rows, columns, squeeze=False).flat)

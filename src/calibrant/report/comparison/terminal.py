@@ -10,7 +10,7 @@ from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
 from calibrant.report.headings import heading
 from calibrant.report.numerals import numeral
-from calibrant.runtime.text import aligned
+from calibrant.runtime.text import aligned, one_line
 
 WIDTH = 100
 
@@ -54,7 +54,7 @@ def describe_scores(evaluation: Comparison) -> str:
         label = name + (" (%)" if metric.percent else "")
         rows.append([label, number(estimate.value, metric), interval(estimate, metric)])
     size = f"{len(evaluation.test)} rows, {len(evaluation.test.classes)} classes"
-    return f"{size}\n\n{aligned(rows)}"
+    return "\n\n".join([size, aligned(rows), *_subgroups(evaluation)])
 
 
 def describe_comparison(evaluation: Comparison) -> str:
@@ -83,4 +83,17 @@ def describe_comparison(evaluation: Comparison) -> str:
         f"after calibrating on {len(evaluation.val or ())} others. "
         f"Recipe: {evaluation.trials[0].recipe}."
     )
-    return "\n\n".join([size, aligned(rows), textwrap.fill(verdict, WIDTH)])
+    parts = [size, aligned(rows), textwrap.fill(verdict, WIDTH), *_subgroups(evaluation)]
+    return "\n\n".join(parts)
+
+
+def _subgroups(evaluation: Comparison) -> list[str]:
+    """A table, if there are any."""
+    metrics = [evaluation.metrics[name] for name in ("accuracy", "ece", "ece_floor", "nll")]
+    rows = [["Subgroup", "Method", "Rows", *map(heading, metrics)]]
+    for part in evaluation.subgroups:
+        for method in part.before_and_after:
+            found = [(part.scores[method][metric.name].estimate, metric) for metric in metrics]
+            cells = [f"{number(e.value, m)} {interval(e, m)}".strip() for e, m in found]
+            rows.append([one_line(str(part.subgroup)), method, str(len(part.test)), *cells])
+    return [aligned(rows)] if evaluation.subgroups else []

@@ -1,0 +1,98 @@
+"""A fitted calibrator, with what decisions need to know of its calibration rows."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from calibrant.calibrators.base import Calibrator, Uncalibrated
+from calibrant.decisions.costs import best_actions
+from calibrant.decisions.priors import estimate_prior, with_prior
+from calibrant.decisions.sets import ConformalSets
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.metrics import Categorical
+from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions
+from calibrant.metrics.distributions import as_array, as_groups
+from calibrant.numerics import Floats, Labels
+from calibrant.numerics.folds import folds
+
+
+class Decisions(NamedTuple):
+    """What was not asked for is None."""
+
+    probs: Floats  # (N, K)
+    prior: Floats | None = None  # (K,), for which `probs` were corrected
+    actions: Labels | None = None  # (N,) rows of the costs
+    sets: NDArray[np.bool_] | None = None  # (N, K)
+
+
+@dataclass(frozen=True)
+class Decider:
+    """Make one with `of`, or open what `calibrant fit` saved with `calibrant.load_decider`."""
+
+    calibrator: Calibrator
+    shares: Floats  # (K,): its mean probabilities on the calibration rows
+    scorer: Calibrator  # the same method, fitted to half of those rows
+    sets: ConformalSets  # from the scorer's probabilities for the other half
+
+    @classmethod
+    def of(
+        cls,
+        calibrator: Calibrator,
+        logits: ArrayLike,
+        labels: ArrayLike,
+        *,
+        train: tuple[ArrayLike, ArrayLike] | None = None,
+        groups: ArrayLike | None = None,
+        sample_weight: Weights = None,
+    ) -> Self:
+        """From a fitted calibrator, and the arguments of its `fit`."""
+        z, log_p = as_array(logits), calibrator.predict_log_proba(logits)
+        classes = getattr(calibrator, "classes_", None)
+        y, w = classes_and_positions(log_p, labels, classes)[1], as_weights(sample_weight, len(z))
+        scored, *halves = folds(as_groups(groups, len(y)), 2, calibrator.seed)
+        # Any score keeps the guarantee, so the outputs as they are stand in for a fit that fails.
+        scorer: Calibrator = Uncalibrated()
+        with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
+            scorer.fit(z, y)
+            for half in halves:
+                given = {"groups": groups, "sample_weight": sample_weight}
+                own: Any = {k: np.asarray(v)[half] for k, v in given.items() if v is not None}
+                with suppress(InputError, NumericalFailure):
+                    (fit := replace(calibrator)).fit(z[half], y[half], train=train, **own)
+                    scorer = scorer if getattr(fit, "diverged_", False) else fit
+        scorer.kind_ = getattr(calibrator, "kind_", "logits")
+        held_out = Categorical(scorer.predict_log_proba(z[scored]))
+        sets = ConformalSets.of(held_out, y[scored], w[scored])
+        return cls(calibrator, w @ np.exp(log_p) / len(w), scorer, sets)
+
+    def decide(
+        self,
+        logits: ArrayLike,
+        *,
+        prior: ArrayLike | str | None = None,
+        costs: ArrayLike | None = None,
+        coverage: float | None = None,
+        by_class: bool = False,
+    ) -> Decisions:
+        """Calibrate new `logits` (N, K), and decide.
+
+        Args:
+            prior: The classes' shares (K,) where these rows come from, or "estimate".
+            costs: (actions, K): the loss of each action under each true class.
+            coverage: The least probability with which a row's set holds its true class.
+            by_class: Whether that holds for each class. With a `prior` it always does, since no
+                other guarantee survives a change of shares.
+        """
+        probs, shares, sets = self.calibrator.predict_proba(logits), None, None
+        if prior is not None:
+            is_unknown = isinstance(prior, str) and prior == "estimate"
+            shares = estimate_prior(probs, old=self.shares) if is_unknown else np.asarray(prior)
+            probs = with_prior(probs, old=self.shares, new=shares)
+        if coverage is not None:
+            scores = Categorical(self.scorer.predict_log_proba(logits))
+            sets = self.sets.predict(scores, coverage, by_class or prior is not None)
+        return Decisions(probs, shares, None if costs is None else best_actions(probs, costs), sets)

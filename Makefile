@@ -3,10 +3,13 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run rehearse bench reference slice test test-fast test-readme test-quick test-rehearsal test-slurm test-zoo test-gpu test-logits lint format install
+.PHONY: first run rehearse bench docs reference slice test test-fast test-readme test-quick test-rehearsal test-slurm test-zoo test-gpu test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
+
+first: $(INSTALLED)
+	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host --config study=first
 
 rehearse: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host --config study=rehearsal
@@ -15,6 +18,11 @@ rehearse: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# The manual as a site, in site/. A broken link fails it.
+docs: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[docs]'
+	$(BIN)/mkdocs build --strict
 
 # One thread to a worker, or the workers' thread pools fight over the cores.
 test: $(INSTALLED)

@@ -1,7 +1,7 @@
 # Every key is optional. `snakemake --config KEY=VALUE` overrides this file.
 # See docs/studies.md.
 
-# quick, arena, cifar, cpu, thesis-short, thesis, or the path of your own study's YAML file.
+# first, quick, arena, cifar, cpu, thesis-short, thesis, or the path of your own study's YAML file.
 # Unset, it is thesis under the SLURM profile and quick otherwise.
 study:
 

@@ -49,10 +49,9 @@ def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
 
 def test_no_python_example_is_left_untested():
     """That of extending.md is a plug-in, which tests/pipeline/test_plugins.py runs."""
-    assert {page.name for page in PAGES if examples(page, "python")} == {
-        "python.md",
-        "extending.md",
-    }
+    with_examples = (page for page in PAGES if examples(page, "python"))
+    outside_tutorials = {page.name for page in with_examples if page.parent.name != "tutorials"}
+    assert outside_tutorials == {"python.md", "extending.md"}
 
 
 @pytest.mark.readme

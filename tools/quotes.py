@@ -14,7 +14,7 @@ import pandas as pd
 
 CHECKOUT = Path(__file__).parents[1]
 REFERENCE = CHECKOUT / "results/reference"
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 NUMBER = r"[−+]?\d+(?:\.\d+)?"
 FIGURE = rf"{NUMBER}(?: ± {NUMBER}| \[{NUMBER}, {NUMBER}\])?"

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from scipy.cluster.hierarchy import DisjointSet
 
 from calibrant.config.project import read_config, study_file
@@ -35,7 +37,8 @@ from calibrant.studies.runs import FETCHING, Run
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 FIGURES = (
-    "figure-logits", "fashion_mnist-reliability", "cifar10-training", "figure-draws", "figure-2.2",
+    "figure-logits", "figure-ranks", "figure-rows", "figure-time",
+    "fashion_mnist-reliability", "cifar10-training", "figure-draws", "figure-2.2",
     "figure-4.2", "figure-4.4",
     "figure-5.6", "figure-5.9", "figure-5.11", "figure-5.14", "figure-5.15", "figure-5.16",
 )  # fmt: skip
@@ -91,6 +94,8 @@ def publish(source: Plan, to: Path) -> None:
             shutil.copy(path, target.figures)
     for path in [*target.tables.glob("*.tex"), *target.figures.glob("*.pdf")]:
         path.unlink()
+    for path in target.figures.glob("*.png"):
+        _shrink(path)
     target.archive_note.write_text(NOTE + "".join(_costs(plan)))
 
 
@@ -145,6 +150,15 @@ def _keep(record: Record, files: dict[str, Path], target: Layout, with_logits: b
     write_record(target.record(record.run_id), record)
 
 
+def _shrink(path: Path) -> None:
+    """A figure in 256 colours takes under half the room."""
+    with Image.open(path) as image:
+        if image.mode != "P":
+            caption = PngInfo()
+            caption.add_text("Description", image.info.get("Description", ""))
+            image.convert("RGB").quantize().save(path, optimize=True, pnginfo=caption)
+
+
 def _find_what_later_slices_need(scorer: ArchivedScorer) -> None:
     """A run may be paired with one that comes later, when its own predictions have gone."""
     plan = scorer.plan
@@ -182,8 +196,9 @@ def _remake_exhibits(scorer: ArchivedScorer) -> None:
                 write_figure(exhibit, scorer)
         elif not exhibit.is_figure and not any(scorer.states.record(r.run) for r in shown):
             write_table(plan, name, exhibit_tables(exhibit, scorer))  # which says "not run"
+    of_the_arena = {result.run.id for result in plan.parts.get("logits", [])}  # in table-sets
     for view in views(plan):
-        if view.scores["run_id"].isin(scorer.fresh).any():
+        if view.scores["run_id"].isin(scorer.fresh.keys() - of_the_arena).any():
             write_table(plan, view.dataset, view.tables())
 
 

@@ -1,0 +1,65 @@
+site_name: calibrant
+use_directory_urls: false
+hooks: [tools/site.py]
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
+
+plugins:
+  - search
+  - offline  # so that search works in a page opened from disk
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            heading_level: 3
+            show_root_toc_entry: false
+            show_source: false
+
+validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}
+not_in_nav: /results/
+
+nav:
+  - Home: README.md
+  - Tutorials:
+      - docs/tutorials/reproduce.md
+      - docs/tutorials/ship.md
+      - docs/tutorials/intervals.md
+      - docs/tutorials/benchmark.md
+  - Your own data:
+      - docs/your-logits.md
+      - docs/decisions.md
+      - docs/your-table.md
+      - docs/inputs.md
+      - docs/python.md
+      - docs/api.md
+  - Studies:
+      - docs/studies.md
+      - docs/cells.md
+      - docs/arena.md
+      - docs/thesis.md
+      - docs/slurm.md
+      - docs/extending.md
+      - docs/formats.md
+  - Methods and data:
+      - docs/calibrators.md
+      - docs/gaussian-processes.md
+      - docs/training.md
+      - docs/backbones.md
+      - docs/images.md
+      - docs/datasets.md
+  - Explanation:
+      - docs/choosing.md
+      - docs/results.md
+      - docs/performance.md
+      - docs/methods.md
+      - docs/glossary.md
+      - docs/architecture.md
+  - CHANGELOG.md
+  - CONTRIBUTING.md

@@ -51,7 +51,7 @@ test-gpu: $(INSTALLED)
 	TORCH_DISABLE_NATIVE_JIT=1 $(BIN)/pytest -m gpu tests/gpu
 	$(BIN)/python -m benchmarks augmentation training training-small
 
-# LOGITS is the folder of the twelve public sets that docs/results.md lists.
+# LOGITS is the folder of the twelve public sets that tests/maths/test_real_logits.py lists.
 test-logits: $(INSTALLED)
 	LOGITS='$(LOGITS)' $(BIN)/pytest -m real_logits --capture no
 

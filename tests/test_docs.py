@@ -37,13 +37,11 @@ def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     outputs = map(printed, examples(CHECKOUT / "docs/python.md", "python"))
-    scaling, (change, low, high), compared, (coverage, lowest), interval, shape = outputs
-    assert scaling == pytest.approx([3.641, 0], abs=1e-3)
+    (change, low, high, *compared), (coverage, lowest), shape = outputs
     assert low < change < high < 0
     assert compared[0] > 1.5 * max(compared[1:])
     assert 0.9 < coverage < 1
     assert lowest > 0
-    assert interval == pytest.approx([0.8, 1.2], abs=0.08)
     assert shape == [32, 3]
 
 

@@ -1,6 +1,7 @@
 """The readers on the publishers' files, against the author's own tables and splits.
 
-THESIS_DATA is a folder with `raw/`, `uci/` and `applications/`: see docs/datasets.md.
+THESIS_DATA is a folder with `raw/` (the publishers' files), `applications/` (rainfall and the
+substitutes) and `uci/` (the author's tables as NAME.npz, and his author_splits.npz).
 """
 
 import os

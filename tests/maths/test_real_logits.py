@@ -1,4 +1,8 @@
-"""The calibrators' targets on twelve public sets of logits, which are not in the repository."""
+"""The calibrators' targets on twelve public sets of logits, which are not in the repository.
+
+Each is NAME.npz, with val_ and test_ arrays. `cifar10_densenet40` is from Kull et al. (2019), at
+markus93/NN_calibration, and the others are in the arena.
+"""
 
 import os
 from collections import Counter

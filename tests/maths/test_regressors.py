@@ -70,12 +70,19 @@ def test_a_pool_finds_the_model_that_is_right_and_mends_its_scale():
     truth = random.normal(size=(3000, 1))
     y = truth[:, 0] + 0.5 * random.normal(size=3000)
     models = [GaussianMixture(1.0, truth, 0.25), GaussianMixture(1.0, -truth, 1.0)]
-    pool = Pool.fitted(models, np.zeros(2), y)
+    pool = Pool.fitted(models, 0.0, y)
     assert pool.shares[0] > 0.98
     assert pool.stretches[0] == pytest.approx(2, rel=0.05)
     is_first = np.arange(10) < 7
     likelihoods = np.log(np.c_[is_first, ~is_first] + 1e-12)
     assert shares_of_classifiers(likelihoods) == pytest.approx([0.7, 0.3])
+
+
+def test_a_pool_builds_no_spikes_on_tied_targets():
+    grades = np.random.default_rng(0).choice([4.0, 5, 5, 5, 6], 1000)
+    models = [GaussianMixture(1.0, np.full((1000, 1), 5.0), scale) for scale in (0.6, 0.7)]
+    pooled = Pool.fitted(models, 0.5, grades)(models, 0.5)
+    assert sum(np.exp(pooled.log_density(np.full(1000, k))) for k in range(10)).max() < 1.02
 
 
 def test_auto_takes_the_gp_on_a_plane_and_the_trees_on_a_staircase():

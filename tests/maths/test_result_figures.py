@@ -11,7 +11,7 @@ from scipy import stats
 
 from calibrant.config.project import Config, study_file
 from calibrant.gp.regressors import BATGPRegressor, PETGPRegressor
-from calibrant.report.panels import is_off_scale
+from calibrant.report.panels import is_off_scale, on_shared_splits
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import theme
 from calibrant.store.scores import frame_of
@@ -75,6 +75,18 @@ def test_an_estimate_is_of_the_finished_splits():
     partial, infinite = estimates(series_of(values)).itertuples()
     assert (partial.mean, partial.stderr) == pytest.approx((3, stats.sem([1, 2, 6])))
     assert (partial.is_whole, infinite.is_whole, infinite.mean) == (False, True, np.inf)
+
+
+def test_models_are_compared_on_the_splits_that_all_have_run():
+    values = {
+        ("a", "svgp", 5): [1.0, 3.0, 50.0],
+        ("a", "tgp", 5): [2.0, FAILED, WAITING],
+        ("a", "batgp", 5): [WAITING] * 3,
+        ("b", "svgp", 5): [1.0, 3.0, 50.0],
+    }
+    shown = on_shared_splits(series_of(values))
+    assert shown.groupby(["dataset", "method"])["value"].mean().dropna().tolist() == [2, 2, 18]
+    assert "batgp" in set(shown["method"])  # which its row says has not run
 
 
 def test_mean_ranks_put_a_failure_last_and_wait_for_every_rival():

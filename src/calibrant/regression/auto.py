@@ -125,17 +125,12 @@ class AutoRegressor(Auto, Regressor):
         return [dense if rows <= SMALL else "svgp", "boosting", "mdn", {"name": "mdn", "waves": 0}]
 
     def _weigh(self, held_out: list[list[GaussianMixture]], y: NDArray) -> Floats:
-        self.pool_ = Pool.fitted(list(map(_end_to_end, held_out)), self._floors(), y)
+        self.pool_ = Pool.fitted(list(map(_end_to_end, held_out)), self.least_scale_, y)
         return self.pool_.shares
 
     def _predict(self, X: Floats) -> GaussianMixture:
         pool = Pool(*self.pool_)  # a list, if it was loaded
-        return pool([fit.predict_distribution(X) for fit in self.fits_], self._floors())
-
-    def _floors(self) -> Floats:
-        """A GP has one noise for all its rows, so it cannot build spikes on tied targets."""
-        is_ours = [isinstance(self._unfitted(member), Regressor) for member in self.members_]
-        return self.least_scale_ * np.array(is_ours, float)
+        return pool([fit.predict_distribution(X) for fit in self.fits_], self.least_scale_)
 
 
 def _held_out(examples: Examples, seed: int) -> list[Indices]:

@@ -28,11 +28,11 @@ class Pool(NamedTuple):
     apart: float  # what is left of each model's distance from their mean
 
     @classmethod
-    def fitted(cls, models: Sequence[GaussianMixture], floors: Floats, y: Floats) -> Self:
-        """By the NLL of targets y (N,). No model's scales may shrink below its one of `floors`."""
+    def fitted(cls, models: Sequence[GaussianMixture], floor: float, y: Floats) -> Self:
+        """By the NLL of targets y (N,). No scale is shrunk below `floor`."""
         free = torch.zeros(2 * len(models) + 1, dtype=torch.float64, requires_grad=True)
         priors = torch.tensor([LOGIT_SCALE, LOG_STRETCH_SCALE]).repeat_interleave(len(models))
-        priors, parts = torch.cat([priors, torch.tensor([APART_SCALE])]), _Parts.of(models, floors)
+        priors, parts = torch.cat([priors, torch.tensor([APART_SCALE])]), _Parts.of(models, floor)
 
         def parameters() -> tuple[Tensor, Tensor, Tensor]:
             logits, log_stretches = free[:-1].chunk(2)
@@ -48,10 +48,8 @@ class Pool(NamedTuple):
         shares, stretches, apart = (each.detach().numpy() for each in parameters())
         return cls(shares, stretches, float(apart))
 
-    def __call__(self, models: Sequence[GaussianMixture], floors: Floats) -> GaussianMixture:
-        pooled = _Parts.of(models, floors).pooled(
-            *(torch.tensor(np.asarray(each)) for each in self)
-        )
+    def __call__(self, models: Sequence[GaussianMixture], floor: float) -> GaussianMixture:
+        pooled = _Parts.of(models, floor).pooled(*(torch.tensor(np.asarray(each)) for each in self))
         return GaussianMixture(*(each.numpy() for each in pooled))
 
 
@@ -59,23 +57,23 @@ class _Parts(NamedTuple):
     """The C components of all the models, side by side."""
 
     model: Tensor  # (C,)
-    floors: Tensor  # (C,)
+    floor: Tensor  # (), below which shrinking a scale would build spikes on tied targets
     centres: Tensor  # (N, M)
     weights: Tensor  # (N, C), as are the next two
     means: Tensor
     scales: Tensor
 
     @classmethod
-    def of(cls, models: Sequence[GaussianMixture], floors: Floats) -> Self:
+    def of(cls, models: Sequence[GaussianMixture], floor: float) -> Self:
         model = np.repeat(range(len(models)), [each.weights.shape[1] for each in models])
         arrays = [np.hstack([vars(m)[name] for m in models]) for name in cls._fields[3:]]
         centres = np.column_stack([each.mean for each in models])
-        return cls(*map(torch.tensor, [model, floors[model], centres, *arrays]))
+        return cls(*map(torch.tensor, [model, np.array(floor), centres, *arrays]))
 
     def pooled(self, shares: Tensor, stretches: Tensor, apart: Tensor) -> tuple[Tensor, ...]:
         centre, own = (self.centres @ shares)[:, None], self.centres[:, self.model]
         means = centre + apart * (own - centre) + stretches[self.model] * (self.means - own)
-        scales = (stretches[self.model] * self.scales).maximum(self.floors)
+        scales = (stretches[self.model] * self.scales).maximum(self.scales.minimum(self.floor))
         return shares[self.model] * self.weights, means, scales
 
 

@@ -61,7 +61,7 @@ FIGURES = {
             "inducing",
             gp_figures.inducing,
             "Test NLL and RMSE by the number of inducing points: mean and standard error over "
-            "any splits. Lower is better.",
+            "the splits that every model has run. Lower is better.",
         ),
         Drawing(
             "quantiles",
@@ -75,7 +75,7 @@ FIGURES = {
             "inducing",
             gp_figures.inducing,
             "Test NLL and accuracy by the number of inducing points: mean and standard error over "
-            "any splits. Lower NLL is better.",
+            "the splits that every model has run. Lower NLL is better.",
         ),
         Drawing(
             "reliability",

@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from calibrant.report.panels import on_shared_splits
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import colour
 from calibrant.thesis.building import setting
@@ -17,8 +18,8 @@ LABELS = {"nll": "NLL (nats)", "rmse": "RMSE (target's units)", "accuracy": "Acc
 UNITS = {"air_quality": "µg/m³", "rainfall": "0.1 mm"}
 DEVICES = {"cpu": "the CPU", "cuda": "a GPU"}
 READING = (
-    "Marks are means over splits with one standard error either side, and are hollow where some "
-    "splits are lacking; a mean that is off the scale is given in figures."
+    "Marks are means over the splits that every model has run, with one standard error either "
+    "side. They are hollow where a fit is lacking, and a mean off the scale is given in figures."
 )
 
 
@@ -111,17 +112,18 @@ def mean_ranks(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_dataset(evidence: Evidence, *metrics: str) -> Figure:
-    scores = with_series(evidence.scores(metrics))
+    scores = with_series(on_shared_splits(evidence.scores(metrics)))
     scores.loc[scores["metric"] == "accuracy", "value"] *= 100
     return by_dataset(scores, {metric: LABELS[metric] for metric in metrics})
 
 
 def _by_inducing(evidence: Evidence, metric: str) -> tuple[Figure, str]:
-    scores = with_series(evidence.scores([metric]), apart_from=["inducing"])
+    scores = with_series(on_shared_splits(evidence.scores([metric])), apart_from=["inducing"])
     scores["inducing"] = scores["inducing"].fillna(0)  # a plug-in may have none
     return by_inducing(scores, mean_ranks(scores), LABELS[metric]), (
         f"Test {metric.upper()} against the number of inducing points, where lower is better, as "
-        "means over splits with one standard error either side. A hollow mark lacks some splits; "
+        "means over the splits that every model has run, with one standard error either side. A "
+        "hollow mark lacks some fits; "
         "along the top, ▲ is a mean that is infinite or off the scale, and × a model whose fits "
         "failed. The last panel ranks the models on each split where all have run, with a failed "
         "fit last, and gives the mean and standard error over data sets, hollow if some are "

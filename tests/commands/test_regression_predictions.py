@@ -88,3 +88,9 @@ def test_splits_levels_and_arrays_are_read(run):
 )
 def test_a_fault_is_named(run, form, others, options, message):
     assert message in run("score", written(form, **others), *options, status=2).err
+
+
+def test_a_row_of_totals_is_no_prediction(run):
+    table = pd.read_csv(written("intervals"))
+    pd.concat([table, table.sum().to_frame().T]).to_csv("a.csv", index=False)
+    assert "line 1502 is the total of the others" in run("score", "a.csv", status=2).err

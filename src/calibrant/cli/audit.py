@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from calibrant.studies.plan import Plan
 
 Cell = Annotated[
-    str, typer.Argument(metavar="CELL", help="Its id, from a table's CSV or the report.")
+    str, typer.Argument(metavar="CELL", help="The cell's id, from the report or a table's CSV.")
 ]
 Everything = Annotated[bool, typer.Option("--all", help="List every run and file.")]
 
@@ -72,7 +72,7 @@ def explain(
     study: Study = None,
     folder: Folder = HERE,
     in_full: Annotated[
-        bool, typer.Option("--all", help="Every run's record, however many.")
+        bool, typer.Option("--all", help="Show every run's record, however many.")
     ] = False,
 ) -> None:
     """Show a cell's value, its runs back to the raw files, and the command that remakes it."""

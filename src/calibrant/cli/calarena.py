@@ -15,7 +15,8 @@ def calarena(
     settings: options.Settings = None,
     seed: options.Seed = 0,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The folder, if not results/BENCHMARK.")
+        Path | None,
+        Option(metavar="DIR", help="The folder to write to. Default: results/BENCHMARK."),
     ] = None,
 ) -> None:
     """Run calibrators on one of CalArena's files, and write their results in its format."""

@@ -16,7 +16,7 @@ def fit(
     file: options.File,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to write, in safetensors.")],
     method: Annotated[
-        str | None, Option(metavar="NAME", help="If not gpcal or, for a regression, conformal.")
+        str | None, Option(metavar="NAME", help="Default: gpcal, or conformal for a regression.")
     ] = None,
     train: options.Train = None,
     recipe: options.Recipe = "tuned",
@@ -64,18 +64,22 @@ def fit(
 
 def apply(
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="Written by `fit`, `compare` or `gp --save`.")
+        Path, Argument(metavar="MODEL", help="A file from `fit`, `compare` or `gp --save`.")
     ],
     file: Annotated[Path, Argument(metavar="FILE", help="New predictions, or a table of inputs.")],
     out: Annotated[
         Path,
-        Option(metavar="FILE", help="Ends in .csv, .tsv, .parquet, .xlsx or, unless a GP's, .npz."),
+        Option(
+            metavar="FILE",
+            help="The file to write: .csv, .tsv, .parquet, .xlsx or, for logits, .npz.",
+        ),
     ],
     logits: options.Logits = None,
     probs: options.Probs = None,
     binary: options.Binary = False,
     quantiles: Annotated[
-        str | None, Option(metavar="LEVELS", help="A regression's, such as 0.05,0.5,0.95.")
+        str | None,
+        Option(metavar="LEVELS", help="The quantiles to predict, such as 0.05,0.5,0.95."),
     ] = None,
     drop_missing: options.DropMissing = False,
     costs: options.Costs = None,
@@ -111,11 +115,11 @@ def apply(
         rows, content = calibrated_file(saved, str(model), file, out, columns, asked)
     elif logits or probs or binary:
         raise InputError(
-            f"{model} is no calibrator of logits. Remove --logits, --probs and --binary."
+            f"{model} is not a classifier's calibrator. Remove --logits, --probs and --binary."
         )
     elif asked != Asked():
         raise InputError(
-            f"{model} is no calibrator of logits. Remove --costs, --coverage and --prior."
+            f"{model} is not a classifier's calibrator. Remove --costs, --coverage and --prior."
         )
     elif isinstance(saved, SavedGP):
         rows, content = predicted_file(saved, file, out, levels, drop_missing)

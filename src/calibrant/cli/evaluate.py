@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def score(
     file: options.File,
     split: Annotated[
-        str | None, Option(metavar="NAME", help="The split to score, if not test.")
+        str | None, Option(metavar="NAME", help="The split to score. Default: test.")
     ] = None,
     costs: options.Costs = None,
     out: options.Report = None,
@@ -73,17 +73,20 @@ def compare(
     file: Annotated[
         Path | None, Argument(metavar="FILE", help="Predictions, with their true values.")
     ] = None,
-    val: Annotated[Path | None, Option(metavar="FILE", help="The rows that calibrate.")] = None,
-    test: Annotated[Path | None, Option(metavar="FILE", help="The rows that test.")] = None,
+    val: Annotated[
+        Path | None, Option(metavar="FILE", help="The rows to fit the calibrators to.")
+    ] = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="The rows to score them on.")] = None,
     train: options.Train = None,
     methods: Annotated[
-        str | None, Option(metavar="A,B|all", help="Beside uncalibrated and ts.")
+        str | None,
+        Option(metavar="A,B|all", help="The calibrators to try. uncalibrated and ts always run."),
     ] = None,
     recipe: options.Recipe = "tuned",
     seed: options.Seed = 0,
     settings: options.Settings = None,
     folds: Annotated[
-        int, Option(min=0, metavar="N", help="Of the cross-validation; 0 skips it.")
+        int, Option(min=0, metavar="N", help="The folds of the cross-validation. 0 skips it.")
     ] = 5,
     costs: options.Costs = None,
     out: options.Report = None,

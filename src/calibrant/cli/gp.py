@@ -34,11 +34,11 @@ def gp(
     ],
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
     models: Annotated[
-        str | None, Option(metavar="A,B", help="By default, those that suit the table.")
+        str | None, Option(metavar="A,B", help="The models. By default, those that suit the table.")
     ] = None,
     inducing: Annotated[str, Option(metavar="5,100", help="Counts of inducing points.")] = INDUCING,
     splits: Annotated[
-        str | None, Option(metavar="1-10", help="Which 90/10 splits, if not 1-5.")
+        str | None, Option(metavar="1-10", help="The 90/10 splits to score. Default: 1-5.")
     ] = None,
     test: Annotated[
         Path | None, Option(metavar="FILE", help="A fixed test set, in place of splits.")
@@ -47,11 +47,15 @@ def gp(
     time: Annotated[
         str | None,
         Option(
-            metavar="COLUMN|none", help="Later rows test earlier ones. By default, by any dates."
+            metavar="COLUMN|none",
+            help="Test on the latest rows by this column. Default: any dates.",
         ),
     ] = None,
     task: Annotated[
-        str | None, Option(metavar="regression|classification", help="If not as it is inferred.")
+        str | None,
+        Option(
+            metavar="regression|classification", help="By default, text or two values are classes."
+        ),
     ] = None,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns that are not inputs: a,b.")
@@ -68,11 +72,16 @@ def gp(
     data_dir: options.DataDir = None,
     recipe: options.Recipe = "tuned",
     seed: Annotated[
-        int, Option(min=0, max=2**32 - 1, metavar="N", help="Of the fits. Splits have their own.")
+        int,
+        Option(
+            min=0, max=2**32 - 1, metavar="N", help="The fits' seed. It does not change the splits."
+        ),
     ] = 0,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="MODEL.KEY=VALUE", help="A setting; without MODEL, of them all."),
+        Option(
+            "--set", metavar="MODEL.KEY=VALUE", help="Change a setting. Without MODEL, all get it."
+        ),
     ] = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
 ) -> None:

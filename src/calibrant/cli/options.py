@@ -18,16 +18,26 @@ Train = Annotated[
     Path | None,
     Option(metavar="FILE", help="The network's own training rows, for --recipe thesis."),
 ]
-Recipe = Annotated[str, Option(metavar="tuned|thesis", help="Ours, or the published protocol.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Of every random choice.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE", help="A method's setting.")
+Recipe = Annotated[
+    str,
+    Option(metavar="tuned|thesis", help="tuned is our way to fit, and thesis the published one."),
 ]
-AsJson = Annotated[bool, Option("--json", help="Print a list of records; no report unless --out.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of every random choice.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="METHOD.KEY=VALUE", help="Change a method's setting.")
+]
+AsJson = Annotated[
+    bool, Option("--json", help="Print JSON. Write no report, unless --out is given.")
+]
 Report = Annotated[Path | None, Option(metavar="DIR", help="The folder for the report.")]
 Costs = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A loss matrix: a row for each action, a column for each class."),
+    Option(
+        metavar="FILE",
+        help="A table of costs, with a row for each action and a column for each class.",
+    ),
 ]
 
 Study = Annotated[
@@ -37,16 +47,16 @@ HERE = Path()
 Folder = Annotated[Path, Option("--dir", help="The folder of config.yaml and results/.")]
 DataDir = Annotated[
     Path | None,
-    Option(metavar="DIR", help="Files already downloaded, under the publishers' names."),
+    Option(metavar="DIR", help="A folder of data sets' files that you have already downloaded."),
 ]
-Slurm = Annotated[bool, Option("--slurm", help="The jobs go to SLURM.")]
+Slurm = Annotated[bool, Option("--slurm", help="Send the jobs to SLURM.")]
 
 Targets = Annotated[
     list[str] | None,
     Argument(metavar="TARGETS", help="Tables or figures, such as table_3_1. By default all."),
 ]
 SnakemakeOptions = Annotated[
-    list[str] | None, Argument(metavar="OPTION", help="After --, for Snakemake.")
+    list[str] | None, Argument(metavar="OPTION", help="Options for Snakemake. Put -- before them.")
 ]
 
 Label = Annotated[
@@ -55,27 +65,34 @@ Label = Annotated[
         "--label",
         "--target",
         metavar="COLUMN",
-        help="The true values, if not `label` or `target`. Beside a .npy, their file.",
+        help="The column of true values or, for a .npy, their file. Default: label or target.",
     ),
 ]
 Level = Annotated[
     float | None,
-    Option(metavar="SHARE", help="Of a regression's intervals, such as 0.9. By default 0.95."),
+    Option(metavar="SHARE", help="The level of a regression's intervals. Default: 0.95."),
 ]
 Logits = Annotated[
-    str | None, Option(metavar="COLUMNS", help="The logits, if not logit_*: a,b,c or 'z_*'.")
+    str | None,
+    Option(metavar="COLUMNS", help="The columns of logits, as a,b,c or 'z_*'. Default: logit_*."),
 ]
-Probs = Annotated[str | None, Option(metavar="COLUMNS", help="The probabilities, if not prob_*.")]
-Binary = Annotated[bool, Option("--binary", help="A single score is that of class 1 of two.")]
+Probs = Annotated[
+    str | None, Option(metavar="COLUMNS", help="The columns of probabilities. Default: prob_*.")
+]
+Binary = Annotated[
+    bool, Option("--binary", help="The file has one score, which is for class 1 of two.")
+]
 SplitColumn = Annotated[
-    str | None, Option(metavar="COLUMN|none", help="The train, val and test marks.")
+    str | None,
+    Option(metavar="COLUMN|none", help="The column that marks rows as train, val or test."),
 ]
 Group = Annotated[
-    str | None, Option(metavar="COLUMN", help="Rows of a group stay on one side of any split.")
+    str | None,
+    Option(metavar="COLUMN", help="Keep the rows of each group on one side of any split."),
 ]
 Weight = Annotated[
     str | None,
-    Option(metavar="COLUMN|none", help="How much each row counts, if not `sample_weight`."),
+    Option(metavar="COLUMN|none", help="The column of the rows' weights. Default: sample_weight."),
 ]
 By = Annotated[
     str | None, Option(metavar="COLUMN", help="Also score each subgroup that this column names.")
@@ -96,7 +113,7 @@ def unless_a_regression(file: Path, level: float | None, read: Callable[[], T]) 
             return None
         raise
     if level is not None:
-        raise InputError(f"--level is for a regression, and {file} is of a classifier. Remove it.")
+        raise InputError(f"--level is for a regression, and {file} is a classifier's. Remove it.")
     return found
 
 

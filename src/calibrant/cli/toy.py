@@ -21,7 +21,7 @@ def toy(
         int, Option(min=8, metavar="N", help="Epochs, and HMC iterations with the warm-up.")
     ] = 1000,
     seed: options.Seed = 0,
-    out: Annotated[Path | None, Option(metavar="DIR", help="For the table and the figure.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write to.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Fit the thesis's 2-D toy problem by HMC, MAP and MFVILR."""

@@ -89,7 +89,9 @@ def read_forecasts(
 ) -> Forecasts:
     """`level` is that of `lower` and `upper`, or else of the interval to be scored."""
     if columns.logits or columns.probs or columns.binary:
-        raise InputError(f"{path} is of a regression. Remove --logits, --probs and --binary.")
+        raise InputError(
+            f"{path} holds a regression's predictions. Remove --logits, --probs and --binary."
+        )
     if level is not None and not 0 < level < 1:
         raise InputError(f"--level {level:g}: give a share between 0 and 1, such as 0.9.")
     with within(path):
@@ -108,7 +110,13 @@ def read_forecasts(
             if name not in (*names, sheet.find("mean"))
         }
         found = Forecasts(layout, prediction, others)
-        return _with_roles(found, sheet, columns) if labelled else found
+        if not labelled:
+            return found
+        found = _with_roles(found, sheet, columns)
+        rows, (last,) = np.split(np.c_[found.truth, sheet.numbers(names[:1])], [-1])
+        if len(rows) > 2 and last.any() and np.allclose(rows.sum(axis=0), last, 1e-3, 0):
+            raise InputError(f"{sheet.place(len(rows))} is the total of the others. Remove it.")
+        return found
 
 
 def _sheet(path: Path) -> Sheet:

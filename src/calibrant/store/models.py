@@ -80,7 +80,7 @@ def load_decider(path: str | PathLike[str]) -> Decider:
     saved = read_model(Path(path), registry.load)
     with within(path):
         if not isinstance(saved, SavedCalibrator):
-            raise InputError("it is no calibrator of a classifier. Open it with calibrant.load.")
+            raise InputError("it is not a classifier's calibrator. Open it with calibrant.load.")
         return saved.require_decider()
 
 

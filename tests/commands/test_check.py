@@ -384,7 +384,7 @@ def test_the_examples_are_short_use_public_names_and_pass(run):
             if module != "calibrant.settings":
                 assert set(names.split(", ")) <= set(importlib.import_module(module).__all__)
     printed = run("check", *EXAMPLES)
-    assert kinds_in(printed) == ["calibrator", "loss", "flow"]
+    assert kinds_in(printed) == ["calibrator", "loss", "calibrator", "flow"]
     assert "Broken: 0. Notes: 0" in printed.out
 
 

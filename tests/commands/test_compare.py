@@ -55,7 +55,7 @@ def test_compare_prints_a_table_and_writes_a_report_and_a_calibrator(run, tmp_pa
     p = calibrant.load(folder / "calibrator.safetensors").predict_proba(ARRAYS["test_logits"])
     assert scores["value"]["vs", "nll"] == pytest.approx(log_loss(ARRAYS["test_labels"], p))
     figures = {path.name for path in (folder / "figures").glob("*.png")}
-    assert figures == {"differences.png", "reliability.png", "draws.png"}
+    assert figures == {"differences.png", "reliability.png", "risk.png", "draws.png"}
     text = check_in_browser(folder / "report.html")
     assert "Calibration of <i>&$x$.npz" in text
     before, after = (scores["value"][method, "nll"] for method in ("uncalibrated", "vs"))

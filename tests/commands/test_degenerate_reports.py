@@ -87,7 +87,7 @@ def test_an_infinite_score_is_not_averaged_away_in_a_figure():
     scores = pd.DataFrame(
         names
         | {"method": ["svgp", "svgp", "tgp", "tgp"], "value": [1, 3, 1, np.inf]}
-        | {"metric": "nll", "status": "done", "inducing": 5}
+        | {"metric": "nll", "status": "done", "inducing": 5, "dataset": "a", "split": [1, 2, 1, 2]}
     )
     view = View("a", "regression", scores, {"nll": Catalogue().find("metric", "nll")})
     axes = score_panels(view, ["nll"], aspect=1).ax

@@ -105,7 +105,8 @@ def test_fit_takes_settings_and_training_rows(run):
 def test_a_plugin_is_saved_if_its_state_is_plain(run):
     Path("config.yaml").write_text("plugins: [plain_one.py, odd_one.py]")
     Path("plain_one.py").write_text(PLUGIN.format(name="halved", factor=0.5))
-    Path("odd_one.py").write_text(PLUGIN.format(name="odd", factor="object()"))
+    half = "type('Half', (), {'__array_ufunc__': None, '__rmul__': lambda _, z: z / 2})()"
+    Path("odd_one.py").write_text(PLUGIN.format(name="odd", factor=half))
     run("fit", npz("a.npz", **ARRAYS), "--method", "halved", "--out", "model")
     run("apply", "model", npz("b.npz", logits=[[2 * np.log(3), 0, 0, 0]]), "--out", "out.npz")
     assert np.load("out.npz")["probs"][0, 0] == pytest.approx(0.5)

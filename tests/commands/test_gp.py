@@ -255,7 +255,7 @@ def test_apply_matches_columns_by_name_and_keeps_the_rest(gp, run, monkeypatch):
     for arguments, message in [
         (["short.csv"], "short.csv: it has no column 'side'"),
         (["new.csv", "--quantiles", "5,95"], "between 0 and 1"),
-        (["new.csv", "--binary"], "model is no calibrator"),
+        (["new.csv", "--binary"], "model is not a classifier's"),
     ]:
         assert message in run("apply", "model", *arguments, "--out", "x.csv", status=2).err
     run("apply", "model", "gap.csv", "--out", "x.csv")

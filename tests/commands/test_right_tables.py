@@ -106,8 +106,8 @@ def test_rows_of_totals_and_of_units_are_named(read, crops, drop_missing):
 def test_a_mostly_empty_column_costs_no_rows(read, crops):
     rare = np.where(np.arange(120) % 10, None, "seen twice")
     assert same(read(crops.assign(remark=rare)), read(crops))
-    with pytest.raises(InputError, match=r"'depth' has no value in 108 .* --drop[.]"):
-        read(crops.assign(depth=crops.rain.where(pd.notna(rare))))
+    inputs = read(crops.assign(depth=crops.rain.where(pd.notna(rare)))).table.inputs
+    assert (len(inputs), np.isnan(inputs).sum()) == (120, 108)
 
 
 def test_a_header_that_is_one_name_short(read, crops):

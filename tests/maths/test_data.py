@@ -65,6 +65,6 @@ def test_one_group_of_images_cannot_be_split():
         image_split(blank_images([4, 4, 4]), 1)
 
 
-def test_a_nan_is_refused_by_row_and_column():
+def test_an_infinity_is_refused_by_row_and_column():
     with pytest.raises(InputError, match=r"row 1 .* column 0"):
-        Table(np.array([[1.0, 2], [np.nan, 3]]), np.zeros(2))
+        Table(np.array([[1.0, 2], [np.inf, 3]]), np.zeros(2))

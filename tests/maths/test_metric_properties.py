@@ -122,7 +122,9 @@ def test_regression_scores_follow_the_targets_unit(random, unit, is_warped):
         return GaussianMixture(z.weights, unit * z.means, unit * z.scales)
 
     found = scores(predicted(unit), unit * y)
-    found |= {name: found[name] / unit for name in ("rmse", "crps", "width")}
+    found |= {
+        name: found[name] / unit for name in ("rmse", "crps", "width", "interval_score", "pinball")
+    }
     found["nll"] -= np.log(unit)
     assert found == pytest.approx(scores(predicted(1.0), y))
 

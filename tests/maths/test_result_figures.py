@@ -11,7 +11,8 @@ from scipy import stats
 
 from calibrant.config.project import Config, study_file
 from calibrant.gp.regressors import BATGPRegressor, PETGPRegressor
-from calibrant.report.panels import is_off_scale, on_shared_splits
+from calibrant.report.gp_panels import on_shared_splits
+from calibrant.report.panels import is_off_scale
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import theme
 from calibrant.store.scores import frame_of

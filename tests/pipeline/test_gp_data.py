@@ -127,7 +127,7 @@ def test_a_test_file_gives_one_split(tmp_path):
 @pytest.mark.parametrize(
     ("config", "models", "message"),
     [
-        (FLOWERS, "vwgp", "tables: vwgp warps a numeric target, and flowers has classes"),
+        (FLOWERS, "vwgp", "tables: vwgp needs a numeric target, and flowers has classes"),
         (FLOWERS.replace("kind", "knid"), "svgp", "flowers.csv: it has no column 'knid'"),
         (FLOWERS.replace("}", ", test: no.csv}"), "svgp", "tables: there is no file no.csv"),
         (FLOWERS.replace("}", ", name: power}"), "svgp", "cannot be called 'power'"),

@@ -31,7 +31,7 @@ def test_every_method_is_scored_and_shows_progress(tiny_run):
     assert scores["value"].notna().all()
     assert scores.groupby("method")["metric"].count().to_dict() == {
         **dict.fromkeys(["uncalibrated", "ts", "mfvilr"], 2 * 16),
-        **dict.fromkeys(["svgp", "tgp", "petgp", "batgp"], 2 * 6),
+        **dict.fromkeys(["svgp", "tgp", "petgp", "batgp"], 2 * 8),
     }
     assert set(scores["recipe"]) == {"tuned"}
     assert "[gp/boston-svgp-m5-1] run 2 of 2" in output

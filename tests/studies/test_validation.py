@@ -34,7 +34,7 @@ def plan(tmp_path):
         ),
         ("gps: [{datasets: bostn, models: svgp}]", "Did you mean 'boston'?"),
         ("gps: [{datasets: mnist5k, models: svgp}]", "not for GPs. Use one of: activity, "),
-        ("gps: [{datasets: heart, models: vwgp}]", "vwgp warps a numeric target, and heart has"),
+        ("gps: [{datasets: heart, models: vwgp}]", "vwgp needs a numeric target, and heart has"),
         ("gps: [{datasets: boston}]", "gps[0].models: this is required"),
         ("gps: [{datasets: boston, models: svgp, splits: 5-1}]", "the range 5-1 is empty"),
         (

@@ -118,22 +118,24 @@ def compare(
     rows = options.unless_a_regression(
         source, level, lambda: read_partition(source, val, train, columns, seed)
     )
-    folder = None
-    if out or not as_json:
-        path, read = (
-            out or Path("results", f"compare-{source.stem}"),
-            rows.companions if rows else [],
-        )
-        folder = ResultsFolder(path, [file, val, test, train, costs, *read], bool(out))
-        folder.require(MODEL)
-    asked = options.listed(methods)
+    asked, inputs = options.listed(methods), [file, val, test, train, costs]
+
+    def folder_for(*read: Path) -> "ResultsFolder | None":
+        if as_json and not out:
+            return None
+        path = out or Path("results", f"compare-{source.stem}")
+        (folder := ResultsFolder(path, [*inputs, *read], bool(out))).require(MODEL)
+        return folder
+
     if rows is None:
         from calibrant.cli import forecasts
 
         forecasts.refuse(by=by, costs=costs, train=train, set=settings, recipe=recipe != "tuned")
+        folder = folder_for()
         return forecasts.compare(source, val, columns, level, asked, folds, seed, folder, as_json)
     catalogue, names = chosen_methods(asked, recipe)
     makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
+    folder = folder_for(*rows.companions)
     losses = read_costs(costs, rows.val.classes).losses if costs else None
     found = compare_rows(source.name, rows, makers, catalogue, folds, losses, seed)
     text = None if as_json else describe_comparison(found)

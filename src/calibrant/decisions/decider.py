@@ -2,7 +2,8 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -62,7 +63,7 @@ class Decider:
                 given = {"groups": groups, "sample_weight": sample_weight}
                 own: Any = {k: np.asarray(v)[half] for k, v in given.items() if v is not None}
                 with suppress(InputError, NumericalFailure):
-                    (fit := replace(calibrator)).fit(z[half], y[half], train=train, **own)
+                    (fit := deepcopy(calibrator)).fit(z[half], y[half], train=train, **own)
                     scorer = scorer if getattr(fit, "diverged_", False) else fit
         scorer.kind_ = getattr(calibrator, "kind_", "logits")
         held_out = Categorical(scorer.predict_log_proba(z[scored]))

@@ -5,6 +5,7 @@ the predictions of some of those rows, which are pooled.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -29,9 +30,24 @@ Shares = tuple[Floats, Floats, int]  # (L,) levels, (L,) shares of targets below
 COLUMNS = 3
 
 
+def on_shared_splits(scores: pd.DataFrame) -> pd.DataFrame:
+    """Of each data set, only the splits that every model there has run, if there are any such.
+
+    Splits differ by more than models do, so means over different splits cannot be compared.
+    """
+    is_shown = pd.Series(True, scores.index)
+    for _, own in scores.groupby("dataset"):
+        started = own[own["status"] != "waiting"]
+        models = started.groupby(["method", "recipe", "inducing"], dropna=False)["split"].agg(set)
+        if len(models) and (shared := set.intersection(*models)):
+            is_shown[own.index] = own["split"].isin(shared) | ~own["method"].isin(started["method"])
+    return scores[is_shown]
+
+
 def by_count(view: View, width: int = LABEL_WIDTH) -> pd.DataFrame:
     """The finished scores in order of `inducing`, which is made text."""
-    scores = finished(view, width).sort_values("inducing", kind="stable")
+    shared = replace(view, scores=on_shared_splits(view.scores))
+    scores = finished(shared, width).sort_values("inducing", kind="stable")
     return scores.assign(inducing=scores["inducing"].astype("string").fillna("none"))
 
 

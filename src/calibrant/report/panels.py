@@ -37,22 +37,7 @@ READING_BINS = (
 
 
 def finished(view: View, width: int = LABEL_WIDTH) -> pd.DataFrame:
-    scores = on_shared_splits(view.scores)
-    return with_labels(scores[scores["status"] == "done"], view.kind, width)
-
-
-def on_shared_splits(scores: pd.DataFrame) -> pd.DataFrame:
-    """Of each data set, only the splits that every model there has run, if there are any such.
-
-    Splits differ by more than models do, so means over different splits cannot be compared.
-    """
-    is_shown = pd.Series(True, scores.index)
-    for _, own in scores.dropna(subset="split").groupby("dataset"):
-        started = own[own["status"] != "waiting"]
-        models = started.groupby(["method", "recipe", "inducing"], dropna=False)["split"].agg(set)
-        if len(models) and (shared := set.intersection(*models)):
-            is_shown[own.index] = own["split"].isin(shared) | ~own["method"].isin(started["method"])
-    return scores[is_shown]
+    return with_labels(view.scores[view.scores["status"] == "done"], view.kind, width)
 
 
 def grid_images(

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from calibrant.report.panels import on_shared_splits
+from calibrant.report.gp_panels import on_shared_splits
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import colour
 from calibrant.thesis.building import setting

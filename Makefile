@@ -22,7 +22,7 @@ bench: $(INSTALLED)
 # The manual as a site, in site/. A broken link fails it.
 docs: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --constraint envs/constraints.txt --editable '.[docs]'
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # One thread to a worker, or the workers' thread pools fight over the cores.
 test: $(INSTALLED)

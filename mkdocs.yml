@@ -11,7 +11,6 @@ markdown_extensions: [pymdownx.highlight, pymdownx.superfences, {toc: {permalink
 
 plugins:
   - search
-  - offline  # so that search works in a page opened from disk
   - mkdocstrings:
       handlers:
         python:
@@ -19,6 +18,8 @@ plugins:
           options:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
             show_root_toc_entry: false
             show_source: false
 

@@ -27,7 +27,7 @@ Everything = Annotated[bool, typer.Option("--all", help="List every run and file
 def doctor(
     study: Study = None, folder: Folder = HERE, data_dir: DataDir = None, slurm: Slurm = False
 ) -> None:
-    """Check, in about a minute, that the data, the device and the cluster are usable."""
+    """Check the data, the device and the cluster. It takes about a minute."""
     from calibrant.audit.doctor import examine
 
     problems = 0
@@ -45,7 +45,7 @@ def plan(
     slurm: Slurm = False,
     everything: Everything = False,
 ) -> None:
-    """Show what would run and why, the data still missing, and the rough cost."""
+    """Show what would run, and why. It also lists missing data, and the rough cost."""
     from calibrant.audit.status import describe_plan
 
     print(describe_plan(opened_plan(study, folder, data_dir, slurm), everything, targets or []))
@@ -75,14 +75,14 @@ def explain(
         bool, typer.Option("--all", help="Show every run's record, however many.")
     ] = False,
 ) -> None:
-    """Show a cell's value, its runs back to the raw files, and the command that remakes it."""
+    """Show where a cell's value came from. It gives its runs, and the command that remakes it."""
     from calibrant.audit.explain import explanation
 
     print(explanation(_plan_of_results(study, folder), cell, study, folder, in_full))
 
 
 def verify(study: Study = None, folder: Folder = HERE) -> None:
-    """Recheck every checksum, and recompute every cell from the stored predictions."""
+    """Check every checksum and every cell. Cells are recomputed from the stored predictions."""
     from calibrant.audit.verify import Verification
 
     verification = Verification(_with_results(_plan_of_results(study, folder)))
@@ -110,7 +110,7 @@ def rerun(
     slurm: Slurm = False,
     snakemake_options: SnakemakeOptions = None,
 ) -> None:
-    """Refit a cell's runs and no others, refresh the tables, and show old against new."""
+    """Fit one cell's runs again. It refreshes the tables, and shows the old value and the new."""
     from calibrant.audit.cells import present_cell, written_value
     from calibrant.pipeline.amend import refit, runs_to_refit
     from calibrant.pipeline.execute import summarise

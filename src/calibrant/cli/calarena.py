@@ -19,7 +19,7 @@ def calarena(
         Option(metavar="DIR", help="The folder to write to. Default: results/BENCHMARK."),
     ] = None,
 ) -> None:
-    """Run calibrators on one of CalArena's files, and write their results in its format."""
+    """Run calibrators on one of CalArena's files. The results are written in its format."""
     from calibrant.data.logits.calarena import experiments_in
     from calibrant.experiments.calarena import run_benchmark
     from calibrant.experiments.methods import assigned, chosen_methods, factories

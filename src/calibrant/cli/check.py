@@ -25,7 +25,7 @@ def check(
     folder: Folder = HERE,
     data_dir: DataDir = None,
 ) -> None:
-    """Check that a method does what a study relies on, and say how to mend it if not."""
+    """Check that a method does what a study relies on. If not, it says how to mend it."""
     from calibrant.config.project import CONFIG_FILE, read_config
     from calibrant.contracts import contract_for
     from calibrant.contracts.targets import find_targets

@@ -85,7 +85,7 @@ def gp(
     ] = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to fit.")] = "cpu",
 ) -> None:
-    """Score `auto` and the Gaussian processes on a table, or fit one model and save it."""
+    """Score models of a table, or fit one and save it. They are `auto` and Gaussian processes."""
     from calibrant.experiments.gp_models import given_settings, plan_fits, try_briefly, usual_models
     from calibrant.experiments.gp_trials import compare_gps
     from calibrant.experiments.methods import require_recipe, with_plugins

@@ -71,7 +71,7 @@ def fetch(
     data_dir: DataDir = None,
     slurm: Slurm = False,
 ) -> None:
-    """Download the data sets and weights that a study needs, and run nothing."""
+    """Download the data and weights that a study needs. It runs nothing."""
     from calibrant.audit.needs import fetch_files
     from calibrant.runtime.progress import show_progress
 

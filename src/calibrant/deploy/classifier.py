@@ -52,6 +52,7 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
+        """Fit to inputs X and labels y (N,). Each of the `groups` (N,) stays within one fold."""
         check_classification_targets(y := column_or_1d(y, warn=True))
         X, y, groups = indexable(X, y, groups)
         w = None if sample_weight is None else _check_sample_weight(sample_weight, y)

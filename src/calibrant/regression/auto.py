@@ -116,7 +116,7 @@ class AutoClassifier(Auto, Classifier):
 @register("gp", "auto", family="auto", title="A mixture of the models that suit the table")
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoRegressor(Auto, Regressor):
-    """A GP, boosted trees and mixture-density networks, in the `Pool` that fits held-out rows."""
+    """A GP, boosted trees and mixture-density networks, mixed to suit held-out training rows."""
 
     _classifier = AutoClassifier
 

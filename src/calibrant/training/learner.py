@@ -53,7 +53,7 @@ class Learner:
         if keeping != "on the device":
             self.running = Sparing(running, keeping)
         elif compiled:
-            self.running = _compile(running, self.device)
+            self.running = _compile(running)
         is_plain = self.device.type == "cpu" and self.running is network
         has_wide_vectors = torch.backends.cpu.get_cpu_capability() == "AVX512"  # direct is quicker
         self.convolutions = Winograd if is_plain and not has_wide_vectors else nullcontext
@@ -105,13 +105,11 @@ class Learner:
         return torch.optim.SGD(groups, momentum=schedule.momentum, weight_decay=decay, fused=fused)
 
 
-def _compile(network: nn.Module, device: torch.device) -> Any:
+def _compile(network: nn.Module) -> Any:
     from torch._functorch import config
 
     config.donated_buffer = False  # or an adversarial loss could not go back through a pass twice
-    # On small images a GPU waits for the host to launch kernels, unless it replays them as graphs.
-    mode = "reduce-overhead" if device.type == "cuda" else None
-    return torch.compile(network, mode=mode, dynamic=False)
+    return torch.compile(network)
 
 
 def _training_type(precision: str, device: torch.device) -> torch.dtype:

@@ -38,8 +38,21 @@ gps:
     datasets: [kin8nm, naval, power, protein, wine_white]
     models: [svgp]
 
-  - {<<: *regression, plugins: [], datasets: [kin8nm, power], splits: 1}
-  - {<<: *regression, plugins: [], datasets: [concrete, energy], models: [dgp2, dgp3], splits: 1-3}
+  - &three {<<: *regression, plugins: [], datasets: [wine_white, kin8nm, power, naval, protein], splits: 1-3}
+  - {<<: *three, datasets: [concrete, energy], models: [dgp2, dgp3]}
+  - {<<: *three, datasets: [boston, wine_red, wine_white, kin8nm, power, naval, protein], models: [dgp2]}
+
+  # Ours and the usual rivals. With no `part`, they stay out of the thesis's tables and verdicts.
+  - datasets: [boston, concrete, energy, wine_red, wine_white, kin8nm, power, naval, protein]
+    plugins: []
+    models: [auto, boosting, mdn, constant]
+    splits: 1-3
+
+  # The author's example, by his schedule.
+  - datasets: [power]
+    plugins: []
+    models: [{name: petgp, recipe: thesis}, {name: batgp, recipe: thesis}]
+    splits: 1
 
   # The thesis's own comparison of cost, at equal epochs. With no `part`, it is outside the verdicts.
   - datasets: [energy]
@@ -72,5 +85,5 @@ resources:
   score: {minutes: 60}
   train: {minutes: 30}
   mfvilr/thesis: {minutes: 30}
-  batgp/thesis: {minutes: 30}
+  batgp/thesis: {minutes: 120}
   dgp3/thesis: {minutes: 30}

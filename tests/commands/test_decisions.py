@@ -123,3 +123,37 @@ def test_the_report_has_subgroups_risks_and_sets(run):
     found = pd.read_csv("a.csv")
     held = np.mean([label in json.loads(own) for label, own in found[["label", "set"]].values])
     assert f"90%\t{held:.1%}" in text
+
+
+def test_a_subgroup_may_be_one_row_of_an_array_and_is_not_left_behind(run):
+    z, y = digit_logits()
+    np.savez("a.npz", logits=z, labels=y, site=np.arange(len(y)).clip(max=1))
+    run("score", "a.npz", "--by", "site", "--out", "out")
+    assert set(pd.read_csv("out/subgroups.csv")["rows"]) == {1, 1196}
+    run("score", "a.npz", "--out", "out")
+    assert not Path("out/subgroups.csv").exists()
+
+
+def test_arrays_give_the_subgroups_that_a_table_gives(run):
+    z, y = digit_logits()
+    site = np.where(np.arange(len(y)) % 3, "north", "south")
+    table = pd.DataFrame(z).add_prefix("logit_").assign(label=y, site=site)
+    table.assign(split=np.where(table.index < 600, "val", "test")).to_parquet("a.parquet")
+    halves = {"val_logits": z[:600], "val_labels": y[:600]}
+    halves |= {"test_logits": z[600:], "test_labels": y[600:]}
+    np.savez("b.npz", **halves, test_site=site[600:])
+    for name, values in (halves | {"site": site[600:]}).items():
+        np.save(name, values)
+    found = []
+    for n, arguments in enumerate(
+        [
+            ("a.parquet", "--by", "site"),
+            ("b.npz", "--by", "site"),
+            ("--test", "test_logits.npy", "--val", "val_logits.npy", "--by", "site.npy"),
+        ]
+    ):
+        run("compare", *arguments, "--methods", "ts", "--out", f"out{n}")
+        found.append(pd.read_csv(f"out{n}/subgroups.csv")[["subgroup", "rows", "value"]])
+    assert set(found[0]["rows"]) == {199, 398}
+    for other in found[1:]:
+        pd.testing.assert_frame_equal(other, found[0])

@@ -34,18 +34,17 @@ def calibrated_file(
     rows = read_outputs(path, columns, labelled=False)
     with within(path):
         rows = rows.aligned(saved.classes, name)
-    probs = saved.calibrator.predict_proba(rows.logits)
     if rows.kind == "probs" != saved.calibrator.kind_:
         # Probabilities have lost the level of each row's logits, which some methods read.
-        raised = saved.calibrator.predict_proba(rows.logits[:CHUNK] + 10)
-        if not np.allclose(raised, probs[:CHUNK], atol=1e-6):
+        both = (saved.calibrator.predict_proba(rows.logits[:CHUNK] + level) for level in (0, 10))
+        if not np.allclose(next(both), next(both), atol=1e-6):
             raise InputError(
                 f"{path} holds probabilities, but {name} needs logits, as it was fitted to. Give "
                 "those, or fit it to probabilities."
             )
     # A file whose columns are only numbered has the classes that the model names.
     classes = saved.classes if rows.classes == numbered(len(rows.classes)) else rows.classes
-    probs, decided = asked.answered(saved, name, rows.logits, probs, classes)
+    probs, decided = asked.answered(saved, name, rows.logits, classes)
     return len(rows), calibrated_bytes(out, rows, probs, decided)
 
 

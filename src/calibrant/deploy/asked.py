@@ -28,10 +28,11 @@ class Asked(NamedTuple):
     prior: str | None = None
 
     def answered(
-        self, saved: SavedCalibrator, name: str, logits: Floats, probs: Floats, classes: Classes
+        self, saved: SavedCalibrator, name: str, logits: Floats, classes: Classes
     ) -> tuple[Floats, dict[str, list[str]]]:
         """The probabilities (N, K) under any new prior, and the columns `action` and `set`."""
         columns: dict[str, list[str]] = {}
+        costs = self.costs and read_costs(self.costs, classes)
         if self.prior or self.coverage is not None:
             with within(name):
                 decider = saved.require_decider()
@@ -44,8 +45,10 @@ class Asked(NamedTuple):
                 self._describe_sets(decider, sets, classes)
                 listed = (list(compress(classes, row)) for row in sets)
                 columns["set"] = [json.dumps(each, ensure_ascii=False) for each in listed]
-        if self.costs:
-            losses, actions = read_costs(self.costs, classes)
+        else:
+            probs = saved.calibrator.predict_proba(logits)
+        if costs:
+            losses, actions = costs
             columns = {"action": [actions[a] for a in best_actions(probs, losses)]} | columns
             if len(classes) == 2:
                 rule = (f"{actions[a]} from {start:.4g}" for start, a in thresholds(losses))

@@ -150,7 +150,7 @@ class ArraySet:
         return replace(outputs, labels=labels, by_position=by_position)
 
     def _with_roles(self, outputs: Outputs, kept: Labels) -> Outputs:
-        """With the splits, groups and weights."""
+        """With the splits, groups, subgroups and weights."""
         columns = self.columns
         free = [name for name, each in self._free.items() if each is None or self._is_by_row(each)]
         split = columns.split or ("split" if "split" in free else None)
@@ -165,6 +165,10 @@ class ArraySet:
         elif self._scores.ndim > 2:  # the tokens of a text, or the pixels of an image, are alike
             names = fingerprints(self._scores.reshape(len(self._scores), -1))
             outputs = replace(outputs, groups=self._spread(names)[kept])
+        # Rows that are only fitted to need no subgroup.
+        if columns.by and (self.prefix in ("", "test_") or self.prefix + columns.by in self.arrays):
+            cells = as_text(self._by_row(columns.by, "--by")[kept])
+            outputs = replace(outputs, others={columns.by: pa.array(cells, pa.string())})
         weight = columns.weight or weight_column(free)
         if (
             weight

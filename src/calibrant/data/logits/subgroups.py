@@ -15,9 +15,8 @@ MISSING = "(missing)"
 def with_subgroups(outputs: Outputs, by: str) -> Outputs:
     sheet = Sheet(outputs.others, "row", range(len(outputs)))
     if not (column := sheet.find(by)):
-        raise InputError(
-            f"it has no column {by!r} for --by, only {some(list(outputs.others))}. Name one."
-        )
+        found = some(list(outputs.others)) or "scores and labels"
+        raise InputError(f"it has no column {by!r} for --by, only {found}. Name one.")
     subgroups = np.array([cell or MISSING for cell in sheet.text(column)])
     if (count := len(set(subgroups))) > MOST_SUBGROUPS:
         raise InputError(

@@ -15,6 +15,7 @@ from calibrant.report.comparison import diagrams
 from calibrant.report.comparison.folder import (
     MODEL,
     REPORT,
+    SUBGROUPS,
     ResultsFolder,
     figure_files,
     score_files,
@@ -67,7 +68,7 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
     scores = pa.Table.from_pylist(records, COMPARISON_SCHEMA)
     files = score_files("comparison", scores) | _recommended_model(evaluation)
     if evaluation.subgroups:
-        files["subgroups.csv"] = delimited(pa.Table.from_pylist(evaluation.subgroup_records()), ",")
+        files[SUBGROUPS] = delimited(pa.Table.from_pylist(evaluation.subgroup_records()), ",")
     files[REPORT] = render(
         "comparison.html.jinja",
         evaluation=evaluation,

@@ -15,6 +15,7 @@ from calibrant.store.parquet import parquet_bytes
 
 REPORT, SCORES_CSV, SCORES_PARQUET = "report.html", "scores.csv", "scores.parquet"
 MODEL, MANIFEST = "calibrator.safetensors", ".calibrant.json"
+SUBGROUPS = "subgroups.csv"
 USUAL = MANIFEST, REPORT, SCORES_CSV, SCORES_PARQUET
 
 
@@ -59,10 +60,10 @@ class ResultsFolder:
                 )
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        """An earlier run's figures go, since they would pass for this one's."""
+        """An earlier run's figures and subgroups go, since they would pass for this one's."""
         self.require(*files)
         kept = {name for name in self._written.keys() - {*files, MANIFEST} if self._is_ours(name)}
-        outdated = {name for name in kept if name.startswith("figures/")}
+        outdated = {name for name in kept if name.startswith(("figures/", SUBGROUPS))}
         sums = {name: self._written[name] for name in kept - outdated}
         try:
             for name, content in files.items():

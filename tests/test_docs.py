@@ -66,7 +66,7 @@ def test_the_commands_of_the_readme_run(tmp_path):
     for name in ("examples", "results/reference"):
         shutil.copytree(CHECKOUT / name, tmp_path / name)
 
-    lines = [line for block in examples(README, "sh") for line in block.splitlines()]
+    lines = [line for block in examples(README, "sh") for line in block.splitlines() if line]
     for program, *arguments in (shlex.split(line, comments=True) for line in lines):
         match program:
             case "calibrant":

@@ -11,7 +11,7 @@ networks:
     validation: 1000
     calibrators: &every
       [ts, ets, vs, ms, svs, sms, dirichlet, platt, beta, quadratic, spline, histogram, isotonic, bbq,
-       venn_abers, ne, bayes_linear, mfvi, mfvilr, gpcal]
+       venn_abers, ne, bayes_linear, hmc, mfvi, mfvilr, gvi, gpcal]
 
   - datasets: [mnist5k]
     plugins: []

@@ -40,7 +40,8 @@ gps:
 
   - &three {<<: *regression, plugins: [], datasets: [wine_white, kin8nm, power, naval, protein], splits: 1-3}
   - {<<: *three, datasets: [concrete, energy], models: [dgp2, dgp3]}
-  - {<<: *three, datasets: [boston, wine_red, wine_white, kin8nm, power, naval, protein], models: [dgp2]}
+  - {<<: *three, datasets: [boston, wine_red], models: [dgp2]}
+  - {<<: *three, datasets: [wine_white, kin8nm, power, naval], models: [dgp2], inducing: [5]}
 
   # Ours and the usual rivals. With no `part`, they stay out of the thesis's tables and verdicts.
   - datasets: [boston, concrete, energy, wine_red, wine_white, kin8nm, power, naval, protein]

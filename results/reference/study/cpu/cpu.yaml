@@ -39,9 +39,11 @@ gps:
     models: [svgp]
 
   - &three {<<: *regression, plugins: [], datasets: [wine_white, kin8nm, power, naval, protein], splits: 1-3}
-  - {<<: *three, datasets: [concrete, energy], models: [dgp2, dgp3]}
-  - {<<: *three, datasets: [boston, wine_red], models: [dgp2]}
-  - {<<: *three, datasets: [wine_white, kin8nm, power, naval], models: [dgp2], inducing: [5]}
+  - <<: *three
+    datasets: [concrete, energy]
+    models: [svgp, tgp, petgp, batgp, dgp2, dgp3, dgp4]
+    inducing: [5, 10, 20, 50, 100]
+  - {<<: *three, datasets: [boston, wine_red, wine_white, kin8nm, power, naval], models: [dgp2]}
 
   # Ours and the usual rivals. With no `part`, they stay out of the thesis's tables and verdicts.
   - datasets: [boston, concrete, energy, wine_red, wine_white, kin8nm, power, naval, protein]

@@ -1,5 +1,5 @@
 description: >-
-  As much of the thesis as two cores do in a few hours, with the tuned recipe and the published
+  As much of the thesis as two cores do in about six hours, with the tuned recipe and the published
   flows. Its one small network is no evidence for or against the tables of chapters 3 and 4.
 
 exhibits: true
@@ -43,7 +43,7 @@ gps:
     datasets: [concrete, energy]
     models: [svgp, tgp, petgp, batgp, dgp2, dgp3, dgp4]
     inducing: [5, 10, 20, 50, 100]
-  - {<<: *three, datasets: [boston, wine_red, wine_white, kin8nm, power, naval], models: [dgp2]}
+  - {<<: *three, datasets: [boston, wine_red, wine_white, kin8nm, power, naval, protein], models: [dgp2]}
 
   # Ours and the usual rivals. With no `part`, they stay out of the thesis's tables and verdicts.
   - datasets: [boston, concrete, energy, wine_red, wine_white, kin8nm, power, naval, protein]
@@ -68,6 +68,9 @@ gps:
     datasets: [banknote, heart]
     models: *shallow
     splits: 1-5
+
+  - {part: classification, plugins: [], datasets: [movement], models: *shallow, splits: 1-3}
+  - {part: classification, plugins: [], datasets: [avila, activity], models: *shallow, splits: 1}
 
   - part: air_quality
     plugins: []

@@ -9,9 +9,7 @@ networks:
     seeds: 1-3
     training: &brief {epochs: 15, batch_size: 64, learning_rate: 0.05, weight_decay: 5.0e-4}
     validation: 1000
-    calibrators: &every
-      [ts, ets, vs, ms, svs, sms, dirichlet, platt, beta, quadratic, spline, histogram, isotonic, bbq,
-       venn_abers, ne, bayes_linear, hmc, mfvi, mfvilr, gvi, gpcal]
+    calibrators: [all]
 
   - datasets: [mnist5k]
     plugins: []
@@ -37,7 +35,7 @@ networks:
     ensembles: [3]
 
 logits:  # those that config.yaml lists
-  calibrators: *every
+  calibrators: [all]
 
 gps:  # with a short flow, and fewer epochs than the tuned recipe would allow
   - datasets: [boston]

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -60,8 +59,7 @@ print(check_native_jit_disabled())
 
 @pytest.mark.parametrize("loss", ["arc_mixup", "adversarial", "vwci"])
 def test_a_network_that_runs_out_of_memory_trains_to_the_same_logits(monkeypatch, caplog, loss):
-    # These two shortcuts are for a CPU in float32, and no GPU takes them.
-    monkeypatch.setattr("calibrant.training.learner.Winograd", nullcontext)
+    # A sparing network cannot be cut at its dropout, so the plain one must not be either.
     monkeypatch.setattr("calibrant.training.dropout.split_at_dropout", lambda n: (lambda x: x, n))
     step, too_large = Learner.step, []
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 import calibrant
 from calibrant import numerics
@@ -18,8 +17,6 @@ from calibrant.calibrators import (
 from calibrant.calibrators.bayesian import SCORING_DRAWS
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical, nll
-from calibrant.nn.local_noise import local_sample
-from calibrant.nn.tensors import seeded
 from calibrant.numerics import multinomial
 from calibrant.numerics.blocks import Dense, Spiked
 from calibrant.registry import create
@@ -84,26 +81,6 @@ def test_repeating_the_rows_past_one_part_changes_no_temperature(name):
     repeated = create("calibrator", name).fit(np.tile(z, (120, 1)), np.tile(y, 120))
     assert 120 * z.size > numerics.AT_ONCE
     np.testing.assert_allclose(repeated.predict_proba(z), once.predict_proba(z), atol=1e-6)
-
-
-@pytest.mark.parametrize("outputs", [2, 20])
-@pytest.mark.parametrize(
-    ("of_x", "of_W"),
-    [((), ()), ((3,), ()), ((3,), (3,)), ((), (2, 1)), ((2, 3), (2, 1))],
-    ids=["first layer", "later layer", "a network a draw", "stack, first", "stack, later"],
-)
-def test_the_local_sample_has_autograds_value_and_gradients(of_x, of_W, outputs):
-    shapes = [(*of_x, 5, 4), *[(*of_W, 4, outputs)] * 2, *[(*of_W, 1, outputs)] * 2]
-    with seeded(0):
-        given = [(torch.rand(shape) + 0.1).double().requires_grad_() for shape in shapes]
-        epsilon = torch.randn(3, 5, outputs).double()
-    x, W, W_var, b, b_var = given
-    plain, fused = (
-        x @ W + b + (x**2 @ W_var + b_var).sqrt() * epsilon,
-        local_sample(*given, epsilon),
-    )
-    torch.testing.assert_close(fused, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), given) for y in (fused, plain)))
 
 
 def nll_of(fit, z, y):

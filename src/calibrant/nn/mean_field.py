@@ -12,8 +12,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from calibrant.nn.local_noise import local_sample, standard_normal
-
 Divergence = Callable[[Tensor, Tensor], Tensor]  # from N(0, 1), given means and log-variances
 
 
@@ -71,8 +69,9 @@ class MeanFieldLinear(nn.Module):
         if noise is None:
             y = x @ W.sample() + b.sample()
         elif noise.local:
-            epsilon = standard_normal((noise.samples, x.shape[-2], W.shape[-1]), like=x)
-            y = local_sample(x, W.mean, W.variance, b.mean, b.variance, epsilon)
+            mean, variance = x @ W.mean + b.mean, x.square() @ W.variance + b.variance
+            epsilon = torch.randn(noise.samples, *mean.shape[-2:], dtype=x.dtype, device=x.device)
+            y = mean + variance.sqrt() * epsilon
         else:
             y = x @ W.sample(noise.samples) + b.sample(noise.samples, 1)
         return y if self.scale == 1 else self.scale * y

@@ -1,7 +1,6 @@
 """A network with its loss and optimiser: one step, and all that must be kept between steps."""
 
 from collections.abc import Collection, Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,7 +11,6 @@ from calibrant.training.activations import Keeping, Sparing
 from calibrant.training.losses import Batch, Loss
 from calibrant.training.muon import Muon
 from calibrant.training.schedule import Schedule
-from calibrant.training.winograd import Winograd
 
 
 class MixedPrecision(nn.Module):
@@ -54,9 +52,6 @@ class Learner:
             self.running = Sparing(running, keeping)
         elif compiled:
             self.running = _compile(running)
-        is_plain = self.device.type == "cpu" and self.running is network
-        has_wide_vectors = torch.backends.cpu.get_cpu_capability() == "AVX512"  # direct is quicker
-        self.convolutions = Winograd if is_plain and not has_wide_vectors else nullcontext
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
         self.optimiser = self._optimiser(set(pretrained))
         self.clear_momentum()
@@ -65,8 +60,7 @@ class Learner:
         """Descend once, and return the loss."""
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["share"]
-        with self.convolutions():
-            value = self.loss(self.running, *batches)
+        value = self.loss(self.running, *batches)
         self.optimiser.zero_grad()
         self.scaler.scale(value).backward()
         self.scaler.step(self.optimiser)

@@ -15,7 +15,6 @@ from torch.nn.functional import cross_entropy, linear
 from benchmarks.harness import Options, Timing, seconds_for
 from benchmarks.rows import Row
 from calibrant.calibrators import MFVILR
-from calibrant.calibrators.bayesian import SCORING_DRAWS
 from calibrant.metrics import Categorical, nll
 from calibrant.nn.mean_field import Noise, objective, published_network
 from calibrant.nn.tensors import descend
@@ -130,7 +129,7 @@ def _step(network: nn.Module, loss: Callable[[], Tensor]) -> Timing:
 
 
 def search(choose: Callable[[Rows, Rows, str], MFVILR], options: Options) -> Timing:
-    """Fit each candidate to 10 000 rows, and choose by its NLL on 2 000 others."""
+    """Fit each candidate to 10 000 rows, and choose by its ECE on 2 000 others."""
     train, held_out, test = (_peaked(rows) for rows in (10_000, 2000, TEST_ROWS))
     MFVILR(**SEARCHED, stages=[(1, 0.01)], device=options.device).fit(*held_out)  # warms up
     chosen = []
@@ -152,11 +151,10 @@ def as_a_stack(train: Rows, held_out: Rows, device: str) -> MFVILR:
 
 def one_after_another(train: Rows, held_out: Rows, device: str) -> MFVILR:
     fits = (MFVILR(**SEARCHED, **c, device=device).fit(*held_out, train=train) for c in CANDIDATES)
-    return min(fits, key=lambda fit: _nll_of(fit, held_out))
+    return min(fits, key=lambda fit: fit.held_out_ece_.min())
 
 
 def _nll_of(fit: MFVILR, rows: Rows) -> float:
-    fit.draws_ = SCORING_DRAWS
     return nll(Categorical(fit.predict_log_proba(rows[0])), rows[1])
 
 

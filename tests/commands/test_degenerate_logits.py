@@ -122,5 +122,5 @@ def test_fit_takes_a_search_and_a_network_worse_than_chance(run):
     options = ["--set", search, "--set", "stages=[[2, 0.01]]", "--out", "model"]
     run("fit", "a.npz", "--method", "mfvilr", *options)
     fitted = calibrant.load("model")
-    assert np.isfinite(fitted.validation_nlls_).tolist() == [True, True]
+    assert np.isfinite(fitted.validation_losses_).tolist() == [True, True]
     np.testing.assert_allclose(fitted.predict_proba(Z), 1 / 4, atol=0.1)

@@ -112,7 +112,7 @@ def test_a_step_of_a_backbone_gives_the_cpus_logits(gpu, name, monkeypatch):
 def test_a_calibrator_resumes_and_is_restored(gpu, recipe, name, classes, settings, tmp_path):
     values, labels = np.random.default_rng(0).normal(size=(90, classes)), np.arange(90) % classes
     logits = Logits(np.arange(90), np.repeat(["train", "val", "test"], 30), labels, values)
-    few = {} if name == "ne" else {"draws": 2, "samples": 2}
+    few = {"max_accuracy_loss": 1} | ({} if name == "ne" else {"draws": 2, "samples": 2})
     method = partial(load("calibrator", name), recipe=recipe, stages=[(2, 0.01)], **few, **settings)
     with gpu():
         twice(partial(calibrate, logits, method=partial(method, device="cuda")), tmp_path)

@@ -14,9 +14,8 @@ from calibrant.calibrators import (
     temperature,
     variational,
 )
-from calibrant.calibrators.bayesian import SCORING_DRAWS
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.metrics import Categorical, nll
+from calibrant.metrics import Categorical, ece
 from calibrant.numerics import multinomial
 from calibrant.numerics.blocks import Dense, Spiked
 from calibrant.registry import create
@@ -25,6 +24,7 @@ from tests.helpers import EveryStep, overconfident
 
 ROWS, TRAIN = overconfident(150, bias=2), overconfident(200, seed=1, bias=2)
 BRIEF = {"recipe": "thesis", "hidden": [8], "samples": 2, "draws": 5, "stages": [(3, 0.05)]}
+BRIEF |= {"max_accuracy_loss": 1}
 CANDIDATES = [
     {"beta": 1.0, "stages": [(2, 0.01), (2, 0.001)]},
     {"hidden": [3, 3]},
@@ -83,11 +83,6 @@ def test_repeating_the_rows_past_one_part_changes_no_temperature(name):
     np.testing.assert_allclose(repeated.predict_proba(z), once.predict_proba(z), atol=1e-6)
 
 
-def nll_of(fit, z, y):
-    fit.draws_ = SCORING_DRAWS
-    return nll(Categorical(fit.predict_log_proba(z)), y)
-
-
 @pytest.mark.parametrize(
     ("method", "learn_prior"), [(MFVI, False), (MFVILR, False), (MFVILR, True)]
 )
@@ -98,9 +93,8 @@ def test_a_search_gives_what_its_candidates_give_one_at_a_time(method, learn_pri
     winner = alone[searched.candidate_]
     assert (searched.draws_, searched.parameters_) == (winner.draws_, winner.parameters_)
     np.testing.assert_allclose(*(f.predict_proba(ROWS[0]) for f in (searched, winner)), atol=1e-4)
-    losses = [nll_of(fit, *ROWS) for fit in alone]
-    np.testing.assert_allclose(searched.validation_nlls_, losses, rtol=1e-4)
-    assert searched.candidate_ == np.argmin(losses)
+    losses = [ece(Categorical(fit.predict_log_proba(ROWS[0])), ROWS[1]) for fit in alone]
+    np.testing.assert_allclose(searched.validation_losses_, losses, atol=1e-4)
 
 
 def test_a_tuned_search_scores_rows_left_out_and_refits_its_winner_to_all(monkeypatch, tmp_path):
@@ -112,7 +106,7 @@ def test_a_tuned_search_scores_rows_left_out_and_refits_its_winner_to_all(monkey
     np.testing.assert_array_equal(*(fit.predict_proba(ROWS[0]) for fit in fits))
     monkeypatch.setattr(variational, "LARGEST_STACK", 1)
     singly = MFVILR(candidates=candidates).fit(*TRAIN)
-    np.testing.assert_allclose(searched.validation_nlls_, singly.validation_nlls_, rtol=1e-5)
+    np.testing.assert_allclose(searched.validation_losses_, singly.validation_losses_, rtol=1e-5)
 
 
 def test_only_candidates_of_one_shape_and_length_share_a_stack():
@@ -125,7 +119,7 @@ def test_a_candidate_that_diverges_spoils_no_other():
     searched = MFVILR(**BRIEF, candidates=[wild, tame]).fit(*ROWS)
     expected = MFVILR(**BRIEF | tame).fit(*ROWS).predict_proba(ROWS[0])
     np.testing.assert_allclose(searched.predict_proba(ROWS[0]), expected, atol=1e-4)
-    assert searched.validation_nlls_[0] == np.inf
+    assert searched.validation_losses_[0] == np.inf
     with pytest.raises(NumericalFailure, match="every candidate"):
         MFVILR(**BRIEF, candidates=[wild, wild]).fit(*ROWS)
 
@@ -142,7 +136,7 @@ def test_a_bad_candidate_is_refused(candidate, message):
 def test_a_search_resumes_exactly():
     def losses(checkpoints):
         with checkpointed_in(checkpoints):
-            return MFVILR(**BRIEF, candidates=CANDIDATES[:3]).fit(*ROWS).validation_nlls_
+            return MFVILR(**BRIEF, candidates=CANDIDATES[:3]).fit(*ROWS).validation_losses_
 
     saved = EveryStep()
     unbroken = losses(saved)

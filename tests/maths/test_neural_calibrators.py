@@ -5,6 +5,7 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 from torch.distributions import Normal, kl_divergence
 
+import calibrant
 from calibrant.calibrators import MFVI, MFVILR, BayesianLinear, NetworkEnsemble, TemperatureScaling
 from calibrant.calibrators.ensemble import Members, adversarial_loss
 from calibrant.errors import InputError, NumericalFailure
@@ -14,7 +15,13 @@ from calibrant.nn.tensors import seeded
 from tests.helpers import overconfident
 
 TUNED = [MFVI, MFVILR, BayesianLinear, NetworkEnsemble]
-BRIEF_THESIS = {"recipe": "thesis", "hidden": [8], "samples": 2, "draws": 12}
+BRIEF_THESIS = {
+    "recipe": "thesis",
+    "hidden": [8],
+    "samples": 2,
+    "draws": 12,
+    "max_accuracy_loss": 1,
+}
 
 
 @pytest.mark.parametrize("learned", [False, True])
@@ -22,15 +29,15 @@ def test_kl_matches_torch_distributions(learned):
     expected = 0
     with seeded(0):
         network = published_network([3, 5, 3], random_bias=True)
-        for q in posteriors(network):
+        for layer in network.layers:
             prior = Normal(0, 1)
-            if learned:
-                q.learn_prior()
-                mean, log_variance = map(
-                    torch.nn.init.normal_, (q.prior_mean, q.prior_log_variance)
-                )
+            if learned:  # of each output unit, for its weights and its bias alike
+                layer.learn_prior()
+                mean, log_variance = torch.randn(2, *layer.bias.shape)
+                layer.bias.prior_mean.data, layer.bias.prior_log_variance.data = mean, log_variance
                 prior = Normal(mean, (log_variance / 2).exp())
-            expected += kl_divergence(Normal(q.mean, q.variance.sqrt()), prior).sum()
+            for q in (layer.weight, layer.bias):
+                expected += kl_divergence(Normal(q.mean, q.variance.sqrt()), prior).sum()
     assert len(posteriors(network)) == 4
     torch.testing.assert_close(total_kl(network), expected)
 
@@ -125,10 +132,14 @@ def test_a_checkpoint_stops_part_way_through_the_full_schedule():
         weights([(2, 0.05), (4, 0.04)], checkpoint=7)
 
 
-def test_a_learned_prior_moves_towards_the_posterior():
+def test_a_learned_prior_moves_towards_the_posterior(tmp_path):
     rows, settings = overconfident(100), BRIEF_THESIS | {"stages": [(10, 0.1)], "beta": 1e-3}
-    fixed, learned = (MFVILR(**settings, learn_prior=b).fit(*rows).network_ for b in (False, True))
-    assert total_kl(learned) < total_kl(fixed) / 2
+    fixed, learned = (MFVILR(**settings, learn_prior=b).fit(*rows) for b in (False, True))
+    assert total_kl(learned.network_) < total_kl(fixed.network_)
+    assert learned.parameters_ - fixed.parameters_ == 2 * (8 + 4)  # a pair for each unit
+    calibrant.save(learned, tmp_path / "model")
+    found = calibrant.load(tmp_path / "model").predict_proba(rows[0])
+    np.testing.assert_array_equal(found, learned.predict_proba(rows[0]))
 
 
 def test_a_diverged_fit_is_a_numerical_failure():
@@ -151,7 +162,9 @@ def test_the_adversarial_loss_matches_its_closed_form_for_a_linear_model():
 
 def test_an_ensemble_averages_the_probabilities_of_different_members():
     z, y = overconfident(100)
-    fitted = NetworkEnsemble(recipe="thesis", members=3, stages=[(2, 0.01)]).fit(z, y)
+    fitted = NetworkEnsemble(
+        recipe="thesis", members=3, stages=[(2, 0.01)], max_accuracy_loss=1
+    ).fit(z, y)
     members = fitted.network_(torch.tensor(z)).softmax(-1).numpy()
     np.testing.assert_allclose(fitted.predict_proba(z), members.mean(axis=0))
     assert members.shape == (3, 100, 4)

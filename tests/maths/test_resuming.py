@@ -11,7 +11,7 @@ X = np.random.default_rng(0).normal(size=(30, 2))
 Y = np.sin(X).sum(1)
 GP = {"inducing": 4, "epochs": 4, "start_steps": 2}
 NEURAL = {"hidden": [4], "stages": [[2, 0.1], [2, 0.01]], "batch_size": 16}
-BAYESIAN = NEURAL | {"samples": 2, "draws": 3}
+BAYESIAN = NEURAL | {"samples": 2, "draws": 3, "max_accuracy_loss": 1}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The decoupled Bayesian networks of thesis chapter 4."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,23 +13,23 @@ from annotated_types import Gt, Lt
 from torch import Tensor, nn
 
 from calibrant.calibrators.base import Rows
-from calibrant.calibrators.neural import TUNED_BATCH_SIZE, Neural, epochs_for, split_rows
+from calibrant.calibrators.candidates import Tried, best_of
+from calibrant.calibrators.neural import TUNED_BATCH_SIZE, NetworkSettings, Neural, epochs_for
 from calibrant.calibrators.residual import TemperatureResidual
 from calibrant.calibrators.stacking import StackedAdam, member_of, stacked
 from calibrant.calibrators.variational import Variational, stacks_of, together
-from calibrant.errors import NumericalFailure, unknown
-from calibrant.metrics import Categorical, ece, nll
+from calibrant.errors import NumericalFailure
+from calibrant.metrics import Categorical, ece
 from calibrant.metrics.distributions import with_floor
-from calibrant.nn.mean_field import Noise, kl, objective, posteriors, published_network, renyi
+from calibrant.nn.mean_field import MeanFieldLinear, Noise, kl, objective, published_network, renyi
 from calibrant.nn.tensors import seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
 from calibrant.runtime import progress
-from calibrant.settings import Candidate, Count, NonNegative, check_settings
+from calibrant.settings import Candidate, Count, NonNegative
 
 TUNED_STEPS = 300
-SEARCHABLE = ("hidden", "batch_size", "stages", "samples", "beta", "checkpoint")
-SCORING_DRAWS = 30  # of each candidate, on the held-out rows
+SCORING_DRAWS = 50  # the most of each candidate, on the rows that choose
 
 
 @dataclass(kw_only=True)
@@ -41,15 +41,14 @@ class BayesianNetwork(Neural):
 
     `thesis` fits on the network's training rows and chooses the number of draws by held-out ECE.
     `tuned` fits a correction to temperature scaling on the held-out rows, with β = 1/N.
+    Candidates that differ only in β and in their rates are fitted together, as one stack.
 
     Args (each left as None takes its recipe's value):
         samples: Draws per training step.
         beta: β.
         draws: Draws per prediction; for `thesis`, the most that it may choose.
         checkpoint: The epoch at which to stop, counted across the stages of the whole schedule.
-        learn_prior: Whether each weight's prior has a mean and a variance that are learned.
-        candidates: Settings to try in place of these. The least held-out NLL wins. Those that
-            differ only in β and in their rates are fitted together, as one stack.
+        learn_prior: Whether each unit's prior has a mean and a variance that are learned.
     """
 
     samples: Count | None = None
@@ -57,12 +56,12 @@ class BayesianNetwork(Neural):
     draws: Count | None = None
     checkpoint: Count | None = None
     learn_prior: bool = False
-    candidates: Sequence[Candidate] = ()
 
+    SEARCHABLE = ("hidden", "batch_size", "stages", "samples", "beta", "checkpoint")
     LOCAL: ClassVar[bool]
     PUBLISHED: ClassVar[Variational]
 
-    def learn(self, held_out: Rows, train: Rows | None) -> None:
+    def _learn(self, held_out: Rows, train: Rows | None) -> None:
         chosen = self._search(held_out, train) if self.candidates else {}
         with seeded(self.seed, self.device):
             if self.recipe == "tuned":
@@ -103,28 +102,27 @@ class BayesianNetwork(Neural):
 
     def _protocol(self, rows: Rows, settings: Candidate) -> Variational:
         """For a fit to `rows`, with `settings` in place of our own."""
-        if others := settings.keys() - set(SEARCHABLE):
-            raise unknown("setting of a candidate", min(others), SEARCHABLE)
-        check_settings(trial := replace(self, **settings))
-        is_tuned = self.recipe == "tuned"
-        return trial._override(self._tuned(rows) if is_tuned else self.PUBLISHED)
+        recipe = self._tuned(rows) if self.recipe == "tuned" else self.PUBLISHED
+        return self._with(settings)._override(recipe)
 
     def _parted(self, held_out: Rows, train: Rows | None) -> tuple[Rows, Rows]:
         """Rows to fit, and rows to choose by."""
-        if self.recipe == "tuned":
-            return split_rows(held_out, self._groups, share=0.8)
-        return (train, held_out) if train else split_rows(held_out, self._groups, share=0.5)
+        if self.recipe == "thesis" and train:
+            return train, held_out
+        is_fitted = self._is_fitted_on()
+        return held_out.take(is_fitted), held_out.take(~is_fitted)
 
     def _untrained(self) -> nn.Module:
-        network: nn.Module
         if self.recipe == "thesis":
-            network = published_network(self.widths_, random_bias=not self.LOCAL)
-        else:
-            network = TemperatureResidual(self.widths_, self.spread_)
-        if self.learn_prior:
-            for q in posteriors(network):
-                q.learn_prior()
-        return network
+            return published_network(self.widths_, random_bias=not self.LOCAL)
+        return TemperatureResidual(self.widths_, self.spread_)
+
+    def _start(self, rows: Rows, protocol: NetworkSettings) -> tuple[Tensor, Tensor, Tensor]:
+        tensors = super()._start(rows, protocol)
+        for layer in self.network_.modules():
+            if self.learn_prior and isinstance(layer, MeanFieldLinear):
+                layer.learn_prior()
+        return tensors
 
     def _train(self, rows: Rows, protocol: Variational) -> None:
         self._descend(self._start(rows, protocol), protocol, torch.optim.Adam)
@@ -154,23 +152,28 @@ class BayesianNetwork(Neural):
         with seeded(self.seed, self.device):
             fitted, scored = self._parted(held_out, train)
         protocols = [self._protocol(fitted, settings) for settings in self.candidates]
-        self.validation_nlls_ = np.full(len(protocols), np.inf)
+        trained = {}
         for stack in stacks_of(protocols, classes=fitted.logits.shape[1]):
             with seeded(self.seed, self.device):
                 self._parted(held_out, train)  # so that a candidate draws what it would alone
                 networks = self._train_together(fitted, [protocols[index] for index in stack])
-            for index, self.network_ in zip(stack, networks, strict=True):
-                self._finish()
-                with suppress(NumericalFailure):
-                    p = Categorical.from_logits(self._sum_of(SCORING_DRAWS, scored.logits))
-                    self.validation_nlls_[index] = nll(
-                        p, scored.labels, sample_weight=scored.weights
-                    )
-                if index == self.validation_nlls_.argmin():
-                    best = index, self.network_, self.widths_, self.parameters_
-        if np.isinf(self.validation_nlls_).all():
-            raise NumericalFailure("every candidate diverged")
-        self.candidate_, self.network_, self.widths_, self.parameters_ = best
+            trained |= {index: (n, self.widths_) for index, n in zip(stack, networks, strict=True)}
+
+        def take_up(index: int) -> None:
+            self.network_, self.widths_ = trained[index]
+            self._finish()
+
+        tried: list[Tried | None] = [None] * len(protocols)
+        for index, protocol in enumerate(protocols):
+            take_up(index)
+            with suppress(NumericalFailure):
+                draws = min(protocol.draws, SCORING_DRAWS)
+                if self.recipe == "thesis":
+                    draws = int(self.ece_by_draws(scored, draws).argmin()) + 1
+                tried[index] = self._tried(self._sum_of(draws, scored.logits), scored)
+        self.validation_losses_ = np.array([each.loss if each else np.inf for each in tried])
+        self.candidate_ = best_of(tried, scored)
+        take_up(self.candidate_)
         return self.candidates[self.candidate_]
 
     def _train_together(self, rows: Rows, protocols: list[Variational]) -> list[nn.Module]:

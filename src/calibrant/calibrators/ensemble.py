@@ -1,6 +1,7 @@
 """Decoupled network ensembles, the thesis's point-estimate rival to its Bayesian networks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,12 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from calibrant.calibrators.base import Rows
+from calibrant.calibrators.candidates import Tried, best_of
 from calibrant.calibrators.neural import (
     TUNED_BATCH_SIZE,
     NetworkSettings,
     Neural,
     epochs_for,
 )
+from calibrant.errors import NumericalFailure
 from calibrant.nn.tensors import cross_entropy, seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
@@ -71,8 +74,14 @@ class NetworkEnsemble(Neural):
     members: Count = 5
     epsilon: NonNegative = 0.01
 
-    def learn(self, held_out: Rows, train: Rows | None) -> None:
+    SEARCHABLE = ("hidden", "batch_size", "stages", "epsilon")
+
+    def _learn(self, held_out: Rows, train: Rows | None) -> None:
         self.fitted_on_train_ = self.recipe == "thesis" and train is not None
+        if self.candidates:
+            winner = self._search(held_out, train)
+            self.restore(winner.state())
+            return
         with seeded(self.seed, self.device):
             if self.recipe == "thesis":
                 self._train(train or held_out, self._override(THESIS))
@@ -83,6 +92,28 @@ class NetworkEnsemble(Neural):
 
     def recalibrate(self, logits: Floats) -> Floats:
         return self.network_(self._inputs(logits)).log_softmax(-1).logsumexp(0).cpu().numpy()
+
+    def _search(self, held_out: Rows, train: Rows | None) -> "NetworkEnsemble":
+        """The best candidate, fitted to all the rows that its recipe learns from."""
+        candidates = [self._with(settings) for settings in self.candidates]
+        groups, fitted, scored = self._groups, held_out, held_out
+        if not self.fitted_on_train_:
+            with seeded(self.seed):
+                own = self._is_fitted_on()
+            groups, fitted, scored = groups[own], held_out.take(own), held_out.take(~own)
+        tried: list[Tried | None] = [None] * len(candidates)
+        for index, candidate in enumerate(candidates):
+            candidate._groups = groups
+            with suppress(NumericalFailure):
+                candidate._learn(fitted, train)
+                tried[index] = self._tried(candidate.recalibrate(scored.logits), scored)
+        self.validation_losses_ = np.array([each.loss if each else np.inf for each in tried])
+        self.candidate_ = best_of(tried, scored)
+        winner = candidates[self.candidate_]
+        if not self.fitted_on_train_:
+            winner._groups = self._groups
+            winner._learn(held_out, train)
+        return winner
 
     def _untrained(self) -> nn.Module:
         return Members(self.members, self.widths_, self.spread_ if self.recipe == "tuned" else None)

@@ -6,26 +6,29 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
-from annotated_types import MinLen
+from annotated_types import Le, MinLen
 from torch import Tensor, nn
 
 from calibrant.calibrators.base import Calibrator, Rows
+from calibrant.calibrators.candidates import Tried, is_right, require_accuracy
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
-from calibrant.errors import InputError
+from calibrant.errors import InputError, unknown
+from calibrant.metrics import Categorical, ece, nll
 from calibrant.nn.resuming import resumable_epochs
 from calibrant.nn.tensors import descend, require_finite, seeded, shuffled_batches
 from calibrant.numerics import Floats
 from calibrant.runtime import progress
 from calibrant.runtime.memory import require_memory
-from calibrant.settings import Count, Positive
+from calibrant.settings import Candidate, Count, NonNegative, Positive, check_settings
 
 TUNED_BATCH_SIZE = 500
 LARGEST_INPUT = 1e9  # in size, so that a network's variances stay within float32
 BYTES_PER_WEIGHT = 16  # in float32, with its gradient and Adam's two moments
+CHECKED_ROWS = 1000  # which are enough to show a collapse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +50,28 @@ class Neural(Calibrator):
     Args (each left as None takes its recipe's value):
         hidden: Widths of the hidden layers.
         stages: Pairs of (epochs, learning rate) for Adam. The last stage's rate falls linearly.
+        candidates: Settings to try in place of these. Of those that keep their accuracy on
+            held-out rows, `thesis` takes the least ECE and `tuned` the least NLL.
+        max_accuracy_loss: A fit that loses more than this share of its input's accuracy fails.
     """
 
     hidden: Sequence[Count] | None = None
     batch_size: Count | None = None
     stages: Annotated[Sequence[tuple[Count, Positive]], MinLen(1)] | None = None
+    candidates: Sequence[Candidate] = ()
+    max_accuracy_loss: Annotated[NonNegative, Le(1)] = 0.1
 
     takes_weights = True
+    SEARCHABLE: ClassVar[tuple[str, ...]]  # the settings that a candidate may have
+
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        self._learn(held_out, train)
+        checked = held_out.take(slice(None, None, math.ceil(len(held_out.labels) / CHECKED_ROWS)))
+        require_accuracy(self.recalibrate(checked.logits), checked, self.max_accuracy_loss)
+
+    @abstractmethod
+    def _learn(self, held_out: Rows, train: Rows | None) -> None:
+        """Fit `network_`."""
 
     @abstractmethod
     def _untrained(self) -> nn.Module:
@@ -67,8 +85,36 @@ class Neural(Calibrator):
         super().restore(state)
         with seeded(0):
             self.network_: nn.Module = self._untrained().double().requires_grad_(False)
-        self.network_.load_state_dict({k: torch.tensor(v) for k, v in state["network_"].items()})
+        # A learned prior is saved too, but plays no part in a prediction.
+        weights = {
+            name: torch.tensor(state["network_"][name]) for name in self.network_.state_dict()
+        }
+        self.network_.load_state_dict(weights)
         self.network_.to(self.device)
+
+    def _with(self, settings: Candidate) -> Self:
+        """An unfitted copy that has a candidate's settings."""
+        if others := settings.keys() - set(self.SEARCHABLE):
+            raise unknown("setting of a candidate", min(others), self.SEARCHABLE)
+        candidate = replace(self, **settings, candidates=())
+        check_settings(candidate)
+        return candidate
+
+    def _tried(self, calibrated: Floats, rows: Rows) -> Tried:
+        """A candidate, from its logits (N, K) for the rows that choose."""
+        metric, p = ece if self.recipe == "thesis" else nll, Categorical.from_logits(calibrated)
+        return Tried(metric(p, rows.labels, sample_weight=rows.weights), is_right(calibrated, rows))
+
+    def _is_fitted_on(self) -> np.ndarray:
+        """(N,): a random share of the held-out groups, to fit to. The rest are to choose by."""
+        names, member = np.unique(self._groups, return_inverse=True)
+        if len(names) < 2:
+            raise InputError(
+                "one row, or one group, cannot be split in two. Give more or, under the thesis "
+                "recipe, give `train`."
+            )
+        share = 0.8 if self.recipe == "tuned" else 0.5
+        return torch.randperm(len(names)).numpy()[member] < min(share * len(names), len(names) - 1)
 
     def _override(self, protocol: AnySettings) -> AnySettings:
         given = {field.name: getattr(self, field.name) for field in fields(protocol)}
@@ -135,18 +181,6 @@ class Neural(Calibrator):
     def _freeze(self) -> None:
         # In float64 a row's prediction does not depend on which rows come with it.
         self.network_.double().requires_grad_(False)
-
-
-def split_rows(rows: Rows, groups: np.ndarray, share: float) -> tuple[Rows, Rows]:
-    """A random `share` of the groups, and the rest."""
-    names, member = np.unique(groups, return_inverse=True)
-    if len(names) < 2:
-        raise InputError(
-            "one row, or one group, cannot be split in two. Give more or, under the thesis "
-            "recipe, give `train`."
-        )
-    is_first = torch.randperm(len(names)).numpy()[member] < min(share * len(names), len(names) - 1)
-    return rows.take(is_first), rows.take(~is_first)
 
 
 def weights_of(widths: Sequence[int]) -> int:

@@ -36,11 +36,6 @@ class Gaussian(nn.Module):
     def variance(self) -> Tensor:
         return self.log_variance.exp()
 
-    def learn_prior(self) -> None:
-        """Give each element a prior of its own, which the bound then chooses."""
-        self.prior_mean = nn.Parameter(torch.zeros_like(self.mean))
-        self.prior_log_variance = nn.Parameter(torch.zeros_like(self.mean))
-
     def sample(self, *shape: int) -> Tensor:
         # A prediction's single draw is made on the CPU, so that a saved fit repeats on any device.
         device = self.mean.device if shape else "cpu"
@@ -51,10 +46,8 @@ class Gaussian(nn.Module):
         """q's mean and log-variance, in units in which the prior is N(0, 1)."""
         if self.prior_log_variance is None:
             return self.mean, self.log_variance
-        deviation = (self.prior_log_variance / 2).exp()
-        return (
-            self.mean - self.prior_mean
-        ) / deviation, self.log_variance - self.prior_log_variance
+        mean = (self.mean - self.prior_mean) / (self.prior_log_variance / 2).exp()
+        return mean, self.log_variance - self.prior_log_variance
 
 
 class MeanFieldLinear(nn.Module):
@@ -63,6 +56,12 @@ class MeanFieldLinear(nn.Module):
     def __init__(self, weight: Gaussian, bias: Gaussian, scale: float = 1.0) -> None:
         super().__init__()
         self.weight, self.bias, self.scale = weight, bias, scale
+
+    def learn_prior(self) -> None:
+        """Give each output unit one prior for its weights and its bias, which the bound chooses."""
+        mean, log_variance = (nn.Parameter(torch.zeros_like(self.bias.mean)) for _ in range(2))
+        for q in (self.weight, self.bias):
+            q.prior_mean, q.prior_log_variance = mean, log_variance
 
     def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
         W, b = self.weight, self.bias

@@ -11,7 +11,7 @@ from calibrant.settings import Named, split_name
 BACKBONES = ("convnet4", "lenet5")  # in place of a block's built-in ones
 ZOO = ("resnet20",)
 TRAINING = {"epochs": 2, "batch_size": 32, "learning_rate": 0.05, "crop": 14}
-CALIBRATOR = {"samples": 2, "stages": [[4, 0.05]], "draws": 12}
+CALIBRATOR = {"samples": 2, "stages": [[4, 0.05]], "draws": 12, "max_accuracy_loss": 1}
 GP = {"epochs": 3, "start_steps": 3}
 EPOCHS_FOR_ONE = 250  # of a calibrator, so that schedules which differ still do
 
@@ -60,6 +60,8 @@ def _calibrator(named: Named, catalogue: Catalogue) -> Named:
         few["stages"] = [[math.ceil(n / EPOCHS_FOR_ONE), 0.05] for n, _ in given["stages"]]
     if "checkpoint" in given:
         few["checkpoint"] = math.ceil(given["checkpoint"] / EPOCHS_FOR_ONE)
+    if "candidates" in given:
+        few["candidates"] = [own | {"hidden": [8]} for own in given["candidates"][:2]]
     few |= {key: value for key, value in CALIBRATOR.items() if key not in given}
     return given | taken_by(catalogue.find("calibrator", name), few, catalogue) | {"name": name}
 

@@ -32,13 +32,12 @@ def train(
 ) -> Curves:
     """Fit the network. From a checkpoint, it goes on exactly as if it had never stopped.
 
-    The thesis recipe keeps two side effects of the published runs: momentum is cleared every
-    epoch, and under mixup the batch-norm statistics also see the clean images.
+    As in the published runs, batch norm's statistics also see the clean images under mixup,
+    and the thesis recipe clears the momentum every epoch.
     """
     schedule, reporter = learner.schedule, Reporter()
     if learner.loss.takes_validation and not len(held_out):
         raise InputError("this loss needs held-out rows. Set `validation` to a number of images.")
-    as_published = schedule.recipe == "thesis"
     sizes = _batch_sizes(len(training), schedule.batch_size)
     order_seed = int(torch.randint(2**62, ()))
     curves: Curves = []
@@ -50,12 +49,12 @@ def train(
 
     for epoch in range(len(curves) + 1, schedule.epochs + 1):
         learner.network.train()
-        if as_published and not done:
+        if schedule.recipe == "thesis" and not done:
             learner.clear_momentum()
         shuffler = torch.Generator().manual_seed(order_seed + epoch)
         for batches in _epoch(learner, inputs, training, held_out, sizes, shuffler, done):
             total += learner.step(schedule.rate(epoch, done, len(sizes)), *batches)
-            if as_published and learner.loss.batches > 1:
+            if learner.loss.batches > 1:
                 with torch.no_grad():
                     learner.running(batches[0][0])
             done += 1

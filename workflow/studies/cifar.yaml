@@ -63,8 +63,35 @@ networks:
   - {<<: *implicit, backbones: [&dropout {name: resnet7, dropout: 0.5}], mc_dropout: [1, 25, 100]}
   - {<<: *implicit, backbones: [*dropout], losses: [vwci]}
 
-logits:  # those that config.yaml lists. With `network_of: cifar10` they join chapter 4.
-  calibrators: [*ts, *ne, *mfvilr, *mfvi, ne, mfvilr, gpcal]
+# Those that config.yaml lists. With `network_of: cifar10` or `cifar100` they join chapter 4.
+logits:
+  calibrators:
+    - {name: ts, recipe: thesis}
+    # As the author did, each network has its own settings, chosen on its validation rows. All six
+    # are published ones for CIFAR. They have 20 epochs here, and 110 or more there.
+    - &searched
+      name: mfvilr
+      recipe: thesis
+      samples: 1
+      stages: [[10, 0.01], [10, 0.001]]
+      draws: 300
+      candidates:
+        - {hidden: [128], beta: 0.01}
+        - {hidden: [256], beta: 0.01}
+        - {hidden: [512], beta: 0.01}
+        - {hidden: [64, 64], beta: 0.1}
+        - {hidden: [128, 128], beta: 0.1}
+        - {hidden: [512, 512], beta: 0.1}
+    - {<<: *searched, name: mfvi}
+    - name: ne  # of which the thesis records no settings
+      recipe: thesis
+      hidden: [128]
+      stages: [[20, 0.001]]
+      candidates: [{epsilon: 0.003}, {epsilon: 0.01}, {epsilon: 0.03}, {epsilon: 0.1}]
+    - ne
+    - mfvi
+    - mfvilr
+    - gpcal
 
 resources:
   default: {device: cpu, memory_mb: 4000, minutes: 10}

@@ -19,12 +19,7 @@ rule all:
     localrule: True
 
 
-include: "workflow/rules/data.smk"
-include: "workflow/rules/train.smk"
-include: "workflow/rules/calibrate.smk"
-include: "workflow/rules/gp.smk"
-include: "workflow/rules/score.smk"
-include: "workflow/rules/report.smk"
+include: "workflow/rules/jobs.smk"
 
 
 onsuccess:

@@ -6,9 +6,11 @@ from snakemake.settings.types import DeploymentMethod
 
 from calibrant.errors import InputError
 from calibrant.pipeline.slurm import mend_executors
-from calibrant.pipeline.wiring import Wiring
+from calibrant.pipeline.wiring import ON_LOGIN_NODE, Wiring
 from calibrant.runtime.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
+from calibrant.studies.runs import STAGES
+from calibrant.studies.summaries import SUMMARIES
 
 collect_garbage_less()
 DRY_RUN = workflow.output_settings.dryrun
@@ -35,6 +37,7 @@ if not workflow.resource_settings.nodes and "gpu" not in workflow.global_resourc
 
 PLAN = WIRING.plan
 LAYOUT = PLAN.layout
+FINAL_FILES = {"score": [LAYOUT.scores], "report": [LAYOUT.report]}
 ENVIRONMENT = "../../envs/environment.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 

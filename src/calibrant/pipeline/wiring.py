@@ -32,6 +32,11 @@ TIME_GROWTH = 2
 # Two minutes before the time limit. Snakemake's own processes ignore this signal, unlike USR1.
 WARNING_SIGNAL = "--signal=URG@120"
 CHECKPOINTED = ("train/", "calibrate/", "gp/")
+ON_LOGIN_NODE = (
+    *FETCHING,  # since compute nodes are often offline
+    *("read", "read_table", "read_images"),  # which can surely see the user's files
+    *("ensemble", "search", "tables", "figures", "report", "exhibit"),  # which take seconds
+)
 
 
 class Wiring:

@@ -8,11 +8,9 @@ import torch
 from sklearn.base import clone
 
 from calibrant.gp import SVGPRegressor, TGPRegressor
-from calibrant.gp.fused import products
-from calibrant.gp.fused.hyperbolic import tanh_sum
+from calibrant.gp.collapsed import Statistics
 from calibrant.gp.latent import inducing_points
 from calibrant.gp.likelihoods import Gaussian
-from calibrant.gp.networks import Networks
 from calibrant.gp.recipes import THESIS, TUNED
 from calibrant.gp.transform import chain
 from calibrant.nn.tensors import seeded
@@ -23,26 +21,9 @@ SPLITS = [np.arange(start, start + 30) for start in (0, 15, 30)]
 
 def test_the_hand_made_gradients_are_those_of_finite_differences():
     with seeded(0):
-        root, k_zx, t, S = (
-            torch.randn(shape, dtype=torch.float64, requires_grad=True)
-            for shape in [(3, 3), (3, 5), (5,), (2, 3, 3)]
-        )
-
-    def both(root, k_zx, t, S):
-        forms = products._QuadraticForms.apply(S + S.mT, k_zx)
-        return *products.statistics(root + 3 * torch.eye(3), k_zx, t), forms
-
-    assert torch.autograd.gradcheck(both, (root, k_zx, t, S))
-
-
-def test_the_fused_sum_of_tanhs_is_the_plain_one_to_its_second_derivatives():
-    with seeded(0):
-        given = [(torch.rand(n, dtype=torch.float64) + 0.2).requires_grad_() for n in (7, 3, 3, 3)]
-    f, heights, centres, widths = given
-    plain = (heights * torch.tanh((f[:, None] - centres) / widths)).sum(1)
-    torch.testing.assert_close(tanh_sum(*given), plain, atol=1e-14, rtol=0)
-    assert torch.autograd.gradcheck(tanh_sum, given)
-    assert torch.autograd.gradgradcheck(tanh_sum, given)
+        root, k_zx, t = (torch.randn(shape, dtype=torch.float64) for shape in [(3, 3), (3, 5), 5])
+    given = [each.requires_grad_() for each in (root + 3 * torch.eye(3), k_zx, t)]
+    assert torch.autograd.gradcheck(Statistics.apply, given)
 
 
 @pytest.mark.parametrize("warp", [None, ["sinh_arcsinh", "affine"]])
@@ -66,18 +47,6 @@ def test_variances_in_float32_and_their_gradients_are_those_in_float64():
     slopes = [torch.autograd.grad(v.sum(), g.z) for v, g in zip(found, (quick, plain), strict=True)]
     torch.testing.assert_close(*slopes, atol=1e-3, rtol=1e-3)
     assert torch.equal(*(latent.eval().marginals(x)[1] for latent in (quick, plain)))
-
-
-@torch.no_grad()
-def test_recycled_masks_give_each_row_the_distribution_of_fresh_ones():
-    with seeded(0):
-        networks, x = Networks(2, [3, 20, 20], "tanh", 0.3), torch.randn(2, 3)
-        fresh = torch.stack([networks(x) for _ in range(1500)]).flatten(1)
-        networks.recycles_masks = True
-        recycled = torch.stack([networks(x) for _ in range(1500)]).flatten(1)
-    assert ((recycled.mean(0) - fresh.mean(0)).abs() < 0.15 * fresh.std(0)).all()
-    torch.testing.assert_close(recycled.std(0), fresh.std(0), rtol=0.1, atol=0)
-    assert (recycled.T.corrcoef() - torch.eye(4)).abs().max() < 0.1
 
 
 def test_the_tuned_recipes_nodes_give_the_bound_of_the_thesiss():

@@ -4,7 +4,6 @@ import torch
 from scipy import stats
 
 from calibrant.gp.flows import Flow
-from calibrant.gp.fused import hyperbolic
 from calibrant.gp.networks import Networks
 from calibrant.gp.starts import start_at_identity, start_from_data, start_networks
 from calibrant.gp.transform import chain
@@ -81,15 +80,6 @@ def test_bisection_has_the_gradients_of_the_closed_form(name):
     inverses = g.inverse(F), Flow.inverse(g, F)
     losses = [(f.square() + g.slope(f).log()).sum() for f in inverses]
     torch.testing.assert_close(*(torch.autograd.grad(v, list(g.parameters())) for v in losses))
-
-
-@pytest.mark.parametrize("name", ["sinh", "asinh"])
-def test_the_quick_hyperbolic_functions_are_torchs(name):
-    t = torch.tensor([-40, -1, -1e-9, 0, 0.3, 25], dtype=torch.float64, requires_grad=True)
-    ours = getattr(hyperbolic, name)
-    torch.testing.assert_close(ours(t), getattr(torch, name)(t), rtol=1e-14, atol=1e-15)
-    assert torch.autograd.gradcheck(ours, t[1:5])
-    assert torch.autograd.gradgradcheck(ours, t[1:5])
 
 
 def test_the_first_element_is_applied_first():

@@ -69,9 +69,7 @@ def test_inducing_points_at_the_data_give_scikit_learns_exact_gp():
     ],
     ids=["rbf", "matern32", "own"],
 )
-@pytest.mark.parametrize("few_points", [0, 6], ids=["fused", "direct"])
-def test_marginals_kl_and_their_gradients_are_gpytorchs(kernel, few_points, monkeypatch):
-    monkeypatch.setattr("calibrant.gp.fused.products.FEW_POINTS", few_points)
+def test_marginals_kl_and_their_gradients_are_gpytorchs(kernel):
     (z, _), (x, _) = problem(6), problem(9, seed=1)
     latent, x = shaken(latent_gp(z, outputs=3, kernel=kernel)), torch.tensor(x)
     joint = latent(x)

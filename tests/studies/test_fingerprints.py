@@ -45,7 +45,7 @@ def unedited(tmp_path_factory):
         ("training/loop.py", "import torch\n", "import os\nimport torch\n", NOTHING),
         ("training/losses.py", 'family="mixup"', 'family="vicinal"', NOTHING),
         ("backbones/small.py", "kernel_size=3", "kernel_size=5", NOTHING),
-        ("gp/steps.py", "return tanh_sum(", "return -tanh_sum(", NOTHING),
+        ("gp/steps.py", "torch.tanh", "torch.sin", NOTHING),
         ("calibrators/base.py", "Call fit first.", "Fit it first.", NOTHING),
         ("store/datasets.py", 'labels.astype("<i8")', 'labels[::-1].astype("<i8")', ".*"),
         ("store/datasets.py", 'get("folds", 0)', 'get("folds", 2)', f"boston-.*|{SCORES}"),

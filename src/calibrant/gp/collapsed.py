@@ -1,13 +1,14 @@
 """The bound of Titsias (2009): with a Gaussian likelihood the best q(u) has a closed form."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.linalg import solve_triangular
 
-from calibrant.gp.fused.products import statistics
 from calibrant.gp.kernels import covariances, variances
-from calibrant.gp.latent import LatentGP
+from calibrant.gp.latent import LatentGP, whitened
 from calibrant.gp.lbfgs import minimise
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.nn.tensors import shuffled_batches
@@ -27,7 +28,7 @@ def collapsed_bound(
     noise, L = likelihood.noise, latent.root(*covariances(latent.kernel, latent.z, latent.z))
     t, log_slope = likelihood.unwarped(y)
     parts = [
-        statistics(L, covariances(latent.kernel, latent.z, inputs)[0], targets)
+        Statistics.apply(L, covariances(latent.kernel, latent.z, inputs)[0], targets)
         for inputs, targets in zip(x.split(CHUNK), t.split(CHUNK), strict=True)
     ]
     gram, b = (torch.stack(terms).sum(0) for terms in zip(*parts, strict=True))
@@ -59,7 +60,26 @@ def fit_collapsed(
 @torch.no_grad()
 def set_best_q(latent: LatentGP, likelihood: Gaussian, x: Tensor, y: Tensor) -> float:
     bound, m, root = collapsed_bound(latent, likelihood, x, y)
-    inverse = torch.linalg.solve_triangular(root, torch.eye(len(m)).to(x), upper=False)
+    inverse = solve_triangular(root, torch.eye(len(m)).to(x), upper=False)
     latent.q_u[0].copy_(m)
     latent.q_u[1].copy_(torch.linalg.qr(inverse).R.T)  # B⁻¹ = R Rᵀ, without squaring its condition
     return bound.item() / len(y)
+
+
+class Statistics(torch.autograd.Function):
+    """A Aᵀ (M, M) and A t (M,). Autograd would take more large products for their gradients."""
+
+    @staticmethod
+    def forward(context: Any, root: Tensor, k_zx: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        A = whitened(root, k_zx)
+        gram, b = A @ A.T, A @ t
+        context.save_for_backward(root, A, t, gram, b)
+        return gram, b
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (root, A, t, gram, b), (of_gram, of_b) = context.saved_tensors, gradients
+        # ∂/∂K_zx = L⁻ᵀ ∂/∂A = H A + h tᵀ, and ∂/∂L = −(∂/∂K_zx) Aᵀ.
+        H = solve_triangular(root.T, of_gram + of_gram.T, upper=True)
+        h = solve_triangular(root.T, of_b[:, None], upper=True)[:, 0]
+        return -(H @ gram).addr_(h, b).tril(), (H @ A).addr_(h, t), of_b @ A

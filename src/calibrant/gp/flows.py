@@ -3,10 +3,9 @@
 from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, asinh, nn, sinh
 from torch.nn.functional import softplus
 
-from calibrant.gp.fused.hyperbolic import asinh, sinh
 from calibrant.registry import register
 
 BISECTIONS = 64

@@ -146,6 +146,5 @@ class InputDependent(Transformed):
         kind = Networks if self.weights == "dropout" else MeanFieldNetworks
         widths = [z.shape[1], *self.hidden]
         networks = kind(len(flow.input_dependent), widths, self.activation, self.dropout)
-        networks.recycles_masks = protocol.recycles_masks
         flow.networks = networks.to(z.device, protocol.working_dtype)
         return flow

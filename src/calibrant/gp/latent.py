@@ -11,7 +11,6 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from calibrant.errors import NumericalFailure
-from calibrant.gp.fused.products import quadratic_forms, whitened
 from calibrant.gp.kernels import covariances, variances
 
 START_VARIANCE_OF_U = 1e-5
@@ -62,7 +61,8 @@ class LatentGP(gpytorch.models.ApproximateGP):
         A = whitened(self.root(k_zz), k_zx)
         m, R = self.q_u[0], self.q_u[1].tril().to(self.working_dtype if self.training else x.dtype)
         excess = R @ R.mT - torch.eye(len(A), dtype=R.dtype, device=x.device)
-        variance = variances(self.kernel, x) + quadratic_forms(excess, A.to(R.dtype)).to(x)
+        a = A.to(R.dtype)
+        variance = variances(self.kernel, x) + ((excess @ a) * a).sum(1).to(x)
         return m @ A, variance.clamp_min(LEAST_VARIANCE)
 
     def kl(self) -> Tensor:
@@ -86,6 +86,11 @@ class LatentGP(gpytorch.models.ApproximateGP):
                 self.most_jitter = max(self.most_jitter, jitter)
                 return root
         raise NumericalFailure(f"K_zz could not be factorised with a jitter of {JITTERS[-1]:g}")
+
+
+def whitened(root: Tensor, k_zx: Tensor) -> Tensor:
+    """A = L⁻¹ K_zx (M, N). It is solved transposed, which spares a copy of K_zx."""
+    return torch.linalg.solve_triangular(root.T, k_zx.T, upper=True, left=False).T
 
 
 def inducing_points(x: Tensor, count: int, runs: int, most_rows: int | None = None) -> Tensor:

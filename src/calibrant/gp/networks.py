@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from calibrant.nn.mean_field import Gaussian, MeanFieldLinear, Noise, total_kl
 
 ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
-PLACES = 2**18  # at which a recycled mask can start
 ROWS_FOR_LIMITS = 20_000
 START_LOG_VARIANCE = -10.0  # of a mean-field weight
 
@@ -23,13 +22,11 @@ class Networks(nn.Module):
     """From inputs x (N, D) to θ (P, N), with dropout after each hidden layer."""
 
     is_sampled = False  # in prediction; if not, W is at its point estimate
-    recycles_masks = False  # in training
     limits: Tensor  # (2, P, 1): of θ in prediction
 
     def __init__(self, count: int, widths: Sequence[int], activation: str, dropout: float) -> None:
         super().__init__()
         self.activation, self.dropout = ACTIVATIONS[activation], dropout
-        self.long_mask = torch.empty(0)
         self.register_buffer(
             "limits", torch.tensor([-torch.inf, torch.inf])[:, None, None].repeat(1, count, 1)
         )
@@ -53,14 +50,13 @@ class Networks(nn.Module):
         """Keep θ within its range on these inputs. It is an exponent, so must not run away."""
         rows = torch.randint(len(x), (ROWS_FOR_LIMITS,), device=x.device)
         self.limits.copy_(torch.stack(self.train()(x[rows]).aminmax(dim=1, keepdim=True)))
-        self.long_mask = torch.empty(0)  # the fit is over
 
     def linear(self, layer: int, h: Tensor) -> Tensor:
         return torch.baddbmm(self.biases[layer].mT, self.weights[layer].mT, h)
 
     def perturb(self, h: Tensor) -> Tensor:
         if self.training:
-            return h * (self._recycled(h) if self.recycles_masks else _mask(h, self.dropout))
+            return h * _mask(h, self.dropout)
         if self.is_sampled:  # drawn on the CPU, so that a saved fit repeats on any device
             return h * _mask(h[..., :1].cpu(), self.dropout).to(h)
         return h
@@ -68,13 +64,6 @@ class Networks(nn.Module):
     def kl(self) -> Tensor | float:
         """KL[q(W) ‖ p(W)]. With dropout, the optimiser's weight decay stands for it."""
         return 0.0
-
-    def _recycled(self, h: Tensor) -> Tensor:
-        """A mask from a random place in a longer one, since drawing it costs as much as a layer."""
-        if len(self.long_mask) < h.numel() + PLACES:
-            self.long_mask = _mask(h.new_empty(h.numel() + PLACES), self.dropout)
-        start = int(torch.randint(PLACES, ()))
-        return self.long_mask[start : start + h.numel()].view(h.shape)
 
 
 class MeanFieldNetworks(Networks):
@@ -108,7 +97,7 @@ def _around(mean: nn.Parameter) -> Gaussian:
 def _mask(like: Tensor, rate: float) -> Tensor:
     """0 with probability `rate`, else 1 / (1 − rate).
 
-    Random numbers are most of the cost of torch's dropout. Here one of 64 bits serves four units.
+    Each 64 random bits serve four units. A saved model's predictions rest on these very draws.
     """
     words = torch.empty(like.numel() // 4 + 1, dtype=torch.int64, device=like.device)
     draws = words.random_(-(2**63), None).view(torch.int16)[: like.numel()].view(like.shape)

@@ -27,7 +27,6 @@ class FitSettings:
     identity_steps: int  # of Adam; 0 uses L-BFGS
     network_epochs: int  # fitting each network to a constant; 0 sets the constant directly
     working_dtype: torch.dtype  # of networks, and of the variances of a deep GP's hidden layers
-    recycles_masks: bool  # of dropout, in training
     guards: bool  # against ties under a warp, and against quadrature that is coarse or overflows
 
     def variational_rate(self, inducing: int) -> float:
@@ -54,7 +53,6 @@ THESIS = FitSettings(
     identity_steps=2000,
     network_epochs=2000,
     working_dtype=torch.float64,
-    recycles_masks=False,
     guards=False,
 )
 TUNED = FitSettings(
@@ -76,7 +74,6 @@ TUNED = FitSettings(
     identity_steps=0,
     network_epochs=0,
     working_dtype=torch.float32,
-    recycles_masks=True,
     guards=True,
 )
 

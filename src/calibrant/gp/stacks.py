@@ -15,12 +15,12 @@ from torch.func import functional_call
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.gp.base import Start
 from calibrant.gp.fitting import Fitted, fit_fixed
-from calibrant.gp.fused.products import FEW_POINTS
 from calibrant.gp.latent import LatentGP
 from calibrant.gp.models import Model
 from calibrant.gp.recipes import THESIS
 from calibrant.gp.regression import Regression
 
+FEW_POINTS = 20  # inducing points, up to which a call costs more than its products
 FEWEST_FITS = 3  # that pay for the stack's own overhead
 MOST_NUMBERS = 50_000  # N (M + D), past which a step is arithmetic, and no longer overhead
 
@@ -30,9 +30,9 @@ Estimator = TypeVar("Estimator", bound=Regression)
 def fit_together(
     svgp: Estimator, X: NDArray, y: NDArray, splits: Sequence[NDArray]
 ) -> list[Estimator]:
-    """A copy of `svgp` fitted to each split's rows, or nothing if they had better go one by one.
+    """A copy of `svgp` fitted to each split's rows, or [] if the caller is to fit them one by one.
 
-    That is also so if any of them warns or breaks down, which is then told of that one alone.
+    A warning or a failure also gives [], since the stack cannot say which split caused it.
     """
     rows, *other_sizes = {len(split) for split in splits}
     if (

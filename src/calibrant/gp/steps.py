@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from calibrant.gp.flows import Arcsinh, BoxCox, Flow, InverseBoxCox, SinhArcsinh, inverse_softplus
-from calibrant.gp.fused.hyperbolic import asinh, tanh_sum
 from calibrant.registry import register
 from calibrant.settings import Count
 
@@ -15,6 +14,8 @@ from calibrant.settings import Count
 @register("flow", "tanh_steps", family="steps")
 class TanhSteps(Flow):
     """g(f) = f + Σⱼ [aⱼ + sp(bⱼ) tanh((f − cⱼ) / sp(dⱼ))], over J `terms`."""
+
+    step = staticmethod(torch.tanh)
 
     def __init__(self, *, terms: Count = 2) -> None:
         super().__init__()
@@ -27,19 +28,15 @@ class TanhSteps(Flow):
         return f + self.steps(f)
 
     def steps(self, f: Tensor) -> Tensor:
-        heights, widths = softplus(self.b), softplus(self.d)
-        return self.a.sum() + self.total(f.flatten(), heights, self.c, widths).view_as(f)
-
-    def total(self, f: Tensor, heights: Tensor, centres: Tensor, widths: Tensor) -> Tensor:
-        return tanh_sum(f, heights, centres, widths)
+        t = (f.flatten() - self.c[:, None]) / softplus(self.d)[:, None]  # (J, Q N)
+        return self.a.sum() + (softplus(self.b) @ self.step(t)).view_as(f)
 
 
 @register("flow", "arcsinh_steps", family="steps")
 class ArcsinhSteps(TanhSteps):
     """The same with asinh for tanh."""
 
-    def total(self, f: Tensor, heights: Tensor, centres: Tensor, widths: Tensor) -> Tensor:
-        return heights @ asinh((f - centres[:, None]) / widths[:, None])
+    step = staticmethod(torch.asinh)
 
 
 class WeightedSum(Flow):

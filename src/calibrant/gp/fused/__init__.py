@@ -1,1 +1,0 @@
-"""Steps with hand-written gradients. Tests hold each to its plain form."""

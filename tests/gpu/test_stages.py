@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from calibrant.audit import device as trials
 from calibrant.config.choices import choose
@@ -21,6 +22,7 @@ from calibrant.store.checkpoints import CheckpointFile
 from calibrant.training import feed
 from calibrant.training.schedule import Schedule
 from tests.gpu.pretence import DeviceError, pretended
+from tests.maths.gp_helpers import latent_gp
 
 CATALOGUE = Catalogue()
 PIXELS = np.random.default_rng(0).integers(256, size=(10, 3, 32, 32), dtype=np.uint8)
@@ -162,6 +164,41 @@ def test_a_gp_resumes_and_is_restored(gpu, name, classes, settings, tmp_path, mo
     assert np.isfinite(found).all()
     if name == "svgp" and not classes:
         np.testing.assert_allclose(found, work(device="cpu"), rtol=1e-3)
+
+
+class Waits(TorchFunctionMode):
+    """Counts the calls that need a value from the GPU."""
+
+    count = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        if func.__name__ in ("item", "tolist", "cpu", "__bool__", "__float__", "linalg_cholesky"):
+            self.count += args[0].is_cuda
+        return func(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(("name", "classes"), [("svgp", 3), ("dgp2", 0), ("batgp", 0)])
+def test_a_gps_steps_do_not_wait_for_the_gpu(gpu, name, classes, monkeypatch):
+    for kind in (kinds.InputDependent, kinds.Deep):
+        monkeypatch.setattr(kind, "_draws", 2)
+    counts = []
+    for epochs in (2, 5):
+        with gpu(), Waits() as waits:
+            gp_fit(name, classes, {"epochs": epochs})
+        counts.append(waits.count)
+    assert counts[0] == counts[1] > 0
+
+
+def test_the_gpu_chooses_the_jitter_that_the_cpu_does(gpu):
+    ones, found = torch.ones(3, 3, dtype=torch.float64), []
+    with gpu():
+        latent = latent_gp(np.eye(3))
+        for lack in (-1, 3e-7, 1):
+            root = latent._queued_root((ones - lack * torch.eye(3)).cuda()).cpu()
+            found.append((float(latent.most_jitter), root))
+    assert [jitter for jitter, _ in found] == [0, 1e-6, 1e-4]
+    torch.testing.assert_close(found[1][1], latent_gp(np.eye(3)).root(ones - 3e-7 * torch.eye(3)))
+    assert found[2][1].isnan().all()
 
 
 def test_a_stack_of_splits_gives_the_cpus_fit(gpu):

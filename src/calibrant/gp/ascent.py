@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -13,26 +14,43 @@ from calibrant.gp.networks import MeanFieldNetworks, Networks
 from calibrant.gp.recipes import FitSettings
 from calibrant.nn.tensors import descend, require_finite, shuffled_batches
 
+MOST_UNREAD = 100  # losses left on a GPU, since to read one is to wait for it
+
 
 class Ascent:
     def __init__(self, model: Model, protocol: FitSettings) -> None:
         self.model, self.protocol, self.steps = model.train(), protocol, 0
         self.optimiser = _adam(model, protocol)
         self.rates = [group["lr"] for group in self.optimiser.param_groups]
+        self._losses: list[float] = []
+        self._unread: list[Tensor] = []
 
     def use(self, x: Tensor, y: Tensor) -> None:
         """Draw the batches from x (N, D) and y (N,) from now on."""
         self.rows, self.batches = len(y), _batches(x, y, self.protocol)
         self.steps_an_epoch = math.ceil(len(y) / self.protocol.batch)
 
-    def step(self, rate: float = 1.0) -> float:
-        """At `rate` times the full rates. Returns the batch's estimate of the bound per row."""
+    def step(self, rate: float = 1.0) -> None:
+        """At `rate` times the full rates."""
         for group, full in zip(self.optimiser.param_groups, self.rates, strict=True):
             group["lr"] = rate * full
         bound = self.model.elbo(*next(self.batches), self.rows, self.protocol.nodes)
         self.steps += 1
-        require_finite(descend(self.optimiser, -bound), math.ceil(self.steps / self.steps_an_epoch))
-        return bound.item() / self.rows
+        self._unread.append(descend(self.optimiser, -bound) / self.rows)
+        if not bound.is_cuda or len(self._unread) == MOST_UNREAD:
+            self._read()
+
+    def mean_bound(self, steps: int) -> float:
+        """Per row, as the batches of the last so many steps estimate it."""
+        self._read()
+        return -fmean(self._losses[-steps:])
+
+    def _read(self) -> None:
+        losses = torch.stack(self._unread).cpu() if self._unread else torch.empty(0)
+        for step, loss in enumerate(losses, self.steps - len(losses) + 1):
+            require_finite(loss, math.ceil(step / self.steps_an_epoch))
+        self._losses += losses.tolist()
+        self._unread.clear()
 
 
 def _batches(x: Tensor, y: Tensor, protocol: FitSettings) -> Iterator[tuple[Tensor, Tensor]]:

@@ -120,7 +120,7 @@ class SparseGP(BaseEstimator):
 
     def _finish(self, model: Model, fitted: Fitted) -> Self:
         self.elbo_, self.steps_ = fitted
-        self.jitter_ = max(latent.most_jitter for latent in model.parts(LatentGP))
+        self.jitter_ = max(float(latent.most_jitter) for latent in model.parts(LatentGP))
         if self.jitter_ > HIGH_JITTER:
             warnings.warn(f"K_zz needed a jitter of {self.jitter_:g}.", stacklevel=3)
         self.model_ = model

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from statistics import fmean
 from typing import NamedTuple
 
 import torch
@@ -57,8 +56,9 @@ def fit_fixed(model: Model, x: Tensor, y: Tensor, protocol: FitSettings, held: F
         ascent.steps = (epoch - 1) * ascent.steps_an_epoch
         for tensor in learned:
             tensor.requires_grad_(epoch > held.share * protocol.epochs)
-        bounds = [ascent.step() for _ in range(ascent.steps_an_epoch)]
-    return Fitted(fmean(bounds), ascent.steps)
+        for _ in range(ascent.steps_an_epoch):
+            ascent.step()
+    return Fitted(ascent.mean_bound(ascent.steps_an_epoch), ascent.steps)
 
 
 def fit_searching(
@@ -85,10 +85,11 @@ def fit_searching(
 
     ascent.use(x, y)
     steps = max(1, round(searched * ANNEALED / (1 - ANNEALED)))
-    bounds = [ascent.step(1 - (step - 1) / steps) for step in progress.count(steps, "last step")]
+    for step in progress.count(steps, "last step"):
+        ascent.step(1 - (step - 1) / steps)
     for stack in networks:
         stack.limit_to(x)
-    return Fitted(fmean(bounds[-epoch:]), searched + steps)
+    return Fitted(ascent.mean_bound(min(epoch, steps)), searched + steps)
 
 
 def _search(ascent: Ascent, most: int, validation: tuple[Tensor, Tensor] | None) -> int:
@@ -103,15 +104,14 @@ def _search(ascent: Ascent, most: int, validation: tuple[Tensor, Tensor] | None)
         (a.data, p.data) for a, p in zip(average.parameters(), model.parameters(), strict=True)
     ]
     best, best_step, kept, kept_step = None, 0, model.state_dict(), 0
-    bounds = []
     for step in progress.count(most, "step", stops_early=True):
-        bounds.append(ascent.step(min(1, step / WARM_UP)))
+        ascent.step(min(1, step / WARM_UP))
         for mean, parameter in pairs:
             mean.lerp_(parameter, max(AVERAGING, 2 / (step + 1)))
         if (most - step) % ROUND:
             continue
-        losses = _losses(average, *validation) if validation else -torch.tensor([fmean(bounds)])
-        bounds.clear()
+        bound = ascent.mean_bound(ROUND)
+        losses = _losses(average, *validation) if validation else torch.tensor([-bound])
         if best is None or losses.mean() < best.mean() - PROGRESS:
             best, best_step = losses, step
         excess = losses - best

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from typing import Any
 
 import gpytorch
 import numpy as np
@@ -26,6 +27,7 @@ class LatentGP(gpytorch.models.ApproximateGP):
     """
 
     working_dtype = torch.float64  # of the variances' products, in training
+    waits_for_gpu = False  # in each step, to learn which jitter it needs
 
     def __init__(
         self, z: Tensor, kernel: gpytorch.kernels.Kernel, outputs: int = 1, jitter: float = 0.0
@@ -34,7 +36,8 @@ class LatentGP(gpytorch.models.ApproximateGP):
         super().__init__(gpytorch.variational.VariationalStrategy(self, z, q_u, jitter_val=jitter))
         self.kernel = kernel
         self.to(z)
-        self.least_jitter = self.most_jitter = jitter
+        self.least_jitter = jitter
+        self.most_jitter: Any = jitter  # a tensor, after steps on a GPU
         q_u.chol_variational_covar.data.mul_(START_VARIANCE_OF_U**0.5)
         # Or GPyTorch would reset q(u) to the prior on the first call.
         self.variational_strategy.variational_params_initialized.fill_(1)
@@ -58,7 +61,8 @@ class LatentGP(gpytorch.models.ApproximateGP):
         This is eq. 5.8, whitened, with K_zz − S where the thesis misprints K_zz + S.
         """
         k_zz, k_zx = covariances(self.kernel, self.z, self.z, x)
-        A = whitened(self.root(k_zz), k_zx)
+        is_queued = x.is_cuda and self.training and not self.waits_for_gpu
+        A = whitened(self._queued_root(k_zz) if is_queued else self.root(k_zz), k_zx)
         m, R = self.q_u[0], self.q_u[1].tril().to(self.working_dtype if self.training else x.dtype)
         excess = R @ R.mT - torch.eye(len(A), dtype=R.dtype, device=x.device)
         a = A.to(R.dtype)
@@ -86,6 +90,17 @@ class LatentGP(gpytorch.models.ApproximateGP):
                 self.most_jitter = max(self.most_jitter, jitter)
                 return root
         raise NumericalFailure(f"K_zz could not be factorised with a jitter of {JITTERS[-1]:g}")
+
+    def _queued_root(self, k_zz: Tensor) -> Tensor:
+        """The same, with the GPU choosing the jitter for itself. If none will do, it is NaN."""
+        identity = torch.eye(len(k_zz), dtype=k_zz.dtype, device=k_zz.device)
+        jitter = k_zz.new_full((), self.least_jitter)
+        for larger in (each for each in JITTERS if each > self.least_jitter):
+            fault = torch.linalg.cholesky_ex(k_zz.detach() + jitter * identity).info
+            jitter = jitter.masked_fill(fault != 0, larger)
+        self.most_jitter = jitter.clamp(min=self.most_jitter)
+        root, fault = torch.linalg.cholesky_ex(k_zz + jitter * identity)
+        return root.masked_fill(fault != 0, torch.nan)
 
 
 def whitened(root: Tensor, k_zx: Tensor) -> Tensor:

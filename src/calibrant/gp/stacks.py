@@ -74,6 +74,7 @@ class Stack(Model):
     def __init__(self, models: Sequence[Model]) -> None:
         first = copy.deepcopy(models[0])
         super().__init__(first.latent, first.likelihood)
+        self.latent.waits_for_gpu = True  # since `elbo` must know of any jitter
         for name, stacked in self.named_parameters():
             members = [model.get_parameter(name) for model in models]
             stacked.data = torch.stack([member.data for member in members])

@@ -22,6 +22,10 @@ NamedFlow = Named
 # Settings of the same method, to be tried in place of its own. A study checks these too.
 Candidate = Mapping[str, Any]
 
+# Of the built-in GPs. They are here so that a study can check them without torch.
+KERNELS = ("rbf", "matern12", "matern32", "matern52")
+OF_A_FLOW = ("flow", "blocks", "flow_start", "hidden", "activation", "dropout", "weights")
+
 
 def split_name(named: Named) -> tuple[str, dict[str, Any]]:
     """The name, and the settings that came with it."""

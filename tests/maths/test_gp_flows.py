@@ -82,6 +82,10 @@ def test_bisection_has_the_gradients_of_the_closed_form(name):
     torch.testing.assert_close(*(torch.autograd.grad(v, list(g.parameters())) for v in losses))
 
 
+def test_planning_is_right_that_one_built_in_flow_can_depend_on_the_input():
+    assert [name for name in NAMES if chain([name]).input_dependent] == ["sinh_arcsinh"]
+
+
 def test_the_first_element_is_applied_first():
     flow = chain(["sinh_arcsinh", "affine"])
     flow.chain[0].a.data.fill_(0.5)

@@ -9,6 +9,7 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from calibrant.errors import InputError, unknown
+from calibrant.settings import KERNELS
 
 START_VARIANCE = 2.0
 SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
@@ -43,7 +44,7 @@ def make_kernel(kernel: object, features: int, length_scale: float) -> Kernel:
         matern = gpytorch.kernels.MaternKernel(SMOOTHNESS[kernel], ard_num_dims=features)
         made = gpytorch.kernels.ScaleKernel(matern)
     else:
-        named = unknown("kernel", kernel, ["rbf", *SMOOTHNESS])
+        named = unknown("kernel", kernel, KERNELS)
         raise InputError(f"{named} From Python, any GPyTorch kernel will do too.")
     made.double().base_kernel.lengthscale = length_scale
     made.outputscale = START_VARIANCE

@@ -19,11 +19,10 @@ from calibrant.gp.recipes import FitSettings
 from calibrant.gp.starts import start_flow, start_networks
 from calibrant.gp.transform import Transform, chain
 from calibrant.runtime.progress import logger
-from calibrant.settings import Candidate, Count, NamedFlow, Rate
+from calibrant.settings import OF_A_FLOW, Candidate, Count, NamedFlow, Rate
 
 DRAWS = 100
 WIDEST_LAYER = 30
-OF_A_FLOW = ("flow", "blocks", "flow_start", "hidden", "activation", "dropout", "weights")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

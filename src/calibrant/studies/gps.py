@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from calibrant.config.choices import choose, method_labels
-from calibrant.config.gp_models import require_suitable, shared_fit
-from calibrant.config.gp_settings import require_fittable
+from calibrant.config.gp_models import require_fittable, require_suitable, shared_fit
 from calibrant.config.published import for_any_table, with_published
 from calibrant.config.schema import GPs, OwnTables
 from calibrant.errors import within

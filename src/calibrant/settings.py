@@ -19,6 +19,7 @@ Recipe = Literal["tuned", "thesis"]
 Named = str | Mapping[str, Any]
 # The same for a flow. The alias tells a study to check the name and to watch that flow's code.
 NamedFlow = Named
+NamedModel = Named  # and for a model of a table
 # Settings of the same method, to be tried in place of its own. A study checks these too.
 Candidate = Mapping[str, Any]
 

@@ -124,6 +124,7 @@ def test_an_edited_data_file_is_read_again_and_a_touched_one_is_not(tmp_path):
 
 def plan_with_gp(folder, definition, models="mine"):
     imports = "from calibrant.gp import BATGPRegressor, TGPRegressor\n"
+    imports += "from calibrant.settings import NamedFlow\n"
     (folder / "mine.py").write_text(imports + definition)
     study = {"recipe": "thesis", "gps": {"datasets": "boston", "models": models, "plugins": []}}
     return plan_of(folder, study, [folder / "mine.py"])

@@ -1,96 +1,212 @@
 """Which runs an edit to the study or to the source makes stale."""
 
-import json
+import ast
 import re
-import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.helpers import copy_checkout, edit, execute, plan_of, tiny, write_study
-
-FINGERPRINTS = """
-import json, pathlib
-from calibrant.config.project import Config
-from calibrant.studies.plan import Plan
+from calibrant import registry
+from calibrant.config.choices import choose
+from calibrant.config.published import _entries
+from calibrant.registry.catalogue import Catalogue
+from calibrant.registry.code_hash import code_hash, dependencies
+from calibrant.registry.source import PACKAGE, dotted_parts
+from calibrant.store.formats import VERSIONS
 from calibrant.studies.summaries import SUMMARIES
-plan = Plan(pathlib.Path("tiny.yaml"), Config())
-runs = {run.label: plan.fingerprint(run) for run in plan.runs.values()}
-print(json.dumps(runs | {name: plan.jobs[name].fingerprint for name in SUMMARIES}))
-"""
+from tests.helpers import edit, plan_of, tiny
+
 SCORES = "score|tables|figures|report"
 NOTHING = "$^"
 
 
-def fingerprints_in(folder, env):
-    return json.loads(execute(sys.executable, "-c", FINGERPRINTS, cwd=folder, env=env).stdout)
+def fingerprints(folder):
+    study = tiny()
+    study["gps"][0]["models"] += ["auto"]
+    plan = plan_of(folder, study)
+    runs = {run.label: plan.fingerprint(run) for run in plan.runs.values()}
+    return runs | {name: plan.jobs[name].fingerprint for name in SUMMARIES}
 
 
 @pytest.fixture(scope="module")
-def unedited(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unedited")
-    write_study(folder, tiny())
-    return fingerprints_in(folder, {})
+def made_stale(tmp_path_factory):
+    """Checks which of the study's fingerprints differ from those of the unedited source."""
+    folder = tmp_path_factory.mktemp("study")
+    unedited = fingerprints(folder)
+
+    def check(stale):
+        changed = {name for name, value in fingerprints(folder).items() if value != unedited[name]}
+        assert changed == {name for name in unedited if re.fullmatch(stale, name)}
+
+    return check
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new", "stale"),
+    ("definition", "stale"),
     [
-        (
-            "training/loop.py",
-            "    curves: Curves = []",
-            "    # A comment.\n\n    curves: Curves = []",
-            NOTHING,
-        ),
-        ("training/loop.py", "in evaluation mode", "when evaluating", NOTHING),
-        ("training/loop.py", "import torch\n", "import os\nimport torch\n", NOTHING),
-        ("training/losses.py", 'family="mixup"', 'family="vicinal"', NOTHING),
-        ("backbones/small.py", "kernel_size=3", "kernel_size=5", NOTHING),
-        ("gp/steps.py", "torch.tanh", "torch.sin", NOTHING),
-        ("calibrators/base.py", "Call fit first.", "Fit it first.", NOTHING),
-        ("store/datasets.py", 'labels.astype("<i8")', 'labels[::-1].astype("<i8")', ".*"),
-        ("store/datasets.py", 'get("folds", 0)', 'get("folds", 2)', f"boston-.*|{SCORES}"),
-        (
-            "store/predictions.py",
-            "range(classes)",
-            "range(classes)[::-1]",
-            f".*-(ts|mfvilr)|{SCORES}",
-        ),
-        ("store/files.py", "token_hex(4)", "token_hex(5)", NOTHING),
-        ("report/templates/study.html.jinja", "<h2>Runs", "<h2>All runs", "report"),
-        ("report/style.py", "#0072b2", "#0072b3", "figures|report"),
-        ("metrics/scores.py", "(labels)) ** 2", "(labels)) ** 2.0", SCORES),
-        ("data/predictions.py", "of(split)", 'of("val")', SCORES),
-        ("store/formats.py", '"scores": 1', '"scores": 2', SCORES),
-        ("metrics/distributions.py", "4e-3", "5e-3", f".*-(ts|mfvilr)|boston-.*|{SCORES}"),
-        ("backbones/small.py", "84", "80", f"mnist5k-.*|{SCORES}"),
-        ("training/schedule.py", "WARM_UP = 0.1", "WARM_UP = 0.2", f"mnist5k-.*|{SCORES}"),
-        ("training/losses.py", "Positive = 1.0", "Positive = 0.4", f".*-mixup-.*|{SCORES}"),
-        ("training/losses.py", "network(x), y", "network(x) + 0, y", f".*-baseline-.*|{SCORES}"),
-        ("calibrators/residual.py", "= 0.3", "= 0.2", f".*-mfvilr|{SCORES}"),
-        ("calibrators/temperature.py", "1e4", "1e5", f".*-(ts|mfvilr)|{SCORES}"),
-        (
-            "calibrators/temperature.py",
-            "import brentq",
-            "import brenth as brentq",
-            f".*-(ts|mfvilr)|{SCORES}",
-        ),
-        ("gp/flows.py", "asinh(f) - self.a", "asinh(f) + self.a", f".*-(tgp|batgp)-.*|{SCORES}"),
-        ("gp/kinds.py", "Rate = 0.5", "Rate = 0.4", f".*-batgp-.*|{SCORES}"),
-        ("gp/kinds.py", "WIDEST_LAYER = ", "WIDEST_LAYER = 1 + ", NOTHING),
-        ("config/published.yaml", "the correct Boston", "the right Boston", "tables|report"),
-        ("gp/latent.py", "1e-5", "1e-4", f"boston-.*|{SCORES}"),
-        ("datasets/bundled.py", "[:100]", "[:99]", f"mnist5k.*|{SCORES}"),
+        ("gp.steps.TanhSteps", NOTHING),
+        ("gp.kinds.WIDEST_LAYER", NOTHING),
+        ("store.files.write_atomically", NOTHING),
+        ("store.datasets.write_dataset", ".*"),
+        ("store.datasets.read_table", f"boston-.*|{SCORES}"),
+        ("store.predictions.read_predictions", SCORES),
+        ("report.style.theme", "figures|report"),
+        ("metrics.scores.brier", SCORES),
+        ("data.predictions.on_rows", SCORES),
+        ("metrics.distributions.Categorical", f".*-(ts|mfvilr)|boston-.*|{SCORES}"),
+        ("training.schedule.WARM_UP", f"mnist5k-.*|{SCORES}"),
+        ("training.losses.Mixup", f".*-mixup-.*|{SCORES}"),
+        ("training.losses.Baseline", f".*-baseline-.*|{SCORES}"),
+        ("calibrators.bayesian.MFVILR", f".*-mfvilr|{SCORES}"),
+        ("calibrators.temperature.TemperatureScaling", f".*-(ts|mfvilr)|{SCORES}"),
+        ("datasets.bundled.mnist5k", f"mnist5k.*|{SCORES}"),
+        ("gp.flows.SinhArcsinh", f".*-(tgp|batgp|auto)-.*|{SCORES}"),
+        ("gp.kinds.InputDependent", f".*-batgp-.*|{SCORES}"),
+        ("gp.fitting.PATIENCE", f"boston-.*|{SCORES}"),
+        ("regression.boosting.TAILS", f".*-auto-.*|{SCORES}"),
+        ("regression.mdn.WIDTH", f".*-auto-.*|{SCORES}"),
     ],
 )
-def test_an_edit_to_the_source_makes_just_its_dependants_stale(
-    tmp_path, unedited, file, old, new, stale
+def test_an_edit_to_a_definition_makes_just_its_dependants_stale(
+    made_stale, monkeypatch, definition, stale
 ):
-    env = copy_checkout(tmp_path)
-    write_study(tmp_path, tiny())
-    edit(tmp_path / "src/calibrant" / file, old, new)
-    edited = fingerprints_in(tmp_path, env)
-    changed = {name for name in unedited if edited[name] != unedited[name]}
-    assert changed == {name for name in unedited if re.fullmatch(stale, name)}
+    symbol, read = Catalogue().sources.symbol(f"calibrant.{definition}"), Path.read_bytes
+    added = {symbol.module.path: f"{symbol.name} = None\n".encode()}
+    monkeypatch.setattr(Path, "read_bytes", lambda path: added.get(path, b"") + read(path))
+    made_stale(stale)
+
+
+def test_templates_notes_and_the_format_of_scores_count_too(made_stale, monkeypatch, tmp_path):
+    real = Path.open
+    (tmp_path / "template").write_text("edited")
+    edited = {PACKAGE / "report/templates/study.html.jinja": tmp_path / "template"}
+    monkeypatch.setattr(Path, "open", lambda path, *a, **k: real(edited.get(path, path), *a, **k))
+    made_stale("report")
+    monkeypatch.setitem(_entries()["boston"], "notes", ["Edited."])
+    made_stale("tables|report")
+    monkeypatch.setitem(VERSIONS, "scores", 99)
+    made_stale(SCORES)
+
+
+FAKE = {
+    "methods.py": """
+from math import floor
+from calibrant import register, registry
+from calibrant.errors import InputError
+from fake.tools import scale
+
+@register("gp", "outer", family="one")
+def outer(x: int):
+    "It doubles."
+    if x < 0:
+        raise InputError("Give more.")
+    return scale(floor(x)) + registry.create("gp", "inner")
+
+@register("gp", "inner")
+def inner():
+    return registry.load("flow", DEFAULT)
+
+@register("gp", "unused")
+def unused():
+    return 30
+
+@register("flow", "bend")
+def bend():
+    return 40
+
+@register("loss", "inner")
+def namesake():
+    return 50
+
+DEFAULT = "bend"
+""",
+    "fake/__init__.py": "",
+    "fake/tools.py": "FACTOR = 2\ndef scale(x): return FACTOR * x\ndef spare(): return 60\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_stale"),
+    [
+        ("    if x < 0:", "    # A comment.\n\n    if x < 0:", False),
+        ("It doubles.", "Twice x.", False),
+        ("x: int", "x: float", False),
+        ("from math", "import os\nfrom math", False),
+        ('family="one"', 'family="two"', False),
+        ("Give more.", "Too small.", False),
+        ("30", "31", False),
+        ("50", "51", False),
+        ("60", "61", False),
+        ("x < 0", "x < 1", True),
+        ("import floor", "import ceil as floor", True),
+        ("FACTOR = 2", "FACTOR = 3", True),
+        ("return registry.load", "return -registry.load", True),
+        ("40", "41", True),
+    ],
+)
+def test_what_counts_as_an_edit(tmp_path, old, new, is_stale):
+    def hashed():
+        catalogue = Catalogue([tmp_path / "methods.py"])
+        return code_hash(catalogue.sources, [catalogue.find("gp", "outer").symbol])
+
+    (tmp_path / "fake").mkdir()
+    for name, text in FAKE.items():
+        (tmp_path / name).write_text(text)
+    before = hashed()
+    edit(tmp_path / next(name for name in FAKE if old in FAKE[name]), old, new)
+    assert (hashed() != before) == is_stale
+
+
+def covered(catalogue, choice):
+    return dependencies(catalogue.sources, [each.symbol for each in (choice.entry, *choice.parts)])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("named", "classes"),
+    [
+        ({"name": "auto"}, 0),
+        ({"name": "auto"}, 2),
+        ({"name": "auto", "members": [{"name": "tgp", "flow": ["box_cox"]}, "dgp2"]}, 0),
+        ({"name": "vwgp"}, 0),
+        ({"name": "batgp", "candidates": [{"flow": ["sinh_arcsinh", "arcsinh"]}]}, 0),
+    ],
+    ids=str,
+)
+def test_all_that_a_fit_looks_up_by_name_is_in_its_hash(monkeypatch, named, classes):
+    catalogue, load, asked = Catalogue(), registry.load, set()
+    monkeypatch.setattr(registry, "load", lambda *key: asked.add(key) or load(*key))
+    choice = choose(catalogue, "gp", named | {"epochs": 1})
+    model = choice.bind()().as_classifier(classes) if classes else choice.bind()()
+    model.fit(np.random.default_rng(0).normal(size=(8, 1)), np.arange(8) % 2)
+    assert asked
+    assert {catalogue.find(*key).symbol for key in asked} <= covered(catalogue, choice)
+
+
+def test_no_method_imports_by_name_behind_the_registrys_back():
+    catalogue = Catalogue()
+    methods = [entry.symbol for kind in registry.KINDS for entry in catalogue.entries(kind)]
+    for symbol in dependencies(catalogue.sources, methods):
+        nodes = [node for statement in symbol.statements for node in ast.walk(statement)]
+        calls = [dotted_parts(node.func) or [""] for node in nodes if isinstance(node, ast.Call)]
+        hidden = {"import_module", "__import__", "globals", "Catalogue"}
+        assert not hidden & {call[-1] for call in calls}, symbol.dotted
+
+
+@pytest.mark.parametrize(
+    "annotation", ["Flows", "list[settings.NamedFlow]", "'tuple[Other, ...]'", "list[Other]"]
+)
+def test_a_setting_that_names_flows_is_known_under_any_spelling(tmp_path, annotation):
+    (tmp_path / "mine.py").write_text(
+        "from calibrant import register, settings\n"
+        "from calibrant.settings import NamedFlow as Other\n"
+        "Flows = list[Other]\n"
+        f"@register('gp', 'mine')\ndef mine(flow: {annotation} = ()): ..."
+    )
+    catalogue = Catalogue([tmp_path / "mine.py"])
+    choice = choose(catalogue, "gp", {"name": "mine", "flow": ["box_cox"]})
+    assert catalogue.find("flow", "box_cox").symbol in covered(catalogue, choice)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Choice:
     settings: dict[str, Any]  # defaults included
     changed: dict[str, Any]  # those that differ from their defaults
     supplied: tuple[str, ...]
-    flows: tuple[Entry, ...]  # named in the settings
+    parts: tuple[Entry, ...]  # the flows and models that its settings name
 
     @property
     def name(self) -> str:
@@ -41,8 +41,8 @@ class Choice:
 
     def bind(self, **available: Any) -> Callable[..., Any]:
         """Import the method, and fill in its settings and those of `available` that it takes."""
-        for flow in self.flows:
-            flow.load()
+        for part in self.parts:
+            part.load()
         offered = available | {"architecture": self.name}
         taken = {name: value for name, value in offered.items() if name in self.supplied}
         return partial(self.entry.load(), **self.changed, **taken)
@@ -62,19 +62,21 @@ def configure(
     signature, model, defaults = _settings_of(catalogue, entry)
     raw = {key: value for key, value in inherited.items() if key in signature} | dict(given)
     settings = defaults | validate(model, raw).model_dump(mode="json", exclude_unset=True)
-    flows: list[Entry] = []
-    for key in (key for key in signature if "NamedFlow" in signature[key].annotation):
+    parts: list[Entry] = []
+    for key, alias in _aliases(catalogue, entry):
+        if key not in settings and alias != "Candidate":
+            raise InputError(f'{key}: write its default out as a literal, such as ("affine",).')
+        if not settings.get(key):
+            continue
+        if alias == "Candidate":
+            settings[key] = _check_candidates(catalogue, entry, raw, key, settings[key], parts)
+            continue
         with within(key):
-            if key not in settings:
-                raise InputError('write its default out as a literal, such as ("affine",).')
-            if settings[key] is not None:
-                settings[key] = _check_flows(catalogue, settings[key], flows)
-    for key in (key for key in signature if "Candidate" in signature[key].annotation):
-        if settings.get(key):
-            settings[key] = _check_candidates(catalogue, entry, raw, key, settings[key], flows)
+            check = _check_flows if alias == "NamedFlow" else _check_models
+            settings[key] = check(catalogue, settings[key], parts)
     changed = {k: v for k, v in settings.items() if k not in defaults or v != defaults[k]}
     supplied = tuple(name for name in _supplied(entry) if name in signature)
-    return Choice(entry, settings, changed, supplied, tuple(flows))
+    return Choice(entry, settings, changed, supplied, tuple(parts))
 
 
 def taken_by(entry: Entry, settings: Mapping[str, Any], catalogue: Catalogue) -> dict[str, Any]:
@@ -96,8 +98,17 @@ def _check_flows(catalogue: Catalogue, value: Any, found: list[Entry]) -> Any:
     if isinstance(value, list):
         return [_check_flows(catalogue, named, found) for named in value]
     flow = choose(catalogue, "flow", value)
-    found += [flow.entry, *flow.flows]
+    found += [flow.entry, *flow.parts]
     return {"name": flow.name, **flow.changed} if flow.changed else flow.name
+
+
+def _check_models(catalogue: Catalogue, value: Any, found: list[Entry]) -> Any:
+    """`value` as it was spelled, on which the ids of stored runs rest."""
+    for name, given in map(split_name, value if isinstance(value, list) else [value]):
+        own = {key: given[key] for key in given.keys() - SUPPLIED}
+        model = choose(catalogue, "gp", own | {"name": name})
+        found += [model.entry, *model.parts]
+    return value
 
 
 def _check_candidates(
@@ -116,9 +127,20 @@ def _check_candidates(
             if key in candidate:
                 raise InputError(f"a candidate cannot have `{key}` of its own. List them all here.")
             choice = configure(catalogue, entry, own | candidate)
-        found += choice.flows
+        found += choice.parts
         checked.append({name: choice.settings[name] for name in candidate})
     return checked
+
+
+@cache
+def _aliases(catalogue: Catalogue, entry: Entry) -> list[tuple[str, str]]:
+    """The settings that name other methods or hold other settings, each with its annotation."""
+    return [
+        (key, alias)
+        for alias in ("NamedFlow", "NamedModel", "Candidate")
+        for key, parameter in _settings_of(catalogue, entry)[0].items()
+        if parameter.is_annotated_with(f"calibrant.settings.{alias}", catalogue.sources)
+    ]
 
 
 @cache

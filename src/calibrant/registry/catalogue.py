@@ -43,7 +43,7 @@ class Entry:
 
     @property
     def is_plugin(self) -> bool:
-        return self.symbol.module.name.partition(".")[0] != "calibrant"
+        return not self.symbol.is_built_in
 
     def load(self) -> Callable[..., Any]:
         module = self.symbol.module
@@ -79,6 +79,7 @@ class Catalogue:
                         f"{module.path}: the {entry.kind} {entry.name!r} is already registered in "
                         f"{earlier.symbol.module.path}. Give it another name."
                     )
+                self.sources.registered[entry.kind, entry.name] = entry.symbol
         self._refuse_alike_datasets()
 
     def entries(self, kind: str) -> list[Entry]:

@@ -3,6 +3,9 @@
 The unit is the top-level definition, not the file, so editing one method leaves its neighbours'
 results standing. Comments, docstrings, layout, function annotations and the wording of messages do
 not count.
+
+Code that looks a method up by name refers to it too. So where the definitions call `create` or
+`load`, they refer to each method of that kind whose name is one of their strings.
 """
 
 import ast
@@ -11,8 +14,17 @@ import pickle
 import symtable
 from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import NamedTuple
 
-from calibrant.registry.source import DEFINITIONS, Sources, Symbol, dotted_parts, is_docstring
+from calibrant.registry import KINDS
+from calibrant.registry.source import (
+    DEFINITIONS,
+    Sources,
+    Symbol,
+    dotted_parts,
+    is_docstring,
+    used_names,
+)
 
 # These look things up, check, report and store. They compute no result.
 PLUMBING = ("errors", "registry", "runtime.progress", "settings", "store")
@@ -23,29 +35,53 @@ MESSAGES = (
     "InputError", "NumericalFailure", "unknown", "within", "warn", "warnings.warn", "logger.info",
     "reporter.say",
 )  # fmt: skip
+LOOKUPS = ("calibrant.registry.create", "calibrant.registry.load")  # which take a kind and a name
+
+
+class Essence(NamedTuple):
+    """A statement without what cannot change a result."""
+
+    text: str
+    names: list[list[str]]  # that it takes from outside itself
+    strings: set[str]
 
 
 def code_hash(sources: Sources, roots: Iterable[Symbol]) -> str:
-    lines: set[str] = set()
-    seen: set[Symbol] = set()
-    waiting = list(roots)
-    while waiting:
-        symbol = waiting.pop()
-        if symbol in seen or _is_plumbing(symbol):
-            continue
-        seen.add(symbol)
-        waiting.append(Symbol(symbol.module, ""))  # statements that run on import
+    lines = set()
+    for symbol in dependencies(sources, roots):
         if symbol.statements:
             # One entry for all of a name's statements, since their order matters.
-            lines.add("\n".join(_essence(statement)[0] for statement in symbol.statements))
-        for statement in symbol.statements:
-            for parts in _essence(statement)[1]:
-                for target in sources.resolve(symbol.module, parts):
-                    if isinstance(target, Symbol):
-                        waiting.append(target)
-                    else:
-                        lines.add(f"{'.'.join(parts)} is {target}")
+            lines.add("\n".join(_essence(statement).text for statement in symbol.statements))
+        lines |= {f"{name} is {t}" for name, t in _targets(sources, symbol) if isinstance(t, str)}
     return hashlib.sha256("\0".join(sorted(lines)).encode()).hexdigest()
+
+
+def dependencies(sources: Sources, roots: Iterable[Symbol]) -> set[Symbol]:
+    """The roots, and every definition that they lead to."""
+    found: set[Symbol] = set()
+    kinds: set[str] = set()  # that are looked up by name
+    strings: set[tuple[str, bool]] = set()  # and whether built-in code has them
+    waiting = set(roots)
+    while waiting := {symbol for symbol in waiting - found if not _is_plumbing(symbol)}:
+        found |= waiting
+        for symbol in list(waiting):
+            targets = {t for _, t in _targets(sources, symbol) if isinstance(t, Symbol)}
+            waiting |= {*targets, Symbol(symbol.module, "")}  # with what runs on import
+            own = {text for each in symbol.statements for text in _essence(each).strings}
+            strings |= {(text, symbol.is_built_in) for text in own}
+            if any(target.dotted in LOOKUPS for target in targets):
+                kinds |= own.intersection(KINDS) or set(KINDS)
+        for (kind, name), method in sources.registered.items():
+            # A word of ours that a plug-in happens to have as its name does not mean that plug-in.
+            if kind in kinds and strings & {(name, False), (name, method.is_built_in)}:
+                waiting.add(method)
+    return found
+
+
+def _targets(sources: Sources, symbol: Symbol) -> list[tuple[str, Symbol | str]]:
+    """Each name that a definition uses, with what it means."""
+    used = {tuple(parts) for each in symbol.statements for parts in _essence(each).names}
+    return [(".".join(p), t) for p in used for t in sources.resolve(symbol.module, list(p))]
 
 
 def is_registration(decorator: ast.expr) -> bool:
@@ -73,8 +109,7 @@ def _is_text(node: ast.expr) -> bool:
 
 
 @cache
-def _essence(statement: ast.stmt) -> tuple[str, list[list[str]]]:
-    """The statement's text without what cannot change a result, and the names that it uses."""
+def _essence(statement: ast.stmt) -> Essence:
     bare = pickle.loads(pickle.dumps(statement))  # a copy, in a fraction of the time of deepcopy
     for node in ast.walk(bare):
         if isinstance(node, DEFINITIONS):
@@ -88,7 +123,9 @@ def _essence(statement: ast.stmt) -> tuple[str, list[list[str]]]:
             _drop_wording(node)
     text = ast.unparse(bare)
     outer = set(_outer_names(symtable.symtable(text, "<definition>", "exec")))
-    return text, [parts for parts in _used_names(bare) if parts[0] in outer]
+    names = [parts for parts in used_names(bare) if parts[0] in outer]
+    constants = (node.value for node in ast.walk(bare) if isinstance(node, ast.Constant))
+    return Essence(text, names, {value for value in constants if isinstance(value, str)})
 
 
 def _outer_names(scope: symtable.SymbolTable) -> Iterator[str]:
@@ -98,11 +135,3 @@ def _outer_names(scope: symtable.SymbolTable) -> Iterator[str]:
             yield name.get_name()
     for inner in scope.get_children():
         yield from _outer_names(inner)
-
-
-def _used_names(node: ast.AST) -> Iterator[list[str]]:
-    if parts := dotted_parts(node):
-        yield parts
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _used_names(child)

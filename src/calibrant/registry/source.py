@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from calibrant.errors import InputError
@@ -23,21 +23,18 @@ class Module:
 
     @cached_property
     def tree(self) -> ast.Module:
-        try:
-            return ast.parse(self.path.read_bytes(), self.path)
-        except SyntaxError as error:
-            raise InputError(f"{self.path}, line {error.lineno}: {error.msg}. Mend it.") from None
+        return _parsed(self.path.read_bytes(), self.path)
 
     @cached_property
     def imports(self) -> dict[str, set[str]]:
         """The dotted names that each imported name stands for, in any scope."""
         targets = defaultdict(set)
-        for node in ast.walk(self.tree):
+        for node in _imports_in(self.tree):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     top = alias.name.partition(".")[0]
                     targets[alias.asname or top].add(alias.name if alias.asname else top)
-            elif isinstance(node, ast.ImportFrom):
+            else:
                 for alias in node.names:
                     targets[alias.asname or alias.name].add(f"{self._origin(node)}.{alias.name}")
         return dict(targets)
@@ -67,6 +64,14 @@ class Symbol:
     name: str
 
     @property
+    def dotted(self) -> str:
+        return f"{self.module.name}.{self.name}"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.module.name.partition(".")[0] == "calibrant"
+
+    @property
     def statements(self) -> list[ast.stmt]:
         return self.module.definitions.get(self.name, [])
 
@@ -79,6 +84,7 @@ class Sources:
         self.modules = {name: Module(name, path) for name, path in {**paths, **plugins}.items()}
         self.registering = list(self.modules.values())
         self.modules = {name: Module(name, path) for name, path in others.items()} | self.modules
+        self.registered: dict[tuple[str, str], Symbol] = {}  # by kind and name: see `Catalogue`
         self._sought: set[str] = set()
         for name in plugins.keys() - others.keys():
             self._add_neighbours(self.modules[name], plugins[name].parent)
@@ -122,6 +128,27 @@ class Sources:
                     yield from self.resolve(module, inner, seen)
                 return
         yield ".".join(parts)
+
+
+@cache
+def _parsed(content: bytes, path: Path) -> ast.Module:
+    try:
+        return ast.parse(content, path)
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Mend it.") from None
+
+
+@cache
+def _imports_in(tree: ast.Module) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def used_names(node: ast.AST) -> Iterator[list[str]]:
+    if parts := dotted_parts(node):
+        yield parts
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from used_names(child)
 
 
 def dotted_parts(node: ast.AST) -> list[str] | None:

@@ -18,7 +18,7 @@ from calibrant.registry import register
 from calibrant.regression.base import Classifier, Examples, Regressor, Tabular
 from calibrant.regression.pooling import Pool, shares_of_classifiers
 from calibrant.runtime.progress import logger
-from calibrant.settings import Count, Named, split_name
+from calibrant.settings import Count, Named, NamedModel, split_name
 
 FOLDS = 6
 ENOUGH_HELD_OUT = 500  # rows. Folds are held out in turn until they have so many.
@@ -35,7 +35,7 @@ class Auto(Tabular):
         epochs: A limit for each member that takes one.
     """
 
-    members: Sequence[Named] = ()
+    members: Sequence[NamedModel] = ()
     epochs: Count | None = None
 
     def state(self) -> dict[str, Any]:

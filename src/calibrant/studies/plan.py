@@ -139,7 +139,7 @@ class Plan:
     def code_hash(self, run: Run) -> str:
         """Of the run's stage, its own methods and the way that its files are stored."""
         choices, stage = [*run.methods.values(), *run.predictors], STAGES[run.stage]
-        methods = [entry.symbol for choice in choices for entry in (choice.entry, *choice.flows)]
+        methods = [entry.symbol for choice in choices for entry in (choice.entry, *choice.parts)]
         return self.hash_of(stage.function, *stage.storage, *methods)
 
     def fingerprint(self, run: Run) -> str:

@@ -94,5 +94,5 @@ class Evidence:
         name = result.labels["method"]
         if name in self._as_published and result.labels["recipe"] == "tuned":
             return f"{name} tuned"
-        flows = [flow for choice in result.run.methods.values() for flow in choice.flows]
-        return "+".join([name, *dict.fromkeys(flow.name for flow in flows if flow.is_plugin)])
+        parts = [part for choice in result.run.methods.values() for part in choice.parts]
+        return "+".join([name, *dict.fromkeys(part.name for part in parts if part.is_plugin)])

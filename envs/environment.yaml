@@ -8,6 +8,7 @@ dependencies:
   - pip
   - pip:
       - annotated-types==0.8.0
+      - filelock==4.7.0
       - gpytorch==1.15.2
       - h5py==3.16.0
       - huggingface-hub==2.8.0
@@ -19,8 +20,10 @@ dependencies:
       - pandas==3.1.2
       - pillow==13.0.0
       - platformdirs==4.16.0
+      - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pylatexenc==2.11
       - python-calamine==0.11.0
       - pyyaml==6.0.5
       - rdata==1.1.0

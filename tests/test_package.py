@@ -39,6 +39,27 @@ def test_torch_is_not_imported(tmp_path, arguments):
     assert not re.search(r"\| +torch\b", imports)
 
 
+AS_ON_WINDOWS = """
+import builtins, importlib, os, pkgutil, signal
+import calibrant
+
+def refusing(name, importer=None, *others, usual=builtins.__import__, **options):
+    if name in ("fcntl", "resource") and (importer or {}).get("__name__", "")[:9] == "calibrant":
+        raise ModuleNotFoundError(name)  # the libraries have branches of their own for Windows
+    return usual(name, importer, *others, **options)
+
+builtins.__import__ = refusing
+del signal.SIGURG
+for module in pkgutil.walk_packages(calibrant.__path__, "calibrant."):
+    if module.name != "calibrant.__main__":
+        print(importlib.import_module(module.name).__name__)
+"""
+
+
+def test_every_module_imports_without_what_windows_lacks():
+    assert "calibrant.store.checkpoints" in execute(sys.executable, "-c", AS_ON_WINDOWS).stdout
+
+
 def test_list_gives_names_and_families(tmp_path):
     listed = json.loads(calibrant("list", "calibrators", "--json", cwd=tmp_path).stdout)
     assert {"name": "ts", "family": "scaling"} in listed

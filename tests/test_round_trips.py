@@ -21,9 +21,8 @@ from calibrant.calibrators import Isotonic, MatrixScaling, TemperatureScaling
 from calibrant.data import Images, Table
 from calibrant.errors import InputError
 from calibrant.store.checksummed import ARRAY, checksummed_bytes, read_checksummed
-from calibrant.store.files import atomic_file, write_atomically
+from calibrant.store.files import atomic_file, lock, write_atomically
 from calibrant.store.formats import METADATA_KEY, VERSIONS
-from calibrant.store.locks import lock
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.parquet import read_parquet
 from calibrant.store.records import read_record, write_record

@@ -18,7 +18,7 @@ from calibrant.errors import InputError
 from calibrant.registry.catalogue import Catalogue
 from calibrant.report import markup
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable
-from calibrant.report.latex_text import as_latex
+from calibrant.report.markup import as_latex
 from calibrant.runtime.text import printable
 from calibrant.store.exports import delimited, table_bytes
 from tests.files import frame
@@ -120,10 +120,10 @@ def test_latex_of_any_character_compiles(study, tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Maroñas í", r"Maro\~{n}as \'{\i}"),
-        ("σ ≤ 5%", r"$\sigma$ $\leq$ 5\%"),
+        ("Maroñas í", r"Maro\~nas {\'\i}"),
+        ("σ ≤ 5%", r"\ensuremath{\sigma} \ensuremath{\leq} 5\%"),
         ("--a\n\nb", "-{}-a b"),
-        ("猫", r"\textbackslash{}u732b"),
+        ("猫", r"{\textbackslash}u732b"),
     ],
 )
 def test_latex_says_what_the_text_says(text, expected):

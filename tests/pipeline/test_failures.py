@@ -21,7 +21,6 @@ from calibrant.errors import InputError
 from calibrant.pipeline import execute as jobs
 from calibrant.pipeline.locking import job_lock, study_lock
 from calibrant.pipeline.wiring import Wiring
-from calibrant.store import locks
 from calibrant.store.files import explaining_storage_faults
 from tests.files import run_here
 from tests.helpers import CHECKOUT, computed_since, execute, plan_of, scores_in, stamps, tiny
@@ -186,7 +185,7 @@ def test_only_a_lock_that_is_surely_stale_is_removed(wiring, monkeypatch, has_lo
         raise OSError(errno.ENOSYS, "Function not implemented")
 
     if not has_locks:
-        monkeypatch.setattr(locks.fcntl, "flock", unsupported)
+        monkeypatch.setattr("fcntl.flock", unsupported)
     (folder := Path(".snakemake/locks")).mkdir(parents=True)
     (ours := folder / "0.output.lock").write_text("results/tiny/scores.parquet\n")
     (theirs := folder / "1.output.lock").write_text("results/tiny2/a\nold/results/tiny/a\n")

@@ -94,7 +94,7 @@ def awkward(table_of):
 
 def test_text_stays_text(awkward):
     assert r"a\|b\_c \& 5% \<i\>" in markdown(awkward)
-    assert r"a\textbar{}b\_c \& 5\% \textless{}i" in latex(awkward)
+    assert r"a\textbar{}b\_c \& 5\% \ensuremath{<}i" in latex(awkward)
     assert ",=" not in csv([awkward])
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from calibrant.runtime.digest import digest
 from calibrant.runtime.progress import Reporter, logger
-from calibrant.store.locks import lock
+from calibrant.store.files import lock
 
 if TYPE_CHECKING:
     from requests import Response

@@ -1,14 +1,14 @@
 """Taking turns in a study's folder: one command runs the study, and one process does each job."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from calibrant.errors import InputError
 from calibrant.runtime.progress import logger
+from calibrant.store.files import lock
 from calibrant.store.layout import Layout
-from calibrant.store.locks import locked
 
 FOLDER = ".locks"
 SNAKEMAKE_LOCKS = Path(".snakemake/locks")  # each lists the files of one Snakemake, a line each
@@ -25,7 +25,7 @@ def study_lock(layout: Layout) -> Iterator[None]:
             "stop it. Meanwhile `calibrant status` and `calibrant report` show how far it has come."
         )
 
-    with locked(layout.root / FOLDER / "study", refuse) as is_alone:
+    with _locked(layout.root / FOLDER / "study", refuse) as is_alone:
         if is_alone and (stale := _snakemake_locks(layout)):
             for path in stale:
                 path.unlink()
@@ -51,10 +51,21 @@ def require_own_folder(layout: Layout) -> None:
 
 def job_lock(layout: Layout, job: str) -> AbstractContextManager[bool]:
     """The other may be a job that outlived its Snakemake, or `calibrant report`."""
-    return locked(
+    return _locked(
         layout.root / FOLDER / "jobs" / job,
         lambda: logger.info("waiting for another process that is doing %s", job),
     )
+
+
+@contextmanager
+def _locked(path: Path, if_busy: Callable[[], None]) -> Iterator[bool]:
+    """Waits its turn, unless `if_busy` raises. Gives whether others are really kept out."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        if (state := lock(file)) == "busy":
+            if_busy()
+            state = lock(file, wait=True)
+        yield state == "ours"
 
 
 def _snakemake_locks(layout: Layout) -> list[Path]:

@@ -1,14 +1,15 @@
 """Tables as Markdown, LaTeX and CSV."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from itertools import pairwise
 
 import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
 
 from calibrant.report.grid import ScoreTable, Slot
-from calibrant.report.latex_text import as_latex
-from calibrant.runtime.text import one_line
+from calibrant.runtime.text import one_line, spelt_out
 from calibrant.store.exports import inert
 
 ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
@@ -17,6 +18,10 @@ SHRUNK = (  # to the width of the text, in a document that loads graphicx
     r"\providecommand{\resizebox}[3]{\makebox[\linewidth]{#3}}"
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 )
+# For other characters, pylatexenc gives commands that only some package defines.
+NEEDS_NO_PACKAGE = re.compile("(?![«»¸ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -žΑ-ΡΣ-Ωα-ω–—‘’“”…€−≤≥]")
+# It leaves most of these as they are, and LaTeX would misread them.
+ESCAPES = {"|": r"\textbar{}", "[": "{[}", "*": "{*}", '"': r"\texttt{\char34}", "`": r"\`{}"}
 
 
 def markdown(table: ScoreTable) -> str:
@@ -49,6 +54,14 @@ def latex(table: ScoreTable) -> str:
         _environment(page, f"{table.caption} Part {number} of {len(pages)}.") + "\\clearpage\n"
         for number, page in enumerate(pages, 1)
     )
+
+
+def as_latex(text: str) -> str:
+    """Any text, for pdflatex with no package. A character that its fonts lack is spelt out."""
+    characters = unicodedata.normalize("NFC", one_line(text))
+    plain = "".join(c if NEEDS_NO_PACKAGE.match(c) else spelt_out(c) for c in characters)
+    escaped = "".join(ESCAPES.get(c) or unicode_to_latex(c) for c in plain)
+    return re.sub("-(?=-)", "-{}", escaped)  # or they would join into a dash
 
 
 def _side_by_side(table: ScoreTable) -> list[ScoreTable]:

@@ -1,9 +1,10 @@
 """Refusing work that plainly cannot fit in memory, before the system kills it without a word."""
 
 import os
-import resource
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from calibrant.errors import InputError
 
@@ -22,12 +23,22 @@ def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
 
 def memory_limit() -> tuple[int, str]:
     """In bytes, and whose limit it is."""
-    limits = [(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "this machine")]
+    limits = [(psutil.virtual_memory().total, "this machine")]
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
         return megabytes * 2**20, "this job (`memory_mb`)"
-    if (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+    if psutil.LINUX and (allowed := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
         limits.append((allowed, "this process (`ulimit -v`)"))
     return min([*limits, *((limit, "this container or job") for limit in _cgroup_limits())])
+
+
+def peak_memory_mb() -> int:
+    """Of this process so far. psutil knows it only on Windows, which has no `resource`."""
+    if psutil.WINDOWS:
+        return round(psutil.Process().memory_info().peak_wset / 2**20)
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return round(peak / (2**20 if psutil.MACOS else 2**10))
 
 
 def _cgroup_limits() -> list[int]:

@@ -11,12 +11,13 @@ from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import remove_leftovers, write_atomically
 from calibrant.store.formats import DamagedFile
 
-WARNING = signal.SIGURG  # which jobs ask SLURM for, ahead of their time limit
 ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
 class CheckpointFile:
     """Within `with`, a signal to end waits for the step under way, and for its checkpoint.
+
+    SIGURG, which jobs ask SLURM for ahead of their time limit, only makes a checkpoint due.
 
     Args:
         key: A hash of the run's settings, code and inputs. A checkpoint with another is ignored.
@@ -32,7 +33,7 @@ class CheckpointFile:
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             heeded = [n for n in ENDINGS if signal.getsignal(n) != signal.SIG_IGN]
-            self._handlers = {n: signal.signal(n, self._note) for n in (WARNING, *heeded)}
+            self._handlers = {n: signal.signal(n, self._note) for n in (signal.SIGURG, *heeded)}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -66,7 +67,7 @@ class CheckpointFile:
         self._saved_at = time.monotonic()
         if self._signals:
             logger.info("saved a checkpoint on %s", signal.Signals(max(self._signals)).name)
-        self._signals.discard(WARNING)
+        self._signals.discard(signal.SIGURG)
         if self._signals:
             raise SystemExit(128 + max(self._signals))
 

@@ -3,9 +3,7 @@
 import json
 import os
 import platform
-import resource
 import subprocess
-import sys
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -13,20 +11,20 @@ from pathlib import Path
 from typing import Any
 
 import calibrant
+from calibrant.runtime.memory import peak_memory_mb
 
 NUMERICAL = ("gpytorch", "numpy", "scikit-learn", "scipy", "timm", "torch", "torchvision")
 PACKAGES = sorted([*NUMERICAL, "mlxtend", "pyarrow", "snakemake"])
 
 
 def describe_environment() -> dict[str, Any]:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else KiB
     return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "host": platform.node(),
         "platform": platform.platform(),
         "threads": os.environ.get("OMP_NUM_THREADS"),
         "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
-        "peak_memory_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10)),
+        "peak_memory_mb": peak_memory_mb(),
         **_software(),
     }
 

@@ -8,11 +8,12 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO, Literal
+
+import filelock
 
 from calibrant.data.folders import files_under
 from calibrant.errors import InputError
-from calibrant.store.locks import lock
 
 AGAIN = "and run the same command again. What was finished is kept."
 REMEDIES = {
@@ -23,6 +24,20 @@ REMEDIES = {
         (errno.EACCES, errno.EPERM, errno.EROFS), "Change its permissions, or use another folder."
     ),
 }
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
+
+def lock(file: IO[bytes], wait: bool = False) -> Literal["ours", "busy", "unsupported"]:
+    """It lasts until the file is closed or the process ends. NFS needs it open for writing.
+
+    Where there are no locks, `FileLock` would use a marker file, which a killed job leaves behind.
+    """
+    try:
+        return "ours" if filelock.lock_descriptor(file.fileno(), blocking=wait) else "busy"
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
+        return "unsupported"
 
 
 @contextmanager

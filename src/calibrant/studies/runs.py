@@ -31,10 +31,10 @@ DATA, LOGITS = "data.safetensors", "logits.parquet"
 STAGES = {
     "data": Stage(f"{OURS}.data.prepare", (), (WRITE_DATA,), DATA),
     "read": Stage(f"{OURS}.read.read_logits", (), (WRITE_LOGITS,), LOGITS),
-    "fetch": Stage(f"{OURS}.fetch.fetch_logits", ("data_dir",), (WRITE_LOGITS,), LOGITS),
-    "read_table": Stage(f"{OURS}.read_table.read_own_table", (), (WRITE_DATA,), DATA),
-    "read_images": Stage(f"{OURS}.read_images.read_own_images", (), (WRITE_DATA,), DATA),
-    "weights": Stage(f"{OURS}.weights.fetch_weights", ("data_dir",), (), "network.safetensors"),
+    "fetch": Stage(f"{OURS}.read.fetch_logits", ("data_dir",), (WRITE_LOGITS,), LOGITS),
+    "read_table": Stage(f"{OURS}.read.read_own_table", (), (WRITE_DATA,), DATA),
+    "read_images": Stage(f"{OURS}.read.read_own_images", (), (WRITE_DATA,), DATA),
+    "weights": Stage(f"{OURS}.read.fetch_weights", ("data_dir",), (), "network.safetensors"),
     "train": Stage(
         f"{OURS}.train.train_network",
         ("seed", "device", "compiled", "checkpoints"),

@@ -1,6 +1,6 @@
 """One function for each stage, from its parent run's output to its own. None touches a file.
 
-Each has a module of its own, so that a job imports torch only if its methods need it.
+They are in separate modules, so that a job imports torch only if its methods need it.
 """
 
 from dataclasses import dataclass, field

@@ -1,14 +1,21 @@
+"""The stages that only read: a user's own files, and public logits and weights."""
+
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from calibrant.config.schema import LogitsFile
+from calibrant.config.schema import ImageFolder, LogitsFile, TableFile
 from calibrant.data.logits.partition import groups_of, warn_of_thin_data
 from calibrant.data.logits.read import read_partition
 from calibrant.data.logits.rows import Columns
 from calibrant.data.predictions import Logits
+from calibrant.data.user_tables import read_table
+from calibrant.datasets.images.folder import read_folder
+from calibrant.datasets.pretrained import read_weights
+from calibrant.datasets.public_logits import read_public
 from calibrant.experiments.stages import Outcome
 
 
@@ -36,3 +43,33 @@ def read_logits(*, source: dict[str, Any]) -> Outcome:
         output = replace(output, weights=np.concatenate([part.weights for part in present]))
     sources = (path, *rows.companions)
     return Outcome({"logits.parquet": output}, {"masks": rows.val.masks}, sources)
+
+
+def read_own_images(*, source: dict[str, Any]) -> Outcome:
+    given = ImageFolder(**source)
+    options = given.model_dump(exclude={"folder", "name"})
+    images = read_folder(given.folder.expanduser(), **options)
+    return Outcome({"data.safetensors": images}, {"classes": len(images.classes)}, images.sources)
+
+
+def read_own_table(*, source: dict[str, Any]) -> Outcome:
+    """Read a user's table as `calibrant gp` would."""
+    given = TableFile(**source)
+    options = given.model_dump(exclude={"file", "name", "test"})
+    read = read_table(
+        given.file.expanduser(), test=given.test and given.test.expanduser(), **options
+    )
+    found = {"task": read.table.task, "notes": list(read.notes)}
+    return Outcome({"data.safetensors": read.table}, found, read.table.sources)
+
+
+def fetch_weights(*, model: str, data_dir: Path | None) -> Outcome:
+    """Store a timm model's pretrained weights, for training jobs that may be offline."""
+    weights, source = read_weights(model, data_dir)
+    return Outcome({"network.safetensors": weights}, sources=(source,))
+
+
+def fetch_logits(*, description: dict[str, Any], data_dir: Path | None) -> Outcome:
+    """Read a public set of logits from its publisher's files."""
+    logits, sources = read_public(description, data_dir)
+    return Outcome({"logits.parquet": logits}, sources=tuple(sources))

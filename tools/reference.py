@@ -31,9 +31,9 @@ from calibrant.store.layout import Layout
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, write_record
 from calibrant.store.scores import SCHEMA, frame_of, read_scores, write_scores
-from calibrant.studies.copies import FOLDER, archived_plan, copied_plan, leave_copy
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
+from calibrant.studies.stored_study import FOLDER, archived_plan, copied_plan, leave_copy
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 FIGURES = (

@@ -14,7 +14,7 @@ from calibrant.pipeline.execute import do_job
 from calibrant.report.study.exhibits import write_exhibit
 from calibrant.store.outputs import read_output
 from calibrant.store.records import read_record
-from calibrant.studies.copies import archived_plan
+from calibrant.studies.stored_study import archived_plan
 from tests.files import npz, split_arrays
 from tests.helpers import CHECKOUT, calibrant, edit, plan_of
 from tools.quotes import cells_in

@@ -15,6 +15,8 @@ from calibrant.errors import InputError
 from calibrant.experiments.stages.gp import fit_gp
 from calibrant.gp import SVGPRegressor
 from calibrant.pipeline.execute import do_job
+from calibrant.pipeline.inputs import check_inputs, refusals
+from calibrant.pipeline.reuse import States
 from calibrant.pipeline.wiring import Wiring
 from tests.helpers import calibrant, do_all_jobs, plan_of, scores_in, write_study
 
@@ -89,7 +91,9 @@ def test_a_missing_data_set_is_tried_again_and_its_fits_are_never_lost(tmp_path,
         stale = set(wiring.stale_jobs)
         for name in (name for name, job in wiring.plan.jobs.items() if job.runs):
             do_job(wiring.plan, name)
-        return "data/year_subset-1" in stale, len(wiring.missing_data())
+        return "data/year_subset-1" in stale, len(
+            refusals(States(wiring.plan), wiring.plan.jobs.values())
+        )
 
     assert start() == (True, 1)
     write_songs(tmp_path)
@@ -137,8 +141,13 @@ def test_a_test_file_gives_one_split(tmp_path):
 )
 def test_bad_input_is_refused_before_any_job(tmp_path, monkeypatch, config, models, message):
     write_flowers(tmp_path / "flowers.csv")
+
+    def start():
+        plan = wiring_in(tmp_path, monkeypatch, {"tables": {"models": models}}, config).plan
+        check_inputs(plan, plan.jobs)
+
     with pytest.raises(InputError, match=message):
-        wiring_in(tmp_path, monkeypatch, {"tables": {"models": models}}, config).check_inputs()
+        start()
 
 
 def test_a_fit_is_told_the_tables_groups_and_unscaled_columns():

@@ -10,7 +10,7 @@ from calibrant.errors import InputError
 from calibrant.metrics import Categorical, bootstrap, nll
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
-from calibrant.studies.copies import copied_plan, leave_copy
+from calibrant.studies.stored_study import copied_plan, leave_copy
 from tests.files import frame, npz, split_arrays
 from tests.helpers import (
     calibrant,

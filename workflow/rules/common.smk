@@ -5,6 +5,7 @@ import sys
 from snakemake.settings.types import DeploymentMethod
 
 from calibrant.errors import InputError
+from calibrant.pipeline.inputs import check_inputs
 from calibrant.pipeline.slurm import mend_executors
 from calibrant.pipeline.wiring import ON_LOGIN_NODE, Wiring
 from calibrant.runtime.startup import collect_garbage_less
@@ -23,7 +24,7 @@ try:
     if workflow.is_main_process:
         print(WIRING.announcement(), file=sys.stderr)
         with explaining_storage_faults():
-            WIRING.check_inputs()
+            check_inputs(WIRING.plan, WIRING.stale_jobs)
             if not DRY_RUN:
                 WIRING.prepare_folder()
 except InputError as error:

@@ -6,9 +6,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from calibrant.audit.needs import files_needed
 from calibrant.datasets.downloads import requested
@@ -24,14 +23,13 @@ SECONDS_IN_THE_QUEUE = 20
 LEAST_JOB_AGE = 180  # the longest that Snakemake goes without polling
 
 
-@dataclass(frozen=True)
-class Finding:
+class Diagnosis(NamedTuple):
     verdict: Literal["ok", "note", "problem"]
     subject: str
     text: str
 
 
-def examine(plan: Plan, slurm: bool) -> Iterator[Finding]:
+def examine(plan: Plan, slurm: bool) -> Iterator[Diagnosis]:
     states = States(plan)
     left = [run for run in plan.runs.values() if states.of(run) != "done"]
     yield _folder(plan.layout.root)
@@ -47,32 +45,32 @@ def examine(plan: Plan, slurm: bool) -> Iterator[Finding]:
         from calibrant.audit.device import try_device  # which imports torch
 
         works, text = try_device(device, compiled)
-        yield Finding("ok" if works else "problem", "device", text)
+        yield Diagnosis("ok" if works else "problem", "device", text)
 
 
-def _folder(results: Path) -> Finding:
+def _folder(results: Path) -> Diagnosis:
     try:
         require_writable(results, folder=True, option="`results`")
     except InputError as error:
-        return Finding("problem", "results", str(error))
+        return Diagnosis("problem", "results", str(error))
     nearest = next(folder for folder in (results, *results.absolute().parents) if folder.exists())
     free = shutil.disk_usage(nearest).free / 1e9
-    return Finding("ok", "results", f"{results} can be written, with {free:.0f} GB free.")
+    return Diagnosis("ok", "results", f"{results} can be written, with {free:.0f} GB free.")
 
 
-def _data(name: str, files: list[Whereabouts], data_dir: Path | None) -> Finding:
+def _data(name: str, files: list[Whereabouts], data_dir: Path | None) -> Diagnosis:
     place = folder_to_fill(data_dir)
     if by_hand := [file for file in files if file.state == "by hand"]:
         names, page = ", ".join(file.name for file in by_hand), by_hand[0].url
-        return Finding(
+        return Diagnosis(
             "problem", name, f"get {names}{page and f' from {page}'}. Put it in {place}."
         )
     to_download = [file for file in files if file.state == "download"]
     for file in to_download:
         if (fault := _fault_at(file.url)) and (not file.second_url or _fault_at(file.second_url)):
             text = f"{file.url} does not answer ({fault}). Put {file.name} in {place}."
-            return Finding("problem", name, text)
-    return Finding("ok", name, "can be downloaded." if to_download else "is here.")
+            return Diagnosis("problem", name, text)
+    return Diagnosis("ok", name, "can be downloaded." if to_download else "is here.")
 
 
 def _fault_at(url: str) -> str | None:
@@ -84,22 +82,22 @@ def _fault_at(url: str) -> str | None:
         return reason(error)
 
 
-def _cluster(plan: Plan, device: str, compiled: bool) -> Iterator[Finding]:
+def _cluster(plan: Plan, device: str, compiled: bool) -> Iterator[Diagnosis]:
     if missing := [c for c in ("sbatch", "squeue", "srun", "scontrol") if not shutil.which(c)]:
-        yield Finding("problem", "cluster", f"{missing[0]} is not here. Use a login node.")
+        yield Diagnosis("problem", "cluster", f"{missing[0]} is not here. Use a login node.")
         return
     status, output = _run(["scontrol", "show", "config"], 10)
     if status != 0:
-        yield Finding("problem", "cluster", f"SLURM does not answer ({output}).")
+        yield Diagnosis("problem", "cluster", f"SLURM does not answer ({output}).")
         return
     age = re.search(r"MinJobAge\s*=\s*(\d+)", output)
     if age and 0 < int(age[1]) <= LEAST_JOB_AGE:
         text = f"MinJobAge is {age[1]} s, so finished jobs may be missed. Ask for 300."
-        yield Finding("problem", "cluster", text)
+        yield Diagnosis("problem", "cluster", text)
     yield _on_a_node(plan, device, compiled)
 
 
-def _on_a_node(plan: Plan, device: str, compiled: bool) -> Finding:
+def _on_a_node(plan: Plan, device: str, compiled: bool) -> Diagnosis:
     config, on_gpu = plan.config, device == "cuda"
     wanted, minutes = config.placement(on_gpu), min(5, longest_minutes(config, on_gpu) or 5)
     command = [
@@ -117,12 +115,12 @@ def _on_a_node(plan: Plan, device: str, compiled: bool) -> Finding:
         command.append("compile")
     status, output = _run(command, 300 if compiled else 180)
     if status == 0:
-        return Finding("ok", "cluster", f"on a compute node, {output}")
+        return Diagnosis("ok", "cluster", f"on a compute node, {output}")
     if re.search(
         "nodes are busy|Unable to allocate resources: (Time|Resource|Job violates acc)", output
     ):
-        return Finding("note", "cluster", "no node was free, so none was tried. Ask again later.")
-    return Finding("problem", "cluster", f"a test job failed: {output}")
+        return Diagnosis("note", "cluster", "no node was free, so none was tried. Ask again later.")
+    return Diagnosis("problem", "cluster", f"a test job failed: {output}")
 
 
 def _run(command: list[str], seconds: int) -> tuple[int, str]:

@@ -14,9 +14,9 @@ from calibrant.experiments.stages.ensemble import average_members
 from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
 from calibrant.report.grid import Cell
 from calibrant.runtime.progress import logger
-from calibrant.studies.copies import archived_plan
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
+from calibrant.studies.stored_study import archived_plan
 
 
 def recompute(archive: Path, cell_id: str, folder: Path, with_networks: bool) -> tuple[float, Cell]:

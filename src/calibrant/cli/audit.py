@@ -31,9 +31,9 @@ def doctor(
     from calibrant.audit.doctor import examine
 
     problems = 0
-    for finding in examine(opened_plan(study, folder, data_dir, slurm), slurm):
-        print(f"{finding.verdict:8}{finding.subject}: {finding.text}", flush=True)
-        problems += finding.verdict == "problem"
+    for verdict, subject, text in examine(opened_plan(study, folder, data_dir, slurm), slurm):
+        print(f"{verdict:8}{subject}: {text}", flush=True)
+        problems += verdict == "problem"
     raise typer.Exit(1 if problems else 0)
 
 
@@ -116,7 +116,7 @@ def rerun(
     from calibrant.pipeline.execute import summarise
     from calibrant.pipeline.locking import study_lock
     from calibrant.pipeline.score import Scorer
-    from calibrant.studies.copies import archive_in
+    from calibrant.studies.stored_study import archive_in
 
     show_progress()
     if archive := archive_in(folder, study):
@@ -184,7 +184,7 @@ def _unarchived(plan: "Plan") -> "Plan":
 
 def _plan_of_results(study: str | None, folder: "Path") -> "Plan":
     """These commands also work on results that were copied away from their study's folder."""
-    from calibrant.studies.copies import copied_plan
+    from calibrant.studies.stored_study import copied_plan
 
     show_progress()
     if copied := copied_plan(folder, study):

@@ -20,7 +20,7 @@ from calibrant.studies.runs import FETCHING, Run
 
 
 def runs_to_refit(plan: Plan, run_ids: Sequence[str], with_networks: bool) -> list[Run]:
-    """Those runs, and of the ones before them only what is asked for or merely reads a file."""
+    """Those runs, their networks if asked, and any reading of files that they still need."""
     states, own = States(plan), set(run_ids)
     every = {key: run for run_id in run_ids for key, run in plan.runs[run_id].ancestry.items()}
     networks = {source.id for key in own for source in every[key].inputs if source.stage == "train"}
@@ -55,7 +55,7 @@ def refit(plan: Plan, runs: Sequence[Run], slurm: bool, options: Sequence[str]) 
         command = snakemake_command(config, Path(), slurm, options)
         return subprocess.run(command, check=False).returncode == 0
     finally:
-        for folder in ("", "jobs/*/"):  # and with them those of any rerun that was killed
+        for folder in ("", "jobs/*/"):  # also what any killed rerun has left
             for path in layout.root.glob(f"{folder}{RERUN}*.json"):
                 path.unlink()
         _renew_manifests(plan, times)
@@ -69,8 +69,8 @@ def keep(plan: Plan, names: Sequence[str], note: str) -> list[Run]:
     """
     states, kept = States(plan), []
     valid = {name for run in plan.runs.values() for name in _names_of(run)}
-    for name in set(names) - valid:
-        raise unknown("stage, method, data set or run", name, valid - plan.runs.keys())
+    if wrong := set(names) - valid:
+        raise unknown("stage, method, data set or run", min(wrong), valid - plan.runs.keys())
     for run in plan.runs.values():
         record, code_hash = states.record(run), plan.code_hash(run)
         if record and record.code_hash != code_hash and (not names or _names_of(run) & {*names}):
@@ -101,7 +101,7 @@ def _names_of(run: Run) -> set[str]:
 
 
 def _renew_manifests(plan: Plan, changed: Collection[str]) -> None:
-    """Of the jobs of those runs and of later jobs, in order, so that Snakemake leaves them be."""
+    """Rewrite, in order, those of these runs' jobs and of later jobs, so none is run again."""
     states = States(plan)
     renewed: set[str] = set()
     for job in plan.batches.values():

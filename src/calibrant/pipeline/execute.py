@@ -23,7 +23,7 @@ from calibrant.studies.summaries import EXHIBIT, SUMMARIES
 
 def do_job(plan: Plan, name: str) -> None:
     job = plan.job(name)
-    job.fingerprint  # noqa: B018, now, since the source may be edited while the job runs
+    fingerprint = job.fingerprint  # now, since the source may be edited while the job runs
     with job_lock(plan.layout, name):
         if job.runs:
             records = _do_runs(plan, job)
@@ -34,7 +34,7 @@ def do_job(plan: Plan, name: str) -> None:
         else:
             files = pkgutil.resolve_name(EXHIBIT)(plan, name.partition("/")[2])
             logger.info("wrote %s", ", ".join(map(str, files)))
-        return write_manifest(plan.layout, name, job.fingerprint, files, {})
+        return write_manifest(plan.layout, name, fingerprint, files, {})
 
 
 def _do_runs(plan: Plan, job: Job) -> list[Record]:
@@ -83,7 +83,7 @@ def summarise(plan: Plan) -> None:
     """Make the scores, tables, figures and report from whatever is finished."""
     require_own_folder(plan.layout)
     with ExitStack() as turns:
-        for name in SUMMARIES:  # so that a running study's own come after these, and are whole
+        for name in SUMMARIES:  # a running study's summaries wait, and then replace these
             turns.enter_context(job_lock(plan.layout, name))
         _summarise(plan)
 

@@ -1,31 +1,26 @@
 """What the Snakefile needs to know, so that its rules only wire."""
 
-import pkgutil
 import shlex
 import subprocess
 import sys
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.gp_models import require_suitable
 from calibrant.config.project import choose_study, read_config, study_file, unrelated_keys
 from calibrant.config.schema import Resources
-from calibrant.datasets.raw_files import require_folder
-from calibrant.errors import within
+from calibrant.pipeline.inputs import awaiting_files, refusals
 from calibrant.pipeline.locking import study_lock
+from calibrant.pipeline.reuse import States
 from calibrant.pipeline.slurm import longest_minutes
 from calibrant.registry.source import PACKAGE
-from calibrant.store.formats import DamagedFile
 from calibrant.store.manifests import manifest_holds
-from calibrant.store.records import Record, read_record
-from calibrant.studies.copies import leave_copy
 from calibrant.studies.jobs import Job
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import FETCHING, STAGES, Run
+from calibrant.studies.runs import FETCHING
+from calibrant.studies.stored_study import leave_copy
 
 MEMORY_GROWTH = 1.5  # with each retry
 TIME_GROWTH = 2
@@ -66,12 +61,12 @@ class Wiring:
         return "\n".join(lines)
 
     def manifests(self, jobs: Iterable[str]) -> list[str]:
-        """A job that could only record a missing data set gives way to that data set's own."""
+        """A job whose data must be supplied by hand is replaced by the job that asks for them."""
         needed = dict.fromkeys(self._stand_ins.get(job, job) for job in jobs)
         return [str(self.plan.layout.manifest(job)) for job in needed]
 
     def final_files(self) -> list[Path]:
-        """Not the folders of tables and figures, which Snakemake would empty of a user's files."""
+        """The folders of tables and figures are left out, or Snakemake would empty them."""
         return [self.plan.layout.report, self.plan.layout.scores] if self.plan.redo is None else []
 
     def command(self, job: Job, in_conda: bool) -> str:
@@ -81,7 +76,10 @@ class Wiring:
         words = [*python, "-P", "-m", "calibrant", "job", job.name]
         config = self.config.model_dump_json(exclude_defaults=True)
         words += [f"--study={self.file}", f"--config={config}"]
-        if self._guards_the_queue(job):
+        # A failed download fails its job, so that SLURM gets none of the jobs that need the file.
+        # A local Snakemake may stop at the first failure, and there those jobs cost only seconds.
+        fetches = job.name.partition("/")[0] in FETCHING
+        if self._under_slurm_profile and fetches and job.name not in self._stand_ins.values():
             words.append("--strict")
         return shlex.join(words)
 
@@ -114,20 +112,16 @@ class Wiring:
 
     @cached_property
     def stale_jobs(self) -> set[str]:
-        """Including what Snakemake cannot see, such as a deleted run or an edited raw file."""
+        """The jobs to do, even for causes that Snakemake cannot see, such as a deleted run."""
         plan, layout = self.plan, self.plan.layout
         alone = [f"exhibit/{name}" for name in plan.exhibits]
         made_alone = [plan.job(name) for name in alone if layout.manifest(name).exists()]
-        jobs = [*plan.jobs.values(), *made_alone]
+        jobs, states = [*plan.jobs.values(), *made_alone], States(plan)
         return {
             job.name
             for job in jobs
-            if not manifest_holds(layout, job.name, job.fingerprint) or self._refusals(job.runs)
+            if not manifest_holds(layout, job.name, job.fingerprint) or refusals(states, [job])
         }
-
-    def missing_data(self) -> list[str]:
-        """Why each data set that could not be had was refused. The next start tries them again."""
-        return self._refusals(run for job in self.plan.batches.values() for run in job.runs)
 
     def conclude(self) -> bool:
         """Say where the report is and what it lacks. Returns whether it lacks nothing."""
@@ -144,19 +138,6 @@ class Wiring:
                 print(f"The report of what did finish is {where}", file=sys.stderr)
                 self._name_missing_data()
 
-    def check_inputs(self) -> None:
-        """A faulty file or folder is bad input, so it is refused before any job starts."""
-        if self.config.data_dir:
-            require_folder(self.config.data_dir)
-        stale = {run.id for name in self.stale_jobs for run in self.plan.job(name).runs}
-        own = [run for run in self.plan.runs.values() if run.own_files]
-        tasks = {run.id: self._found_in(run, run.id in stale).get("task") for run in own}
-        for run in self.plan.runs.values():
-            if run.stage == "gp" and run.origin.id in tasks:
-                with within("tables"):
-                    model, table = run.methods["method"].entry, run.origin
-                    require_suitable(model, table.label, tasks[table.id])
-
     def prepare_folder(self) -> None:
         """Lock it, leave a copy of the study, and discard the manifests that no longer hold."""
         if self.plan.redo is None:  # `calibrant rerun` holds the lock itself
@@ -166,51 +147,10 @@ class Wiring:
             self.plan.layout.manifest(job).unlink(missing_ok=True)
 
     def _name_missing_data(self) -> list[str]:
-        if refusals := self.missing_data():
-            print("Missing data sets or weights:", *refusals, sep="\n  ", file=sys.stderr)
-        return refusals
-
-    def _guards_the_queue(self, job: Job) -> bool:
-        """Whether it fails if its download does, so that SLURM gets none of the jobs after it.
-
-        Elsewhere Snakemake may stop at the first failure, and those jobs cost only seconds.
-        """
-        fetches = job.name.partition("/")[0] in FETCHING
-        return self._under_slurm_profile and fetches and job.name not in self._stand_ins.values()
+        if missing := refusals(States(self.plan), self.plan.batches.values()):
+            print("Missing data sets or weights:", *missing, sep="\n  ", file=sys.stderr)
+        return missing
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
-        """For each job that waits for a file to be supplied by hand, the job that asks for it."""
-        jobs = self.plan.batches.values()
-        asking = {run.id: job.name for job in jobs for run in job.runs if self._lacks_a_file(run)}
-        return {
-            job.name: asking[job.runs[0].origin.id]
-            for job in jobs
-            if all(run.origin.id in asking for run in job.runs)
-        }
-
-    def _lacks_a_file(self, run: Run) -> bool:
-        if run.stage != "data" or getattr(self._record(run), "status", None) == "done":
-            return False
-        from calibrant.datasets.inventory import whereabouts
-
-        files = whereabouts(run.methods["dataset"].name, self.config.data_dir)
-        return any(file.state == "by hand" for file in files)
-
-    def _found_in(self, run: Run, is_stale: bool) -> dict[str, Any]:
-        """What reading a user's file finds."""
-        if is_stale and all(path.exists() for path in run.own_files):
-            with warnings.catch_warnings(action="ignore"):  # the job records them
-                return pkgutil.resolve_name(STAGES[run.stage].function)(**run.options).fitted
-        record = self._record(run)
-        return record.fitted if record else {}
-
-    def _refusals(self, runs: Iterable[Run]) -> list[str]:
-        records = {run.label: self._record(run) for run in runs if run.stage in FETCHING}
-        return [f"{name}: {r.reason}" for name, r in records.items() if r and r.status == "failed"]
-
-    def _record(self, run: Run) -> Record | None:
-        try:
-            return read_record(self.plan.layout.record(run.id))
-        except DamagedFile:
-            return None
+        return awaiting_files(self.plan)

@@ -1,6 +1,5 @@
 """Which method has the lowest test NLL on a data set, and whether its lead is noise."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import OVERLAP, Interval, mean_interval
+from calibrant.metrics.paired import OVERLAP, mean_interval
 from calibrant.numerics import Floats
 from calibrant.report.grid import Measure
 from calibrant.report.views import View
@@ -17,7 +16,7 @@ Resamples = Callable[[Any], Floats]  # from a row of the scores to its NLL on ea
 
 
 @dataclass(frozen=True)
-class Contest:
+class Rivalry:
     """The columns of the scores that name a rival, and those of a unit on which rivals meet."""
 
     rivals: str
@@ -28,9 +27,9 @@ class Contest:
     among: str = ""  # a query for the scores that take part, if not all do
 
 
-CONTESTS = {
+RIVALRIES = {
     "networks": (
-        Contest(
+        Rivalry(
             rivals="methods",
             rival=["method", "recipe", "variant"],
             units="networks",
@@ -38,7 +37,7 @@ CONTESTS = {
             baselines=("ts", "uncalibrated"),
             among="method not in ('ensemble', 'mc_dropout')",
         ),
-        Contest(
+        Rivalry(
             rivals="training losses",
             rival=["loss", "setup"],
             units="networks",
@@ -48,7 +47,7 @@ CONTESTS = {
         ),
     ),
     "gps": (
-        Contest(
+        Rivalry(
             rivals="models",
             rival=["method", "inducing", "recipe", "variant"],
             units="splits",
@@ -60,27 +59,6 @@ CONTESTS = {
 
 
 @dataclass(frozen=True)
-class Lead:
-    """The winner's NLL less another's."""
-
-    other: str
-    differences: Floats  # (units,)
-    interval: Interval
-
-    def sentence(self, measure: Measure) -> str:
-        mean, (low, high) = self.differences.mean(), self.interval
-        if not math.isfinite(mean):
-            return f"The NLL of {self.other} is infinite."
-        text = f"Against {self.other}: {measure.text(mean, '+')}"
-        if math.isnan(low):
-            return f"{text}. One test set cannot show whether that is noise."
-        text += f" [{measure.text(low, '+')}, {measure.text(high, '+')}]"
-        if len(self.differences) > 1:
-            text += f", and lower on {(self.differences < 0).sum()} of {len(self.differences)}"
-        return f"{text}. That {'is more than' if high < 0 else 'could be'} noise."
-
-
-@dataclass(frozen=True)
 class Winner:
     scores: pd.DataFrame  # its NLL on each unit
     headline: str
@@ -88,55 +66,54 @@ class Winner:
 
 
 def winners(view: View, resamples: Resamples | None = None) -> list[Winner]:
-    """Of each contest that has two rivals. Networks share test rows, and so need `resamples`."""
+    """Of each rivalry that has two rivals. Networks share test rows, and so need `resamples`."""
     done = view.scores.query("metric == 'nll' and status == 'done'").dropna(subset="value")
-    found = (_winner(view, done, contest, resamples) for contest in CONTESTS[view.kind])
+    found = (_winner(view, done, rivalry, resamples) for rivalry in RIVALRIES[view.kind])
     return [winner for winner in found if winner]
 
 
 def _winner(
-    view: View, scores: pd.DataFrame, contest: Contest, resamples: Resamples | None
+    view: View, scores: pd.DataFrame, rivalry: Rivalry, resamples: Resamples | None
 ) -> Winner | None:
-    by_rival = _by_rival(scores.query(contest.among) if contest.among else scores, contest)
+    by_rival = _by_rival(scores.query(rivalry.among) if rivalry.among else scores, rivalry)
     rivals = _on_the_same_units(by_rival)
     if len(rivals) < 2:
         return None
     best, runner_up, *_ = ranked = sorted(rivals, key=lambda name: rivals[name]["value"].mean())
     others = {runner_up: f"{runner_up}, the runner-up"}
-    for baseline in contest.baselines:
-        forms = [name for name in ranked if rivals[name][contest.rival[0]].iloc[0] == baseline]
+    for baseline in rivalry.baselines:
+        forms = [name for name in ranked if rivals[name][rivalry.rival[0]].iloc[0] == baseline]
         if forms and forms[0] != best:
             others.setdefault(forms[0], forms[0])
 
     measure, own = view.measures["nll"], rivals[best]
-    over = f", on average over {len(own)} {contest.units}" if len(own) > 1 else ""
+    over = f", on average over {len(own)} {rivalry.units}" if len(own) > 1 else ""
     if len(own) == 1 and max(map(len, by_rival.values())) > 1:
-        over = f", on one of the {contest.units}"
+        over = f", on one of the {rivalry.units}"
     headline = (
-        f"Of {len(rivals)} {contest.rivals}, {best} has the lowest test NLL: "
+        f"Of {len(rivals)} {rivalry.rivals}, {best} has the lowest test NLL: "
         f"{measure.text(own['value'].mean())}{over}."
     )
     of_networks = resamples if view.kind == "networks" else None
     details = [
-        _lead(label, own, rivals[name], of_networks).sentence(measure)
-        for name, label in others.items()
+        _lead(label, own, rivals[name], measure, of_networks) for name, label in others.items()
     ]
-    if absent := {by_rival[n][contest.rival[0]].iloc[0] for n in by_rival.keys() - rivals.keys()}:
+    if absent := {by_rival[n][rivalry.rival[0]].iloc[0] for n in by_rival.keys() - rivals.keys()}:
         names = ", ".join(sorted(absent))
-        details.append(f"Runs of {names} that cover other {contest.units} are left out.")
+        details.append(f"Runs of {names} that cover other {rivalry.units} are left out.")
     return Winner(own, headline, details)
 
 
-def _by_rival(scores: pd.DataFrame, contest: Contest) -> dict[str, pd.DataFrame]:
+def _by_rival(scores: pd.DataFrame, rivalry: Rivalry) -> dict[str, pd.DataFrame]:
     """Each one's scores, indexed by unit. Its name has whatever tells it from its namesakes."""
-    text = scores[[*contest.rival, *contest.unit]].astype("string").fillna("")
-    first, *further = contest.rival
+    text = scores[[*rivalry.rival, *rivalry.unit]].astype("string").fillna("")
+    first, *further = rivalry.rival
     names = text[first]
     for key in further:
         differs = text.groupby(first)[key].transform("nunique") > 1
         label = "M = " + text[key] if key == "inducing" else text[key]
         names = names.mask(differs & (text[key] != ""), names + " (" + label + ")")
-    scores = scores.set_index(pd.MultiIndex.from_frame(text[contest.unit]))
+    scores = scores.set_index(pd.MultiIndex.from_frame(text[rivalry.unit]))
     # A run may be in several parts of a study.
     return {name: own[~own.index.duplicated()] for name, own in scores.groupby(names.to_numpy())}
 
@@ -156,12 +133,26 @@ def _on_the_same_units(by_rival: dict[str, pd.DataFrame]) -> dict[str, pd.DataFr
 
 
 def _lead(
-    other: str, ours: pd.DataFrame, theirs: pd.DataFrame, resamples: Resamples | None
-) -> Lead:
+    other: str,
+    ours: pd.DataFrame,
+    theirs: pd.DataFrame,
+    measure: Measure,
+    resamples: Resamples | None,
+) -> str:
+    """A sentence on the winner's NLL less another's."""
     with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
         differences = ours["value"].to_numpy(float) - theirs["value"].to_numpy(float)
-        if resamples is None:
-            return Lead(other, differences, mean_interval(differences, OVERLAP))
+    if not np.isfinite(differences).all():
+        return f"The NLL of {other} is infinite."
+    if resamples is None:
+        low, high = mean_interval(differences, OVERLAP)
+    else:
         first, second = (np.mean([*map(resamples, s.itertuples())], 0) for s in (ours, theirs))
-        of_rows = float((first - second).var())
-    return Lead(other, differences, mean_interval(differences, shared_variance=of_rows))
+        low, high = mean_interval(differences, shared_variance=float((first - second).var()))
+    text = f"Against {other}: {measure.text(differences.mean(), '+')}"
+    if np.isnan(low):
+        return f"{text}. One test set cannot show whether that is noise."
+    text += f" [{measure.text(low, '+')}, {measure.text(high, '+')}]"
+    if len(differences) > 1:
+        text += f", and lower on {(differences < 0).sum()} of {len(differences)}"
+    return f"{text}. That {'is more than' if high < 0 else 'could be'} noise."

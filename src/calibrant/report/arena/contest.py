@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 
 from calibrant.metrics.ranking import holm, signed_rank, win_rates
+from calibrant.report.ranking import ranked
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.variants import with_variants
 
 METRICS = ["nll", "brier", "ece", "accuracy"]
+MEETING = ["dataset", "draw"]
 ONLY_IF_BINARY = "ece_positive"
 
 
 @dataclass(frozen=True)
 class Contest:
-    """`fits` has a row for each set, method and draw, with a column for each metric.
-
-    A fit that failed loses to every other. A set counts in wins and ranks once all have run.
-    """
+    """`fits` has a row for each set, method and draw, with a column for each metric."""
 
     fits: pd.DataFrame
 
@@ -36,7 +35,7 @@ class Contest:
         binary = scores["dataset"][scores["metric"] == ONLY_IF_BINARY]
         return cls(
             fits.assign(
-                task=[result.labels["shared_task"] for result in runs["result"]],
+                shared_task=[result.labels["shared_task"] for result in runs["result"]],
                 is_binary=fits["dataset"].isin(binary),
                 seconds=[own.get("fit_seconds", np.nan) for own in fitted],
                 by_rows=[own.get("by_rows", {}) for own in fitted],
@@ -44,12 +43,12 @@ class Contest:
             )
         )
 
-    @property
-    def row_counts(self) -> list[int]:
-        """The sizes of the draws that some set has."""
-        return sorted({int(count) for by_rows in self.fits["by_rows"] for count in by_rows})
+    def by_rows(self) -> dict[str, "Contest"]:
+        """By the number of calibration rows: each size of draw that some set has, then "all"."""
+        counts = sorted({int(count) for by_rows in self.fits["by_rows"] for count in by_rows})
+        return {str(count): self._with_rows(count) for count in counts} | {"all": self}
 
-    def with_rows(self, count: int) -> "Contest":
+    def _with_rows(self, count: int) -> "Contest":
         """On the sets that have draws of so many calibration rows."""
         fits = []
         for _, of_set in self.fits.groupby("dataset", sort=False):
@@ -62,9 +61,6 @@ class Contest:
                     fits.append(fit | found | failure | {"draw": draw})
         return Contest(pd.DataFrame(fits, columns=self.fits.columns))
 
-    def where(self, keep: pd.Series) -> "Contest":
-        return Contest(self.fits[keep])
-
     @cached_property
     def methods(self) -> list[str]:
         """From the highest win rate by Brier score."""
@@ -72,23 +68,23 @@ class Contest:
         return list(rates.sort_values(ascending=False, kind="stable").index)
 
     @cached_property
-    def tasks(self) -> pd.Series:
-        """By set."""
-        return self.fits.groupby("dataset")["task"].first()
+    def shared_tasks(self) -> pd.Series:
+        """By set, the name that it shares with the sets made from the same rows."""
+        return self.fits.groupby("dataset")["shared_task"].first()
 
     def grid(self, column: str) -> pd.DataFrame:
         """A row for each set and draw, and a column for each method."""
-        return self.fits.pivot(index=["dataset", "draw"], columns="method", values=column)
+        return self.fits.pivot(index=MEETING, columns="method", values=column)
 
     def win_rates(self, metric: str) -> pd.DataFrame:
         """By set and method, as means over any draws."""
-        scores = self._meetings(metric)
+        scores = self._ranked(metric, "score")
         return _by_set(pd.DataFrame(win_rates(scores.to_numpy()), scores.index, scores.columns))
 
     def ranks(self, metric: str) -> pd.DataFrame:
         """By task and method. A task's sets together give one ranking."""
-        by_set = _by_set(self._meetings(metric).rank(axis=1))
-        return by_set.groupby(self.tasks).mean().rank(axis=1)
+        by_set = _by_set(self._ranked(metric, "rank"))
+        return by_set.groupby(self.shared_tasks).mean().rank(axis=1)
 
     def differences(self, metric: str, baseline: str) -> pd.DataFrame:
         """By set and method. That of the NLL is the log of a ratio."""
@@ -98,15 +94,14 @@ class Contest:
 
     def p_values(self, baseline: str) -> pd.Series:
         """By method, that its NLL is below the baseline's, with Holm's correction."""
-        by_task = self.differences("nll", baseline).groupby(self.tasks).mean()
+        by_task = self.differences("nll", baseline).groupby(self.shared_tasks).mean()
         others = by_task.drop(columns=baseline, errors="ignore").dropna(axis=1, how="all")
         return pd.Series(holm([signed_rank(others[m].dropna()) for m in others]), others.columns)
 
-    def _meetings(self, metric: str) -> pd.DataFrame:
-        """The scores of the methods that every set has, wherever they have all run."""
-        statuses = self.grid("status").dropna(axis=1)
-        is_whole = (statuses != "waiting").all(axis=1) & (statuses == "done").any(axis=1)
-        return self.grid(metric).loc[is_whole, statuses.columns].astype(float).fillna(np.inf)
+    def _ranked(self, metric: str, column: str) -> pd.DataFrame:
+        """A grid of the `score` or the `rank`, wherever the methods have all run."""
+        fits = self.fits.assign(rival=self.fits["method"], value=self.fits[metric])
+        return Contest(ranked(fits, MEETING).dropna(subset="rank")).grid(column)
 
 
 def _by_set(values: pd.DataFrame) -> pd.DataFrame:

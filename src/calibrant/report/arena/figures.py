@@ -56,8 +56,7 @@ def ratios(evidence: Evidence) -> tuple[Figure, str]:
 
 
 def by_rows(evidence: Evidence) -> tuple[Figure, str]:
-    whole = Contest.of(evidence)
-    contests = {str(count): whole.with_rows(count) for count in whole.row_counts} | {"all": whole}
+    contests = Contest.of(evidence).by_rows()
     rates = pd.concat({n: own.win_rates("brier") for n, own in contests.items()}, axis=1).dropna()
     means = rates.mean().unstack().reindex(list(contests))  # sizes × methods
     axes = _canvas(7.5, 6.5, xlabel="Calibration rows", ylabel="Win rate by Brier score")

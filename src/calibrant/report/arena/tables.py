@@ -13,7 +13,7 @@ from calibrant.report.arena.contest import Contest
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 
-Column = dict[str, Cell]  # by the label of the row. A cell's id is as yet its last part alone.
+Column = dict[str, Cell]  # by the row's label, which `_table` puts in front of each cell's id
 
 WIN_RATE = (
     "A win rate is the share of the other methods whose test score is worse, in mean over the "
@@ -38,8 +38,9 @@ def leaderboard(evidence: Evidence) -> list[ScoreTable]:
         "p": _p_values(contest, baseline),
         "Fit (s)": _seconds(contest),
     }
+    tasks = contest.shared_tasks
     caption = (
-        f"Calibrators on {len(contest.tasks)} sets of logits from {contest.tasks.nunique()} tasks, "
+        f"Calibrators on {len(tasks)} sets of logits from {tasks.nunique()} tasks, "
         "in order of their win rate by Brier score."
     )
     notes = [f"{WIN_RATE} {RATIO} {INTERVALS} {P_VALUE} The time is a median over the sets."]
@@ -57,19 +58,20 @@ def against_baselines(evidence: Evidence) -> list[ScoreTable]:
         values = contest.differences(metric, baselines[0])
         column = _means(contest, values, f"{metric}-less-{baselines[0]}", measure, baselines[0])
         columns[f"{measure.heading} less {baselines[0]}"] = _marked(column, best)
-    caption = f"Each calibrator against {' and '.join(baselines)}, on {len(contest.tasks)} sets."
+    sets = len(contest.shared_tasks)
+    caption = f"Each calibrator against {' and '.join(baselines)}, on {sets} sets."
     notes = [f"{RATIO} {INTERVALS} {P_VALUE}"]
     return [_table(evidence, caption, "method", contest.methods, columns, notes)]
 
 
 def by_rows(evidence: Evidence) -> list[ScoreTable]:
     whole, baseline = Contest.of(evidence), evidence.plan.baselines[0]
-    contests = {str(count): whole.with_rows(count) for count in whole.row_counts} | {"all": whole}
+    contests = whole.by_rows()
     columns = {f"Wins, {n}": _wins(own, "brier", f"wins-{n}") for n, own in contests.items()}
     for n, own in contests.items():
         columns[f"NLL / {baseline}, {n}"] = _ratios(own, baseline, f"nll-over-{baseline}-{n}")
     caption = "Win rates by Brier score, and NLL, by the number of calibration rows."
-    sizes = ", ".join(f"{len(own.tasks)} sets for {n} rows" for n, own in contests.items())
+    sizes = ", ".join(f"{len(own.shared_tasks)} sets for {n} rows" for n, own in contests.items())
     notes = [f"{WIN_RATE} {RATIO} {INTERVALS} There are {sizes}."]
     return [_table(evidence, caption, "method", whole.methods, columns, notes)]
 
@@ -108,9 +110,8 @@ def _table(
 
 def _kinds(contest: Contest) -> dict[str, Contest]:
     """Its binary sets and its others, if it has both."""
-    is_binary = contest.fits["is_binary"]
-    kinds = {"binary": contest.where(is_binary), "multiclass": contest.where(~is_binary)}
-    return kinds if is_binary.nunique() == 2 else {}
+    kinds = contest.fits.groupby(np.where(contest.fits["is_binary"], "binary", "multiclass"))
+    return {kind: Contest(fits) for kind, fits in kinds} if len(kinds) == 2 else {}
 
 
 def _wins(contest: Contest, metric: str, id: str) -> Column:
@@ -150,7 +151,7 @@ def _means(
 ) -> Column:
     """From values by set and method."""
     known = {method: values[method].dropna() for method in values}
-    found = {m: mean_over_tasks(own, contest.tasks[own.index]) for m, own in known.items()}
+    found = {m: mean_over_tasks(own, contest.shared_tasks[own.index]) for m, own in known.items()}
     means = pd.Series({method: mean for method, (mean, _, _) in found.items()})
     how = "mean over the sets, with a 95% interval from resampling tasks"
     cells = _cells(contest, means, id, measure, how, baseline)

@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from calibrant.report.gp_panels import on_shared_splits
+from calibrant.report.ranking import ranked
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import colour
 from calibrant.thesis.building import setting
@@ -11,8 +12,7 @@ from calibrant.thesis.figures.layouts import ROW, TRIM, by_dataset, by_inducing,
 from calibrant.thesis.figures.marks import dots, estimates
 from calibrant.thesis.figures.naming import with_series
 from calibrant.thesis.illustrations.palette import canvas
-from calibrant.thesis.ranks import ranked
-from calibrant.thesis.units import with_units
+from calibrant.thesis.units import UNIT, with_units
 
 LABELS = {"nll": "NLL (nats)", "rmse": "RMSE (target's units)", "accuracy": "Accuracy (%)"}
 UNITS = {"air_quality": "µg/m³", "rainfall": "0.1 mm"}
@@ -106,7 +106,7 @@ def applications(evidence: Evidence) -> tuple[Figure, str]:
 
 def mean_ranks(scores: pd.DataFrame) -> pd.DataFrame:
     """As scores, each series' mean rank over the splits of each data set and inducing count."""
-    ranks = ranked(with_units(scores, "regression").assign(rival=scores["series"]))
+    ranks = ranked(with_units(scores, "regression").assign(rival=scores["series"]), UNIT)
     means = ranks.groupby(["series", "method", "inducing", "dataset"], sort=False)["rank"].mean()
     return means.astype(float).reset_index(name="value").assign(status="done")
 

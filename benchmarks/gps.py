@@ -100,7 +100,7 @@ def collapsed(dataset: str, inducing: int, options: Options) -> Timing:
 def our_steps(model: str, recipe: str, options: Options) -> Timing:
     """One step of each of energy's splits: as one stack for `svgp`, and otherwise in turn."""
     fit = _unfitted("energy", model, options, inducing=5, recipe=recipe)
-    starts = [fit._begin(data.x, data.y) for data in _splits_of_energy(options)]
+    starts = [fit._begin(fit._examples(data.x, data.y)) for data in _splits_of_energy(options)]
     ascents = []
     for start in [Stack.of(starts)] if model == "svgp" else starts:
         ascents.append(Ascent(start.model, start.protocol))

@@ -33,6 +33,7 @@ READERS = {
     "warped-1.parquet": (read_predictions, lambda warped: nll(*on_rows(warped)[:2]), 0.9189),
     "gp-1.safetensors": (calibrant.load, lambda fit: fit.predict([[2.0]])[0].round(1), 4),
     "gp-2.safetensors": (calibrant.load, lambda fit: fit.predict([[np.nan]])[0].round(), 4),
+    "gp-3.safetensors": (calibrant.load, lambda fit: fit.predict([[np.nan, 1]])[0].round(), 9),
     "recalibrator-1.safetensors": (calibrant.load, lambda fit: fit.scale_, 2),
     "logits-1.parquet": (read_predictions, lambda logits: nll(*on_rows(logits)[:2]), np.log(2)),
     "logits-2.parquet": (read_predictions, lambda logits: logits.of("test").groups.sum(), 7),

@@ -289,6 +289,17 @@ def test_a_model_fitted_to_arrays_takes_columns_in_order(run, model, targets):
     assert "fitted to 2" in run("apply", "model", "wide.csv", "--out", "x.csv", status=2).err
 
 
+def test_a_model_fitted_to_a_frame_is_the_commands_and_is_applied_by_name(gp, run):
+    model = SVGPRegressor(**BRIEF).fit(HOUSES[["area", "side"]], PRICES)
+    calibrant.save(model, "python")
+    gp("--save", "command", *BRIEFLY)
+    for name in ("python", "command"):
+        run("apply", name, "houses", "--out", f"{name}.parquet")
+        np.testing.assert_allclose(
+            pd.read_parquet(f"{name}.parquet")["mean"], model.predict(HOUSES)
+        )
+
+
 def test_a_kernel_object_is_given_again_on_loading(tmp_path):
     model = SVGPRegressor(**BRIEF, kernel=RBFKernel() + LinearKernel()).fit(INPUTS, PRICES)
     calibrant.save(model, tmp_path / "model")

@@ -20,7 +20,7 @@ from calibrant.gp import (
     base,
     fitting,
 )
-from calibrant.gp.held_out import held_out
+from calibrant.gp.base import held_out
 from calibrant.metrics import nll
 from calibrant.registry.catalogue import Catalogue
 from tests.maths.gp_helpers import problem
@@ -175,10 +175,10 @@ def test_the_flow_is_chosen_on_validation_rows():
 
 def test_validation_rows_keep_groups_whole():
     groups = np.arange(200) // 7
-    is_held = held_out(200, 0.2, groups, seed=0)
+    is_held = held_out(groups, 0.2, seed=0)
     assert abs(is_held.sum() - 40) < 7
     assert not set(groups[is_held]) & set(groups[~is_held])
-    assert held_out(200, 33, None, seed=0).sum() == 33
+    assert held_out(np.arange(200), 33, seed=0).sum() == 33
 
 
 def test_the_thesis_recipe_holds_the_noise_and_a_classifiers_kernel():

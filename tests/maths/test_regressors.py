@@ -148,7 +148,8 @@ def test_a_classifier_is_unsure_without_the_input_that_decides(model):
     assert unsure == pytest.approx(0.5, abs=0.2)
 
 
-def test_a_data_frame_may_have_categories_dates_and_gaps(tmp_path):
+@pytest.mark.parametrize("model", [calibrant.AutoRegressor(**BRIEF), SVGPRegressor(inducing=12)])
+def test_a_data_frame_may_have_categories_dates_and_gaps(model, tmp_path):
     days, random = np.arange(300), np.random.default_rng(0)
     frame = pd.DataFrame(
         {
@@ -160,8 +161,11 @@ def test_a_data_frame_may_have_categories_dates_and_gaps(tmp_path):
     )
     y = 10 * (frame["town"] == "Soria") + days / 100 + 0.1 * random.normal(size=300)
     frame.iloc[:3, 0], frame.iloc[3:6, 1], frame.iloc[6:9, 2] = None, pd.NaT, pd.NA
-    calibrant.save(calibrant.AutoRegressor(**BRIEF).fit(frame, y), tmp_path / "model")
+    calibrant.save(model.fit(frame, y), tmp_path / "model")
     new = pd.DataFrame({"rooms": 2, "when": "2024-04-10", "town": ["Lugo", "Soria", None]})
-    mean, std = calibrant.load(tmp_path / "model").predict(new, return_std=True)
+    for fit in (model, loaded := calibrant.load(tmp_path / "model")):
+        assert (list(fit.feature_names_in_), fit.n_features_in_) == (list(frame), 3)
+    mean, std = loaded.predict(new, return_std=True)
     assert mean[:2] == pytest.approx([1, 11], abs=0.2)
     assert std[2] > 10 * std[0]
+    assert not hasattr(model.fit(*plane(30)), "feature_names_in_")

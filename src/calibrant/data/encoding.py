@@ -35,12 +35,16 @@ class Encoding:
         """Every column of a data frame is an input."""
         sheet = _sheet_of(frame)
         features = tuple(feature_of(sheet, name) for name in sheet.columns)
-        for feature in (each for each in features if len(each.levels) > MOST_LEVELS):
+        if feature := next((each for each in features if len(each.levels) > MOST_LEVELS), None):
             raise InputError(
                 f"column {feature.name!r} has {len(feature.levels)} different values, so it seems "
                 "to hold ids or free text. Leave it out."
             )
         return cls(features, Feature("", "number"))
+
+    @classmethod
+    def of_numbers(cls, names: Sequence[str]) -> Self:
+        return cls(tuple(Feature(name, "number") for name in names), Feature("", "number"))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -52,6 +56,10 @@ class Encoding:
             for each in [*stored["features"], stored["target"]]
         )
         return cls(tuple(features), target)
+
+    @property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features)
 
     @property
     def indicators(self) -> tuple[int, ...]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.encoding import Encoding, usable_rows
-from calibrant.data.features import Feature
 from calibrant.data.forecasts import read_forecasts
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.logits.read import read_outputs
@@ -98,7 +97,7 @@ def predicted_file(
 
 
 def _predictions(model: Any, inputs: Floats, levels: Sequence[float]) -> dict[str, np.ndarray]:
-    if hasattr(model, "feature_names_in_"):  # scikit-learn warns of rows that come without them
+    if hasattr(model, "feature_names_in_") and not model._encoding:  # a plug-in may need them
         import pandas as pd
 
         inputs = pd.DataFrame(inputs, columns=model.feature_names_in_)
@@ -119,4 +118,4 @@ def _plain_encoding(model: Any, sheet: Sheet) -> Encoding:
             f"it has {len(names)} columns, and the model was fitted to {needed} without names. "
             "Give those columns alone, in the same order."
         )
-    return Encoding(tuple(Feature(name, "number") for name in names), Feature("", "number"))
+    return Encoding.of_numbers(names)

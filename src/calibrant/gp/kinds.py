@@ -1,15 +1,17 @@
 """The kinds of model beyond the sparse GP. Each serves both regression and classification."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.base import clone
 from torch import Tensor
 
 from calibrant.errors import InputError, NumericalFailure, unknown
+from calibrant.estimators import Examples
 from calibrant.gp.base import SparseGP
 from calibrant.gp.deep import DeepGP, HiddenLayer, linear_mean
 from calibrant.gp.likelihoods import Gaussian
@@ -18,6 +20,7 @@ from calibrant.gp.networks import MeanFieldNetworks, Networks
 from calibrant.gp.recipes import FitSettings
 from calibrant.gp.starts import start_flow, start_networks
 from calibrant.gp.transform import Transform, chain
+from calibrant.metrics import nll
 from calibrant.runtime.progress import logger
 from calibrant.settings import OF_A_FLOW, Candidate, Count, NamedFlow, Rate
 
@@ -65,26 +68,21 @@ class Transformed(SparseGP):
     flow_start: Literal["identity", "data"] = "identity"
     candidates: Sequence[Candidate] = ()
 
-    def _choose(
-        self, inputs: NDArray, targets: NDArray, groups: ArrayLike | None, is_held_out: NDArray
-    ) -> None:
-        self.__dict__.pop("candidate_", None)
-        valid = self.get_params(deep=False).keys() & OF_A_FLOW
-        for key in (key for settings in self.candidates for key in settings if key not in valid):
-            raise unknown("setting of a candidate", key, valid)
+    def _choose(self, examples: Examples, is_held_out: NDArray) -> None:
         if not self.candidates:
             return
-        kept = ~is_held_out
-        kept_groups = None if groups is None else np.asarray(groups)[kept]
+        valid = self.get_params(deep=False).keys() & OF_A_FLOW
+        if others := set().union(*self.candidates) - valid:
+            raise unknown("setting of a candidate", min(others), valid)
+        share = self.validation if self.validation < 1 else is_held_out.mean()
+        X, y, *_ = examples.take(is_held_out)
         self.validation_nlls_ = np.full(len(self.candidates), np.inf)
         for index, settings in enumerate(self.candidates):
-            trial = clone(self).set_params(**settings, candidates=())
-            trial.validation = self.validation if self.validation < 1 else is_held_out.mean()
+            trial = copy(self).set_params(**settings, candidates=(), validation=share)
             try:
-                trial.fit(inputs[kept], targets[kept], kept_groups)
-                nll = trial._nll(inputs[is_held_out], targets[is_held_out])
-                self.validation_nlls_[index] = nll
-                logger.info("candidate %s has a validation NLL of %.4f", settings, nll)
+                trial._learn(examples.take(~is_held_out))
+                self.validation_nlls_[index] = loss = nll(trial._distribution(X), y)
+                logger.info("candidate %s has a validation NLL of %.4f", settings, loss)
             except NumericalFailure as failure:
                 logger.info("candidate %s broke down: %s", settings, failure)
         if np.isinf(self.validation_nlls_).all():

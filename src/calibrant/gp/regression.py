@@ -1,27 +1,25 @@
 """The task of regression: a Gaussian likelihood, perhaps warped, in the target's own units."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import RegressorMixin
 from torch import Tensor
 
 from calibrant.errors import InputError
+from calibrant.estimators import Regressor, centres_and_units
 from calibrant.gp import predictive
 from calibrant.gp.base import SparseGP
-from calibrant.gp.classification import Classification
 from calibrant.gp.fitting import Frozen
 from calibrant.gp.likelihoods import Gaussian
 from calibrant.gp.models import Model
 from calibrant.gp.recipes import FitSettings
 from calibrant.gp.starts import start_flow
 from calibrant.gp.transform import Transform, chain
-from calibrant.gp.units import centres_and_units
-from calibrant.metrics import GaussianMixture, Warped, nll
+from calibrant.metrics import GaussianMixture, Warped
+from calibrant.numerics import Floats
 from calibrant.settings import NamedFlow, Positive, Rate
 
 THESIS_ZERO = 1e-8  # what a target of 0 is taken for, under a warp that never reaches it
@@ -29,7 +27,7 @@ KNOTS = torch.linspace(-12, 12, 6001, dtype=torch.float64).sinh()  # of a warp's
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Regression(RegressorMixin, SparseGP):
+class Regression(Regressor, SparseGP):
     """The settings and the predictions of every regressor.
 
     Args:
@@ -42,44 +40,8 @@ class Regression(RegressorMixin, SparseGP):
     hold_noise: Rate = 0.0
     standardise_target: bool = True
 
-    _classifier: ClassVar[type[Classification] | None] = None
-
-    def as_classifier(self, n_classes: int | None = None) -> Classification:
-        """The same model for class labels, unfitted."""
-        if self._classifier is None:
-            raise InputError(f"{type(self).__name__} is for regression alone. Use another model.")
-        settings = self.get_params(deep=False)
-        shared = {field.name for field in fields(self._classifier)}
-        for field in (field for field in fields(self) if field.name not in shared):
-            if settings.pop(field.name) not in (field.default, []):
-                raise InputError(f"`{field.name}` is a setting of regression alone. Remove it.")
-        return self._classifier(**settings, n_classes=n_classes)
-
-    def predict_distribution(self, X: ArrayLike) -> GaussianMixture | Warped:
-        """The predictive distribution of y at each row of X (N, D), noise included."""
-        return self._despite_gaps(self._of_complete, self._checked(X))
-
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
-        """(N,) predictive means and, if asked for, standard deviations with the noise."""
-        if not return_std:
-            return np.concatenate([part.mean for part in self._distributions(X)])
-        return tuple(np.hstack([(part.mean, part.std) for part in self._distributions(X)]))
-
-    def predict_quantiles(self, X: ArrayLike, levels: ArrayLike) -> NDArray[np.float64]:
-        """(N, L) quantiles, at L `levels` between 0 and 1."""
-        return np.concatenate([part.quantiles(levels) for part in self._distributions(X)])
-
-    def _distributions(self, X: ArrayLike) -> Iterator[GaussianMixture | Warped]:
-        inputs = self._checked(X)
-        if not np.isnan(inputs).any():
-            return map(self._in_units, self._in_chunks(inputs, _mixture))
-        parts = np.array_split(inputs, 1 + len(inputs) // predictive.ROWS_AT_ONCE)
-        return (self._despite_gaps(self._of_complete, part) for part in parts)
-
-    def _of_complete(self, inputs: NDArray[np.float64]) -> GaussianMixture | Warped:
-        return self._in_units(np.concatenate(list(self._in_chunks(inputs, _mixture)), axis=-1))
-
-    def _in_units(self, mixture: NDArray[np.float64]) -> GaussianMixture | Warped:
+    def _predict(self, X: Floats) -> GaussianMixture | Warped:
+        mixture = self._in_chunks(X, _mixture)
         is_used = mixture[0].any(axis=1)
         weights, means, variances = (part[is_used].T for part in mixture)
         scales = np.sqrt(variances)
@@ -92,13 +54,7 @@ class Regression(RegressorMixin, SparseGP):
         latent = GaussianMixture(weights, means, scales)
         return Warped.from_table(latent, KNOTS.numpy(), values, self.zero_, unit)
 
-    def _learn_targets(self, targets: NDArray, protocol: FitSettings) -> Tensor:
-        try:
-            y = targets.astype(np.float64)
-        except ValueError:
-            raise InputError("the targets are not numbers. For labels, use a classifier.") from None
-        if not np.isfinite(y).all():
-            raise InputError(f"the target of row {np.isfinite(y).argmin()} is not finite. Drop it.")
+    def _learn_targets(self, y: Floats, protocol: FitSettings) -> Tensor:
         (centres, units), warp = centres_and_units(y[:, None]), self._warp()
         is_centred = self.standardise_target and not self._is_positive()
         self.target_centre_ = float(centres[0]) if is_centred else 0.0
@@ -118,9 +74,6 @@ class Regression(RegressorMixin, SparseGP):
         if warp and protocol.guards:
             y = _without_ties(y, warp.is_positive)
         return self._tensor((y - self.target_centre_) / self.target_unit_)
-
-    def _nll(self, X: NDArray, targets: NDArray) -> float:
-        return nll(self.predict_distribution(X), targets)
 
     def _likelihood(self, protocol: FitSettings) -> Gaussian:
         return Gaussian(self.noise, protocol.noise_floor, self._warp())
@@ -159,7 +112,7 @@ class WarpedRegression(Regression):
         super()._start(model, x, y, protocol)
 
 
-def _without_ties(y: NDArray[np.float64], is_positive: bool) -> NDArray[np.float64]:
+def _without_ties(y: Floats, is_positive: bool) -> Floats:
     """Equal targets spread out, since on a tie a warp builds a spike.
 
     They fill the usual gap between values or, if it is wider, their share of the targets' spread.

@@ -52,7 +52,7 @@ def fit_together(
 
 def _stacked(svgp: Estimator, samples: Sequence[tuple[NDArray, NDArray]]) -> list[Estimator]:
     fits = [clone(svgp) for _ in samples]
-    starts = [fit._begin(X, y) for fit, (X, y) in zip(fits, samples, strict=True)]
+    starts = [fit._begin(fit._examples(X, y)) for fit, (X, y) in zip(fits, samples, strict=True)]
     stack, x, y, protocol, _ = Stack.of(starts)
     steps = fit_fixed(stack, x, y, protocol, svgp._held(stack, protocol)).steps
     bounds = cast(Stack, stack).bounds.tolist()

@@ -11,11 +11,12 @@ from scipy.special import logsumexp
 from calibrant import registry
 from calibrant.data.splits import Indices
 from calibrant.errors import InputError, NumericalFailure
+from calibrant.estimators import Classifier, Examples, TableModel
 from calibrant.metrics import Categorical, GaussianMixture
 from calibrant.numerics import Floats
 from calibrant.numerics.folds import folds
 from calibrant.registry import register
-from calibrant.regression.base import Classifier, Examples, Regressor, Tabular
+from calibrant.regression.base import StandardisedRegressor
 from calibrant.regression.pooling import Pool, shares_of_classifiers
 from calibrant.runtime.progress import logger
 from calibrant.settings import Count, Named, NamedModel, split_name
@@ -27,7 +28,7 @@ SMALL = 2500  # rows, up to which a GP can afford many inducing points
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Auto(Tabular):
+class Auto(TableModel):
     """Each member predicts held-out rows. Those that earn a share are then fitted to all the rows.
 
     Args:
@@ -115,7 +116,7 @@ class AutoClassifier(Auto, Classifier):
 
 @register("gp", "auto", family="auto", title="A mixture of the models that suit the table")
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoRegressor(Auto, Regressor):
+class AutoRegressor(Auto, StandardisedRegressor):
     """A GP, boosted trees and mixture-density networks, mixed to suit held-out training rows."""
 
     _classifier = AutoClassifier

@@ -10,11 +10,12 @@ from scipy.special import ndtr
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from calibrant.errors import InputError
+from calibrant.estimators import Examples
 from calibrant.metrics import GaussianMixture
 from calibrant.numerics import Floats
 from calibrant.numerics.folds import folds
 from calibrant.registry import register
-from calibrant.regression.base import Examples, Regressor, learnable_gaps
+from calibrant.regression.base import StandardisedRegressor, learnable_gaps
 from calibrant.regression.trees import Trees
 from calibrant.settings import Count
 
@@ -27,7 +28,7 @@ CUTS = ndtr(np.linspace(-2.8, 2.8, 15))
 
 @register("gp", "boosting", family="rival", title="Gradient boosting with conformal quantiles")
 @dataclass(eq=False, repr=False, kw_only=True)
-class BoostingRegressor(Regressor):
+class BoostingRegressor(StandardisedRegressor):
     """y = m(x) + r h(x), where h is the reach of the error's 5% or 95% quantile, by the sign of r.
 
     m and both quantiles are boosted trees. r has the distribution of its cross-fitted values, so

@@ -4,10 +4,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from calibrant.estimators import Classifier, Examples
 from calibrant.metrics import Categorical, GaussianMixture
 from calibrant.numerics import Floats
 from calibrant.registry import register
-from calibrant.regression.base import Classifier, Examples, Regressor
+from calibrant.regression.base import StandardisedRegressor
 
 
 class ConstantClassifier(Classifier):
@@ -26,7 +27,7 @@ class ConstantClassifier(Classifier):
 
 
 @register("gp", "constant", family="rival", title="The same prediction for every row")
-class ConstantRegressor(Regressor):
+class ConstantRegressor(StandardisedRegressor):
     """A Gaussian with the targets' mean and deviation."""
 
     _classifier = ConstantClassifier

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
-from calibrant.gp.units import centres_and_units
+from calibrant.estimators import Examples, centres_and_units
 from calibrant.metrics import GaussianMixture
 from calibrant.nn.resuming import arrays, tensors
 from calibrant.nn.tensors import require_finite, seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
-from calibrant.regression.base import Examples, Regressor, learnable_gaps
+from calibrant.regression.base import StandardisedRegressor, learnable_gaps
 from calibrant.runtime import progress
 from calibrant.settings import Count, Whole
 
@@ -54,7 +54,7 @@ class MixtureNetworks(nn.Module):
 
 @register("gp", "mdn", family="rival", title="Ensemble of mixture-density networks")
 @dataclass(eq=False, repr=False, kw_only=True)
-class MDNRegressor(Regressor):
+class MDNRegressor(StandardisedRegressor):
     """The mean density of several networks, each of which predicts a mixture of Gaussians.
 
     Args:
@@ -121,7 +121,7 @@ class MDNRegressor(Regressor):
         return torch.tensor(np.c_[x, np.isnan(X[:, self.learned_gaps_])])
 
     def _untrained(self) -> MixtureNetworks:
-        inputs = self.n_features_in_ + int(self.learned_gaps_.sum())
+        inputs = len(self.input_units_) + int(self.learned_gaps_.sum())
         waves = min(self.waves, MOST_WAVES // inputs)
         return MixtureNetworks(self.members, inputs, waves, self.components)
 

@@ -21,7 +21,7 @@ VERSIONS = {
     "probabilities": 1,
     "quantiles": 1,
     "recalibrator": 1,
-    "gp": 2,  # 1 had no copula of the inputs
+    "gp": 3,  # 2 had no marks of gaps, nor a GP's encoding of a frame, and 1 no copula
     "network": 1,
     "checkpoint": 1,
     "curves": 1,

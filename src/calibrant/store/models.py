@@ -185,7 +185,8 @@ def _saved_gp(model: dict[str, Any], class_of: ClassOf, kernel: dict[str, Any]) 
         make = type(make().as_classifier())
     fit = make(**model["settings"] | kernel)
     fit.restore(model["state"])
-    fit._encoding = model["encoding"] and Encoding.from_json(model["encoding"])
+    encoding = model["encoding"] and Encoding.from_json(model["encoding"])
+    fit._encoding = encoding or getattr(fit, "_encoding", None)
     return SavedGP(fit, fit._encoding)
 
 

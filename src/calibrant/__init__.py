@@ -8,7 +8,7 @@ from calibrant.registry import register
 if TYPE_CHECKING:
     from calibrant.deploy.classifier import CalibratedClassifier
     from calibrant.deploy.torch_form import to_torch
-    from calibrant.experiments.compare import compare
+    from calibrant.experiments.compare_arrays import compare
     from calibrant.regression import AutoRegressor
     from calibrant.store.models import load, load_decider, save
 
@@ -21,7 +21,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AutoRegressor": "regression",
     "CalibratedClassifier": "deploy.classifier",
-    "compare": "experiments.compare",
+    "compare": "experiments.compare_arrays",
     "load": "store.models",
     "load_decider": "store.models",
     "save": "store.models",

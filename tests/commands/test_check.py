@@ -37,6 +37,7 @@ from calibrant.data import Table
 from calibrant.errors import NumericalFailure
 from calibrant.gp import Flow
 from calibrant.metrics import GaussianMixture
+from calibrant.recalibrators import Recalibrator
 from calibrant.training import Loss
 
 noise = np.random.default_rng(0).random
@@ -48,6 +49,9 @@ def fail():
 class calibrator(Calibrator):
     def learn(self, rows, train): self.t_ = 2.0
     def recalibrate(self, z): return z / self.t_
+
+class recalibrator(Recalibrator):
+    def recalibrate(self, given, levels): return given.quantiles(levels)
 
 class loss(Loss):
     def forward(self, network, batch): return self.of(network(batch[0]), batch[1])
@@ -76,6 +80,15 @@ class gp:
 # By the clause's name: the body of a subclass or of a function, and what must be said of it.
 # A class that has nothing of its parent's begins with "!".
 FAULTS = {
+    "recalibrator": [
+        ("loads", "def __init__(self, *, width): ...", "BROKEN.*width"),
+        (
+            "gives_quantiles",
+            "def recalibrate(self, given, levels): return -given.quantiles(levels)",
+            "BROKEN.*some fall",
+        ),
+        ("survives_saving", "def learn(self, *_): self.f_ = abs", "BROKEN.*cannot be saved"),
+    ],
     "calibrator": [
         ("loads", "def __init__(self, *, width): ...", "BROKEN.*width"),
         ("is_a_calibrator", "!pass", "BROKEN.*not a Calibrator"),
@@ -291,7 +304,11 @@ def test_every_clause_has_a_fault(kind):
 @pytest.mark.parametrize(
     "entry",
     [
-        *(e for kind in ("loss", "flow", "metric", "dataset") for e in BUILT_IN.entries(kind)),
+        *(
+            e
+            for kind in ("recalibrator", "loss", "flow", "metric", "dataset")
+            for e in BUILT_IN.entries(kind)
+        ),
         *(BUILT_IN.find("gp", name) for name in ("svgp", "dgp2", "batgp", "vwgp")),
         *(BUILT_IN.find("backbone", name) for name in ("lenet5", "convnet8", "resnet20")),
     ],

@@ -12,7 +12,7 @@ import calibrant
 from calibrant.calibrators import TemperatureScaling, VectorScaling
 from calibrant.data.logits.rows import Outputs
 from calibrant.errors import InputError
-from calibrant.experiments.trials import Trial, recommend
+from calibrant.experiments.cross_validation import Trial, recommend
 from calibrant.numerics.folds import folds
 from tests.files import frame, npz, split_arrays
 from tests.helpers import check_in_browser, overconfident

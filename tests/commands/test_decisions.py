@@ -104,10 +104,11 @@ def test_a_subgroup_has_the_scores_of_a_file_of_its_own(run):
     assert {r.get("subgroup") for r in found} == {None, "north", "<b>$south$", "(missing)"}
     for record in (r for r in found if r.get("subgroup") == "north"):
         assert record == alone["uncalibrated", record["metric"]] | {
+            "dataset": "a.csv",
             "subgroup": "north",
             "rows": 399,
         }
-    assert "only label, Site" in run("score", "a.csv", "--by", "town", status=2).err
+    assert "only 'label', 'Site'" in run("score", "a.csv", "--by", "town", status=2).err
     written("c.csv", slice(None), age=range(1197))
     assert "makes 1197 subgroups" in run("score", "c.csv", "--by", "age", status=2).err
 

@@ -7,8 +7,8 @@ import pytest
 
 import calibrant
 from calibrant.calibrators import MFVILR, GPCalibrator, VectorScaling
-from calibrant.data.logits.read import read_outputs
-from calibrant.data.logits.rows import Columns
+from calibrant.data.predicted import Columns
+from calibrant.data.user_predictions import read_predicted
 from tests.files import frame, npz, split_arrays
 from tests.helpers import calibrant as in_a_new_process
 
@@ -50,7 +50,7 @@ def test_apply_keeps_ids_and_order_and_needs_no_labels(run, model, suffix):
     table = frame(6, id=ids).drop(columns="label")
     table.to_csv("new.csv", index=False)
     run("apply", "model", "new.csv", "--out", f"out.{suffix}")
-    found = read_outputs(Path(f"out.{suffix}"), Columns(), labelled=False)
+    found = read_predicted(Path(f"out.{suffix}"), Columns(), labelled=False)
     assert (found.kind, found.others["id"].to_pylist()) == ("probs", ids)
     np.testing.assert_allclose(np.exp(found.logits), model.predict_proba(table.iloc[:, 1:]))
 

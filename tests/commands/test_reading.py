@@ -9,8 +9,8 @@ import pytest
 from scipy.special import softmax
 
 from calibrant.data.costs import read_costs
-from calibrant.data.logits.read import read_outputs
-from calibrant.data.logits.rows import Columns
+from calibrant.data.predicted import Columns
+from calibrant.data.user_predictions import read_predicted
 from calibrant.errors import InputError
 from tests.files import frame, npz, split_arrays
 
@@ -52,7 +52,7 @@ FORMS = {
 def read(tmp_path, content, **columns):
     path = tmp_path / "file"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_outputs(path, Columns(**columns))
+    return read_predicted(path, Columns(**columns))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -67,7 +67,7 @@ def test_xlsx_and_npz_give_them_too(tmp_path):
     TABLE.to_excel(tmp_path / "file.xlsx", startrow=2, startcol=1)
     one_hot = npz(tmp_path / "file.npz", logits=Z, labels=np.eye(12)[Y], notes=np.array([{}]))
     for path in (tmp_path / "file.xlsx", one_hot):
-        outputs = read_outputs(path, Columns())
+        outputs = read_predicted(path, Columns())
         np.testing.assert_allclose(outputs.logits, Z, rtol=1e-14)
         np.testing.assert_array_equal(outputs.labels, Y)
 
@@ -96,11 +96,11 @@ def test_one_score_is_read_only_if_declared_binary(tmp_path):
 def test_the_kind_is_declared_and_never_guessed(tmp_path):
     p = softmax(Z, axis=1)
     with pytest.raises(InputError, match="Call them probs"):
-        read_outputs(npz(tmp_path / "a.npz", logits=p, labels=Y), Columns())
-    rounded = read_outputs(npz(tmp_path / "a.npz", probs=p.round(3), labels=Y), Columns())
+        read_predicted(npz(tmp_path / "a.npz", logits=p, labels=Y), Columns())
+    rounded = read_predicted(npz(tmp_path / "a.npz", probs=p.round(3), labels=Y), Columns())
     np.testing.assert_allclose(np.exp(rounded.logits), p, atol=3e-3)
     with pytest.raises(InputError, match=r"probs, row 0: .* if they are logits"):
-        read_outputs(npz(tmp_path / "a.npz", probs=Z, labels=Y), Columns())
+        read_predicted(npz(tmp_path / "a.npz", probs=Z, labels=Y), Columns())
 
 
 HEADER = "label,logit_0,logit_1\n0,1,2\n"
@@ -146,7 +146,7 @@ def test_a_faulty_table_is_refused_by_place(tmp_path, content, message):
         ({"val_labels": np.zeros(299)}, "val_logits has 300 rows but val_labels has 299"),
         ({"test_labels": np.full(300, -1)}, "test_labels, row 0: the label -1"),
         ({"test_logits": np.full((300, 4), np.nan)}, "test_logits, row 0, column 0 is nan"),
-        ({"test_logits": np.zeros((300, 5))}, "test_logits has 5 classes but val_logits has 4"),
+        ({"test_logits": np.zeros((300, 5))}, "test_logits: it has 5 classes but val_logits has 4"),
         ({"test_logits": np.zeros((0, 4))}, r"test_logits has shape \(0, 4\)"),
         ({"val_labels": np.array([{}] * 300)}, "val_labels holds Python objects"),
         ({"train_probs": Z}, "both val_logits and train_probs"),
@@ -155,7 +155,7 @@ def test_a_faulty_table_is_refused_by_place(tmp_path, content, message):
 )
 def test_faulty_arrays_are_refused_by_place(tmp_path, change, message):
     with pytest.raises(InputError, match=f"a.npz: .*{message}"):
-        read_outputs(npz(tmp_path / "a.npz", **split_arrays() | change), Columns())
+        read_predicted(npz(tmp_path / "a.npz", **split_arrays() | change), Columns())
 
 
 @pytest.mark.parametrize("suffix", ["npz", "xlsx"])
@@ -217,7 +217,7 @@ def test_npz_may_name_its_splits_in_other_ways(tmp_path):
         "test_labels": Y[5:],
     }
     for path in (marked, npz(tmp_path / "b.npz", **prefixed)):
-        assert [*read_outputs(path, Columns()).of("val").labels] == [0, 1, 2, 3, 4]
+        assert [*read_predicted(path, Columns()).of("val").labels] == [0, 1, 2, 3, 4]
 
 
 def test_the_other_sheets_of_a_workbook_are_not_passed_over_in_silence(tmp_path):
@@ -225,4 +225,4 @@ def test_the_other_sheets_of_a_workbook_are_not_passed_over_in_silence(tmp_path)
         pd.DataFrame({"remark": ["of March"]}).to_excel(book, sheet_name="notes")
         TABLE[5:].to_excel(book, sheet_name="test")
     with pytest.warns(UserWarning, match="sheet, 'test', was read"):
-        assert len(read_outputs(tmp_path / "a.xlsx", Columns())) == 7
+        assert len(read_predicted(tmp_path / "a.xlsx", Columns())) == 7

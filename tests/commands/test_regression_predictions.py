@@ -1,14 +1,19 @@
 """`score`, `compare`, `fit` and `apply` on a regression's predictions."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from scipy.stats import norm
 
-from tests.helpers import check_in_browser
+import calibrant
+from calibrant.metrics import GaussianMixture, coverage
+from tests.files import frame
+from tests.helpers import CHECKOUT, check_in_browser
 
 RANDOM = np.random.default_rng(0)
 MEAN, STD = RANDOM.normal(size=1500), RANDOM.uniform(0.5, 2, 1500)
@@ -20,6 +25,18 @@ FORMS = {
     "intervals": {"Lower": LOW, "Upper": HIGH},
     "samples": {f"sample_{s}": norm.ppf((s + 1) / 40, MEAN, STD) for s in range(39)},
 }
+PLUGINS = """
+import numpy as np
+from calibrant import register
+from calibrant.recalibrators import Recalibrator
+
+@register("metric", "sharpness", family="regression")
+def sharpness(prediction, targets): return prediction.std.mean()
+
+@register("metric", "doubt", family="classification")
+def doubt(prediction, labels): return 1 - prediction.confidence.mean()
+
+"""
 
 
 def written(form, name="a.csv", rows=slice(None), **others):
@@ -83,7 +100,7 @@ def test_splits_levels_and_arrays_are_read(run):
         ("quantiles", {"quantile_95": HIGH}, [], "'quantile_95' names no level"),
         ("intervals", {}, ["--level", 90], "give a share between 0 and 1"),
         ("intervals", {}, ["--target", "price"], "no column 'price'"),
-        ("intervals", {}, ["--costs", "a.csv"], "--costs is for a classifier"),
+        ("intervals", {}, ["--costs", "a.csv"], "a regression takes no --costs"),
     ],
 )
 def test_a_fault_is_named(run, form, others, options, message):
@@ -94,3 +111,48 @@ def test_a_row_of_totals_is_no_prediction(run):
     table = pd.read_csv(written("intervals"))
     pd.concat([table, table.sum().to_frame().T]).to_csv("a.csv", index=False)
     assert "line 1502 is the total of the others" in run("score", "a.csv", status=2).err
+
+
+def test_python_compares_as_the_command_does(run):
+    groups = np.arange(1500) // 3
+    command = run("compare", written("Gaussians", unit=groups), "--group", "unit", "--json").records
+    given = GaussianMixture(np.ones(1), MEAN[:, None], STD[:, None])
+    scores, recommended, fit = calibrant.compare(given, Y, groups=groups)
+    assert command[recommended, "pinball"]["recommended"]
+    for row in scores.itertuples():
+        assert row.value == pytest.approx(command[row.method, row.metric]["value"])
+    assert coverage(fit.predict(given), Y) == pytest.approx(0.95, abs=0.02)
+
+
+def test_the_same_rows_never_both_calibrate_and_test(run):
+    files = ["--val", written("Gaussians", rows=slice(200)), "--test", "b.csv", "--json"]
+    written("Gaussians", "b.csv", slice(200))
+    assert "is also a test row" in run("compare", *files, status=2).err
+    written("Gaussians", "b.csv", slice(170, 400))
+    assert "30 calibration rows are copies" in run("compare", *files).err
+
+
+def test_each_subgroup_is_scored(run):
+    is_high = MEAN > 0
+    file = written("intervals", site=np.where(is_high, "high", "low"))
+    found = json.loads(run("score", file, "--by", "site", "--json").out)
+    (own,) = (r for r in found if (r.get("subgroup"), r["metric"]) == ("high", "width"))
+    assert own["value"] == pytest.approx((HIGH - LOW)[is_high].mean())
+
+
+def test_plugins_are_compared_saved_and_scored_by_every_command(run):
+    page = (CHECKOUT / "docs/extending.md").read_text()
+    (source,) = re.findall(r'(?s)(@register\("recalibrator".*?)\n\n\n', page)
+    Path("mending.py").write_text(PLUGINS + source)
+    Path("config.yaml").write_text("plugins: [mending.py]")
+    found = run("compare", written("Gaussians"), "--methods", "unbiased", "--json").records
+    assert found["unbiased", "pinball"]["status"] == "done"
+    assert ("unbiased", "sharpness") not in found  # as quantiles have no deviation
+    assert scores(run("score", "a.csv", "--json"))["sharpness"] == pytest.approx(STD.mean())
+    run("fit", written("Gaussians", target=Y + 5), "--method", "unbiased", "--out", "model")
+    run("apply", "model", "a.csv", "--out", "out.csv")
+    assert (pd.read_csv("out.csv")["quantile_0.5"] - MEAN).mean() == pytest.approx(5, abs=0.2)
+    (table := frame()).to_csv("logits.csv")
+    doubt = scores(run("score", "logits.csv", "--json"))["doubt"]
+    assert doubt == pytest.approx(1 - softmax(table.filter(like="logit"), 1).max(axis=1).mean())
+    assert "doubt" in run("compare", "logits.csv", "--methods", "ts").out

@@ -19,8 +19,8 @@ from calibrant.decisions import (
     thresholds,
     with_prior,
 )
-from calibrant.decisions.abstaining import risks
 from calibrant.errors import InputError
+from calibrant.metrics.reliability import risks
 from tests.helpers import digit_logits, overconfident
 
 

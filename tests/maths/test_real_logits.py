@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 from scipy.stats import gmean
 
-from calibrant.data.logits.read import read_partition
-from calibrant.data.logits.rows import Columns
+from calibrant.data.partition import Partition
+from calibrant.data.predicted import Columns
+from calibrant.data.user_predictions import read_partition
+from calibrant.experiments.cross_validation import recommend, try_method
 from calibrant.experiments.methods import chosen_methods, factories
-from calibrant.experiments.trials import recommend, try_method
 from calibrant.metrics import Categorical, accuracy, ece, nll
 from calibrant.registry import load
 from tests.helpers import CHECKOUT
@@ -99,11 +100,12 @@ def test_the_recommendation_from_few_rows_seldom_does_harm():
                 np.random.default_rng([rows, seed]).permutation(len(whole.val))[:rows]
             )
             trials = {
-                m: try_method(m, make, val, None, val.logits[:1], 5) for m, make in makers.items()
+                m: try_method(m, make, Partition(val, val.take([0]), None), 5, 0)
+                for m, make in makers.items()
             }
             chosen = trials[recommend(trials.values(), val).method]
             found = nll(
-                Categorical(chosen.calibrator.predict_log_proba(whole.test.logits)),
+                Categorical(chosen.model.predict_log_proba(whole.test.logits)),
                 whole.test.truth,
             )
             ratios[name, rows, seed, chosen.method] = found / scores(name, "uncalibrated")["nll"]

@@ -39,6 +39,7 @@ def test_the_manuals_plugin_of_every_kind_reaches_the_report(finished):
         if "mine" in e.symbol.module.name
     }
     assert set(mine) == set(KINDS)
+    del mine["recalibrator"]  # which is for the commands alone
     report = html.unescape((finished / "results/tiny/report.html").read_text())
     assert all(re.search(rf'[>"]{name}[<"]', report, re.I) for name in mine.values())
     assert all(stamps(finished)[run_id] == stamp for run_id, stamp in before.items())

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from calibrant.data.logits.read import read_outputs
-from calibrant.data.logits.rows import Columns
+from calibrant.data.predicted import Columns
+from calibrant.data.user_predictions import read_predicted
 
 
 def written(content, name="file"):
@@ -11,4 +11,4 @@ def written(content, name="file"):
 
 
 def outputs(path, labelled=True, **columns):
-    return read_outputs(Path(path), Columns(**columns), labelled)
+    return read_predicted(Path(path), Columns(**columns), labelled)

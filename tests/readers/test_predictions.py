@@ -13,8 +13,8 @@ import torch
 from safetensors.torch import save_file
 from scipy.special import softmax
 
-from calibrant.data.logits.read import read_partition
-from calibrant.data.logits.rows import Columns
+from calibrant.data.predicted import Columns
+from calibrant.data.user_predictions import read_partition
 from calibrant.errors import InputError
 from tests.readers.helpers import outputs, written
 

@@ -81,8 +81,8 @@ class Calibrator(ABC):
         return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 
     def set_params(self, **settings: Any) -> Self:
-        for name in settings.keys() - self.get_params().keys():
-            raise unknown("setting", name, self.get_params())
+        if strangers := settings.keys() - self.get_params().keys():
+            raise unknown("setting", min(strangers), self.get_params())
         vars(self).update(settings)
         return self
 
@@ -128,7 +128,7 @@ class Calibrator(ABC):
                 stacklevel=2,
             )
         own = self._training_rows(*train, z.shape[1]) if train else None
-        self.learn(Rows(self._finite(z, logits), y, w), own)
+        self.learn(Rows(self._finite(z, logits), y.copy(), w), own)
         self.n_classes_ = z.shape[1]
         return self
 
@@ -155,7 +155,8 @@ class Calibrator(ABC):
 
     def _training_rows(self, logits: ArrayLike, labels: ArrayLike, classes: int) -> Rows:
         z = self._logits(logits, classes)
-        return Rows(self._finite(z, logits), classes_and_positions(z, labels, self.classes_)[1])
+        y = classes_and_positions(z, labels, self.classes_)[1]
+        return Rows(self._finite(z, logits), y.copy())
 
     def _log_proba(self, z: Floats) -> Floats:
         scores = self.recalibrate(with_floor(z, self.floor_))

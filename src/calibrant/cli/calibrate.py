@@ -32,34 +32,25 @@ def fit(
     level: options.Level = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
-    from calibrant.data.logits.partition import independent, warn_of_thin_data
-    from calibrant.data.logits.read import read_calibration_rows
-    from calibrant.data.logits.rows import Columns
-    from calibrant.experiments.fit_calibrator import decider_for, fit_calibrator
-    from calibrant.experiments.methods import assigned, catalogue_for, factories
-    from calibrant.store.models import serialised
+    from calibrant.data.predicted import Columns
+    from calibrant.data.user_predictions import read_calibration_rows
+    from calibrant.experiments.methods import assigned, factories, with_plugins
+    from calibrant.experiments.own_predictions import fit_rows
+    from calibrant.experiments.tasks import task_of
 
     show_progress()
     require_writable(out, [file, train])
-    columns = Columns(label, logits, probs, split_column, group, weight, binary)
-    rows = options.unless_a_regression(
-        file, level, lambda: read_calibration_rows(file, train, columns)
-    )
-    if rows is None:
-        from calibrant.cli import forecasts
-
-        forecasts.refuse(train=train, set=settings, recipe=recipe != "tuned")
-        forecasts.fit(file, columns, level, method or "conformal", out)
-        return
-    (val, own), method = rows, method or "gpcal"
-    given = assigned([method], settings or [], to_all=True)
-    make = factories(catalogue_for([method]), given, recipe, seed)[method]
+    columns = Columns(label, logits, probs, split_column, group, weight, binary, level=level)
+    val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
-    val = independent(val)
-    warn_of_thin_data(val)
-    calibrator = fit_calibrator(make, val, own, val.masks)
-    write_atomically(out, serialised(decider_for(calibrator, val, own), val))
-    logger.info("Fitted %s (%s) with %d calibration rows: %s", method, recipe, len(val), out)
+    if val.task == "regression":
+        options.refuse("a regression", train=train)
+    task = task_of(val)
+    method = method or task.default
+    given = assigned([method], settings or [], to_all=True)
+    rows, content = fit_rows(factories(with_plugins(), given, recipe, seed, task)[method], val, own)
+    write_atomically(out, content)
+    logger.info("Fitted %s (%s) with %d calibration rows: %s", method, recipe, rows, out)
 
 
 def apply(
@@ -96,37 +87,32 @@ def apply(
     ] = None,
 ) -> None:
     """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
-    from calibrant.data.logits.rows import Columns
+    from calibrant.data.predicted import Columns
     from calibrant.deploy.apply import calibrated_file, predicted_file, recalibrated_file
-    from calibrant.deploy.asked import Asked
+    from calibrant.deploy.decision_columns import DecisionOptions
     from calibrant.experiments.methods import saved_class
     from calibrant.store.models import SavedCalibrator, SavedGP, read_model
 
     show_progress()
     require_writable(out, [model, file, costs])
-    levels, asked = _levels(quantiles), Asked(costs, coverage, per_class, prior)
+    levels = _levels(quantiles)
     if per_class and coverage is None:
         raise InputError("--per-class is about sets. Give --coverage too, such as 0.9.")
     saved = read_model(model, saved_class)
     if isinstance(saved, SavedCalibrator):
-        if levels or drop_missing:
-            raise InputError(f"{model} is a calibrator. Remove --quantiles and --drop-missing.")
-        columns = Columns(logits=logits, probs=probs, binary=binary, classes=len(saved.classes))
-        rows, content = calibrated_file(saved, str(model), file, out, columns, asked)
-    elif logits or probs or binary:
-        raise InputError(
-            f"{model} is not a classifier's calibrator. Remove --logits, --probs and --binary."
-        )
-    elif asked != Asked():
-        raise InputError(
-            f"{model} is not a classifier's calibrator. Remove --costs, --coverage and --prior."
-        )
-    elif isinstance(saved, SavedGP):
-        rows, content = predicted_file(saved, file, out, levels, drop_missing)
-    elif drop_missing:
-        raise InputError(f"{model} is a recalibrator. Remove --drop-missing.")
+        options.refuse(f"{model} is a calibrator, and", quantiles=levels, drop_missing=drop_missing)
+        columns = Columns(logits=logits, probs=probs, binary=binary)
+        decisions = DecisionOptions(costs, coverage, per_class, prior)
+        rows, content = calibrated_file(saved, str(model), file, out, columns, decisions)
     else:
-        rows, content = recalibrated_file(saved, file, out, levels)
+        subject = f"{model} is not a classifier's calibrator, and"
+        options.refuse(subject, logits=logits, probs=probs, binary=binary)
+        options.refuse(subject, costs=costs, coverage=coverage is not None, prior=prior)
+        if isinstance(saved, SavedGP):
+            rows, content = predicted_file(saved, file, out, levels, drop_missing)
+        else:
+            options.refuse(f"{model} is a recalibrator, and", drop_missing=drop_missing)
+            rows, content = recalibrated_file(saved, file, out, levels)
     write_atomically(out, content)
     logger.info("Wrote %d rows: %s", rows, out)
 

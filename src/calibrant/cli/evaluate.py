@@ -1,4 +1,4 @@
-"""`score` and `compare`: how good a user's probabilities are, and what would mend them."""
+"""`score` and `compare`: how good a user's predictions are, and what would mend them."""
 
 import warnings
 from pathlib import Path
@@ -11,7 +11,9 @@ from calibrant.errors import InputError, unknown, within
 from calibrant.runtime.progress import logger, show_progress
 
 if TYPE_CHECKING:
+    from calibrant.data.predicted import Predicted
     from calibrant.experiments.comparison import Comparison
+    from calibrant.numerics import Floats
     from calibrant.report.comparison.folder import ResultsFolder
 
 
@@ -37,36 +39,27 @@ def score(
     by: options.By = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
-    from calibrant.data.costs import read_costs
     from calibrant.data.labels import SPLIT_OF
-    from calibrant.data.logits.partition import independent
-    from calibrant.data.logits.read import read_outputs
-    from calibrant.data.logits.rows import SPLITS, Columns
-    from calibrant.experiments.comparison import Comparison
-    from calibrant.experiments.trials import UNTOUCHED, Trial
-    from calibrant.metrics import Categorical
-    from calibrant.registry.catalogue import Catalogue
+    from calibrant.data.predicted import SPLITS, Columns
+    from calibrant.data.user_predictions import read_predicted
+    from calibrant.experiments.methods import with_plugins
+    from calibrant.experiments.own_predictions import score_rows
     from calibrant.report.comparison.folder import ResultsFolder
-    from calibrant.report.comparison.terminal import describe_scores
 
     show_progress()
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
-    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by)
-    rows = options.unless_a_regression(file, level, lambda: read_outputs(file, columns))
-    if rows is None:
-        from calibrant.cli import forecasts
-
-        forecasts.refuse(by=by, costs=costs)
-        return forecasts.score(file, columns, level, SPLIT_OF[split or "test"], seed, out, as_json)
-    with within(file):
-        rows = rows.of(SPLIT_OF[split or "test"]) if split or rows.split_names else rows
-        rows = independent(rows)
-    trial = Trial(UNTOUCHED, None, prediction=Categorical.from_logits(rows.logits))
-    losses = read_costs(costs, rows.classes).losses if costs else None
+    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by, level=level)
+    rows = read_predicted(file, columns)
+    losses = _losses(costs, rows)
     folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
-    evaluation = Comparison(file.name, rows, [trial], Catalogue(), losses, seed)
-    return _deliver(evaluation, None if as_json else describe_scores(evaluation), folder)
+    with within(file):
+        if split and not rows.split_names:
+            raise InputError(f"it has no {split} split, as it marks none. Remove --split.")
+        found = score_rows(
+            file.name, rows.of(SPLIT_OF[split or "test"]), with_plugins(), losses, seed
+        )
+    _deliver(found, as_json, folder)
 
 
 def compare(
@@ -80,7 +73,7 @@ def compare(
     train: options.Train = None,
     methods: Annotated[
         str | None,
-        Option(metavar="A,B|all", help="The calibrators to try. uncalibrated and ts always run."),
+        Option(metavar="A,B|all", help="The methods to try. uncalibrated and any ts always run."),
     ] = None,
     recipe: options.Recipe = "tuned",
     seed: options.Seed = 0,
@@ -102,55 +95,53 @@ def compare(
     by: options.By = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
-    from calibrant.data.costs import read_costs
-    from calibrant.data.logits.read import read_partition
-    from calibrant.data.logits.rows import Columns
-    from calibrant.experiments.compare import compare_rows
+    from calibrant.data.predicted import Columns
+    from calibrant.data.user_predictions import read_partition
     from calibrant.experiments.methods import assigned, chosen_methods, factories
+    from calibrant.experiments.own_predictions import compare_rows
+    from calibrant.experiments.tasks import task_of
     from calibrant.report.comparison.folder import MODEL, ResultsFolder
-    from calibrant.report.comparison.terminal import describe_comparison
 
     show_progress()
     source = file or test
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
-    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by)
-    rows = options.unless_a_regression(
-        source, level, lambda: read_partition(source, val, train, columns, seed)
-    )
-    asked, inputs = options.listed(methods), [file, val, test, train, costs]
-
-    def folder_for(*read: Path) -> "ResultsFolder | None":
-        if as_json and not out:
-            return None
-        path = out or Path("results", f"compare-{source.stem}")
-        (folder := ResultsFolder(path, [*inputs, *read], bool(out))).require(MODEL)
-        return folder
-
-    if rows is None:
-        from calibrant.cli import forecasts
-
-        forecasts.refuse(by=by, costs=costs, train=train, set=settings, recipe=recipe != "tuned")
-        folder = folder_for()
-        return forecasts.compare(source, val, columns, level, asked, folds, seed, folder, as_json)
-    catalogue, names = chosen_methods(asked, recipe)
-    makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed)
-    folder = folder_for(*rows.companions)
-    losses = read_costs(costs, rows.val.classes).losses if costs else None
+    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by, level=level)
+    rows = read_partition(source, val, train, columns, seed)
+    if rows.val.task == "regression":
+        options.refuse("a regression", train=train)
+    task, losses, folder = task_of(rows.val), _losses(costs, rows.val), None
+    catalogue, names = chosen_methods(options.listed(methods), recipe, task)
+    makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed, task)
+    if out or not as_json:
+        inputs = [file, val, test, train, costs, *rows.companions]
+        folder = ResultsFolder(out or Path("results", f"compare-{source.stem}"), inputs, bool(out))
+        folder.require(MODEL)
     found = compare_rows(source.name, rows, makers, catalogue, folds, losses, seed)
-    text = None if as_json else describe_comparison(found)
-    return _deliver(found, text, folder)
+    _deliver(found, as_json, folder)
 
 
-def _deliver(evaluation: "Comparison", text: str | None, folder: "ResultsFolder | None") -> None:
-    for message in evaluation.warnings:
+def _losses(costs: Path | None, rows: "Predicted") -> "Floats | None":
+    from calibrant.data.costs import read_costs
+    from calibrant.data.logits.rows import Outputs
+
+    if isinstance(rows, Outputs):
+        return read_costs(costs, rows.classes).losses if costs else None
+    options.refuse("a regression", costs=costs)
+    return None
+
+
+def _deliver(found: "Comparison", as_json: bool, folder: "ResultsFolder | None") -> None:
+    from calibrant.report.comparison.terminal import describe
+
+    for message in found.warnings:
         warnings.warn(message, stacklevel=1)
-    if text is None:
-        options.print_records(evaluation.records() + evaluation.subgroup_records())
+    if as_json:
+        options.print_records(found.records() + found.subgroup_records())
     else:
-        print(text, flush=True)
+        print(describe(found), flush=True)
     if folder:
-        from calibrant.report.comparison.calibrators import write_comparison
+        from calibrant.report.comparison.page import write_comparison
 
-        for what, path in write_comparison(evaluation, folder).items():
+        for what, path in write_comparison(found, folder).items():
             logger.info("The %s is %s", what, path)

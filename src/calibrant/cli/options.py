@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from calibrant.errors import InputError
 
-T = TypeVar("T")
 File = Annotated[
     Path, Argument(metavar="FILE", help="Logits, probabilities, or a regression's predictions.")
 ]
@@ -102,19 +100,10 @@ DropMissing = Annotated[
 ]
 
 
-def unless_a_regression(file: Path, level: float | None, read: Callable[[], T]) -> T | None:
-    """What `read` makes of a classifier's outputs, or None if the file is of a regression."""
-    try:
-        found = read()
-    except InputError:
-        from calibrant.data.forecasts import holds_forecasts
-
-        if holds_forecasts(file):
-            return None
-        raise
-    if level is not None:
-        raise InputError(f"--level is for a regression, and {file} is a classifier's. Remove it.")
-    return found
+def refuse(subject: str, **given: object) -> None:
+    """Refuse those of these options that were given, which `subject` has no use for."""
+    if names := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]:
+        raise InputError(f"{subject} takes no {' or '.join(names)}. Remove that.")
 
 
 def require_dir(folder: Path) -> None:

@@ -12,6 +12,7 @@ CONTRACTS = {
     "backbone": "backbone:BackboneContract",
     "loss": "loss:LossContract",
     "calibrator": "calibrator:CalibratorContract",
+    "recalibrator": "recalibrator:RecalibratorContract",
     "flow": "flow:FlowContract",
     "gp": "gp:GPContract",
     "metric": "metric:MetricContract",

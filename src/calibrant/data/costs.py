@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from calibrant.data.formats.read import read_sheet
 from calibrant.data.formats.sheet import Sheet, parse_number, some
 from calibrant.data.formats.unpack import read_bytes
+from calibrant.data.predicted import finite_numbers
 from calibrant.errors import InputError, within
 from calibrant.numerics import Floats
 
@@ -41,11 +40,9 @@ def read_costs(path: Path, classes: tuple[str, ...]) -> Costs:
                 f"it has columns for {len(found)} classes. Give a row for each action, and a "
                 f"column for each true class: {some(classes)}."
             )
-        costs = sheet.numbers(found)
-        if len(wrong := np.argwhere(~np.isfinite(costs))):
-            row, column = wrong[0]
-            raise InputError(f"{sheet.place(row, found[column])} is not finite. Give a number.")
-        return Costs(costs, _actions(sheet, dict(zip(found, classes, strict=True))))
+        return Costs(
+            finite_numbers(sheet, found), _actions(sheet, dict(zip(found, classes, strict=True)))
+        )
 
 
 def _actions(sheet: Sheet, class_of_column: dict[str, str]) -> list[str]:

@@ -20,7 +20,7 @@ WEIGHTS = re.compile(
 MAYBE_WEIGHTS = re.compile(r"(?i)(class[_ .-]?)?(weights?|wts?|wgts?)")
 MOST_MARKS = 6  # different values in a column of splits
 
-Distinct = Callable[[str], Collection[str] | None]  # a column's values, if they can be read
+Distinct = Callable[[str], Collection[str]]  # a column's values
 
 
 def split_column(names: Collection[str], distinct: Distinct, remedy: str) -> str | None:
@@ -28,9 +28,7 @@ def split_column(names: Collection[str], distinct: Distinct, remedy: str) -> str
     found = []
     for name in names:
         values, is_named = distinct(name), MAYBE_SPLITS.fullmatch(name)
-        if values is None:
-            found += [name] if is_named else []  # reading it will say what is wrong
-        elif 1 < len(values) <= MOST_MARKS:
+        if 1 < len(values) <= MOST_MARKS:
             if len({SPLIT_OF.get(value.lower()) for value in values} - {None}) > 1 or (
                 is_named and any(value.lower() in SPLIT_OF for value in values)
             ):

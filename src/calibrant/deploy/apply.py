@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.encoding import Encoding, usable_rows
-from calibrant.data.forecasts import read_forecasts
+from calibrant.data.forecasts import Forecasts
 from calibrant.data.formats.sheet import Sheet
-from calibrant.data.logits.read import read_outputs
-from calibrant.data.logits.rows import Columns, numbered
+from calibrant.data.logits.rows import Outputs, numbered
+from calibrant.data.predicted import Columns
+from calibrant.data.user_predictions import read_predicted
 from calibrant.data.user_tables import read_rows
-from calibrant.deploy.asked import Asked
+from calibrant.deploy.decision_columns import DecisionOptions
 from calibrant.errors import InputError, within
 from calibrant.metrics import GaussianMixture
 from calibrant.missing import require_no_gaps
@@ -27,23 +28,30 @@ CHUNK = 500  # rows: a row's mixture can have 10 000 components
 
 
 def calibrated_file(
-    saved: SavedCalibrator, name: str, path: Path, out: Path, columns: Columns, asked: Asked
+    saved: SavedCalibrator,
+    name: str,
+    path: Path,
+    out: Path,
+    columns: Columns,
+    options: DecisionOptions,
 ) -> tuple[int, bytes]:
     require_suffix(out, ".npz")
-    rows = read_outputs(path, columns, labelled=False)
+    rows = read_predicted(path, replace(columns, classes=len(saved.classes)), labelled=False)
     with within(path):
+        if not isinstance(rows, Outputs):
+            raise InputError(f"it holds {rows.form}, but {name} needs a classifier's scores.")
         rows = rows.aligned(saved.classes, name)
-    if rows.kind == "probs" != saved.calibrator.kind_:
+    if rows.kind == "probs" and saved.calibrator.kind_ == "logits":
         # Probabilities have lost the level of each row's logits, which some methods read.
-        both = (saved.calibrator.predict_proba(rows.logits[:CHUNK] + level) for level in (0, 10))
-        if not np.allclose(next(both), next(both), atol=1e-6):
+        predict, z = saved.calibrator.predict_proba, rows.logits[:CHUNK]
+        if not np.allclose(predict(z), predict(z + 10), atol=1e-6):
             raise InputError(
                 f"{path} holds probabilities, but {name} needs logits, as it was fitted to. Give "
                 "those, or fit it to probabilities."
             )
     # A file whose columns are only numbered has the classes that the model names.
     classes = saved.classes if rows.classes == numbered(len(rows.classes)) else rows.classes
-    probs, decided = asked.answered(saved, name, rows.logits, classes)
+    probs, decided = options.decide(saved, name, rows.logits, classes)
     return len(rows), calibrated_bytes(out, rows, probs, decided)
 
 
@@ -53,17 +61,19 @@ def recalibrated_file(
     """In the file's own form if the result has it, and otherwise as quantiles."""
     require_suffix(out)
     fit, layout = saved.recalibrator, saved.layout
-    rows = read_forecasts(path, Columns(), layout and layout.level, labelled=False)
-    with within(path):
-        rows.layout.require(layout or rows.layout)
-    found, new = fit.predict(rows.prediction), {}
-    if getattr(found, "centre", True) is not None:
-        new["mean"] = found.mean
+    rows = read_predicted(path, Columns(level=layout and layout.level), labelled=False)
+    if not isinstance(rows, Forecasts) or (layout and rows.form != layout.form):
+        wanted = layout.form if layout else "a regression's predictions"
+        raise InputError(
+            f"{path}: these are {rows.form}, but the calibration rows had {wanted}. Give those."
+        )
+    found = fit.predict(rows.prediction)
+    new = {"mean": found.mean} if rows.has_mean else {}
     if isinstance(found, GaussianMixture) and not levels:
         new["std"] = found.std
     else:
         names = [f"quantile_{level}" for level in levels or fit.levels]
-        is_interval = rows.layout.form == "intervals" and not levels and len(names) == 2
+        is_interval = rows.form == "intervals" and not levels and len(names) == 2
         quantiles = fit.quantiles(rows.prediction, levels or fit.levels).T
         new |= dict(zip(["lower", "upper"] if is_interval else names, quantiles, strict=True))
     return len(rows), table_bytes(out, "quantiles", beside(rows.others, new))

@@ -2,78 +2,66 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant import metrics
-from calibrant.data.logits.rows import Outputs
-from calibrant.experiments.evaluate import COST, evaluate, resample
-from calibrant.experiments.fit_calibrator import decider_for
-from calibrant.experiments.trials import BASELINE, UNTOUCHED, Recommendation, Trial
+from calibrant.data.partition import Partition
+from calibrant.data.predicted import Predicted
+from calibrant.experiments.cross_validation import Recommendation, Trial
+from calibrant.experiments.evaluate import Settings, applies, resample
+from calibrant.experiments.tasks import UNTOUCHED, Prediction, Task, task_of
 from calibrant.metrics import Categorical, Estimate, intervals
 from calibrant.metrics.arguments import as_weights
-from calibrant.metrics.intervals import too_few
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
+from calibrant.runtime.text import printable
 
-if TYPE_CHECKING:
-    from calibrant.calibrators.base import Calibrator
-    from calibrant.decisions import Decider
-
-FIRST = ("accuracy", "ece", "mce", "nll", "brier", COST)
-WITH_INTERVALS = ("accuracy", "ece", "nll", "brier", COST)
-OF_SUBGROUPS = ("accuracy", "ece", "ece_floor", "nll", "brier", COST)
 ROUNDING = 1e-9  # a difference below this is none
+NUMBERS = ("value", "low", "high", "minus_ts", "minus_ts_low", "minus_ts_high", "cv_nll")
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     estimate: Estimate
-    difference: Estimate | None = None  # from `ts`, on the same rows
+    difference: Estimate | None = None  # from the task's baseline, on the same rows
 
 
 @dataclass(frozen=True)
 class Comparison:
     name: str
-    test: Outputs
+    test: Predicted
     trials: list[Trial]
     catalogue: Catalogue
     costs: Floats | None = None
     seed: int = 0
-    val: Outputs | None = None
+    partition: Partition | None = None  # None if nothing was fitted
     recommendation: Recommendation | None = None
-    split_note: str = ""  # says so, if the split is ours
-    cautions: Sequence[str] = ()  # on the data
-    train: Outputs | None = None
     subgroup: str | None = None  # that of all its test rows, if it is part of another comparison
 
     @property
-    def notes(self) -> list[str]:
-        return [note for note in (self.split_note, *self.cautions) if note]
+    def task(self) -> Task:
+        return task_of(self.test)
 
     @property
     def recommended(self) -> str | None:
         return self.recommendation.method if self.recommendation else None
 
     @property
-    def calibrator(self) -> "Calibrator | None":
-        """The recommended one."""
-        return next((t.calibrator for t in self.trials if t.method == self.recommended), None)
+    def model(self) -> Any:
+        """The recommended one, if any."""
+        return next((t.model for t in self.trials if t.method == self.recommended), None)
 
     @cached_property
-    def decider(self) -> "Decider | None":
-        fit, val = self.calibrator, self.val
-        return decider_for(fit, val, self.train) if fit and val else None
+    def to_save(self) -> Any:
+        rows = self.partition
+        return self.task.to_save(self.model, rows.val, rows.train) if rows and self.model else None
 
     @property
     def before_and_after(self) -> list[str]:
-        """The outputs as they are, and then the recommended method or else `ts`."""
-        methods = dict.fromkeys([UNTOUCHED, self.recommended or BASELINE])
+        """The predictions as they are, and then the recommended method or else the baseline."""
+        methods = dict.fromkeys([UNTOUCHED, self.recommended or self.task.baseline])
         return [method for method in methods if method in self.predictions]
 
     @cached_property
@@ -91,57 +79,58 @@ class Comparison:
 
     @property
     def gain(self) -> Estimate | None:
-        """The test NLL of the outputs as they are, less that of the recommended calibrator."""
+        """The test loss of the predictions as they are, less that of the recommended method."""
         if self.recommended is None or self.recommended == UNTOUCHED:
             return None
-        return self._difference(UNTOUCHED, self.recommended, "nll")
+        return self._difference(UNTOUCHED, self.recommended, self.task.loss)
 
     @cached_property
     def metrics(self) -> dict[str, Entry]:
-        binary = len(self.test.classes) == 2
-        entries = {entry.name: entry for entry in self.catalogue.metrics("classification", binary)}
-        if self.costs is not None:
-            symbol = self.catalogue.sources.symbol(f"{metrics.__name__}.{COST}")
-            entries[COST] = Entry(symbol, "metric", COST, title="Expected cost")
-        if self.subgroup:
-            return {name: entries[name] for name in OF_SUBGROUPS if name in entries}
-        return {name: entries[name] for name in FIRST if name in entries} | entries
+        return {
+            name: entry
+            for name, entry in self._metrics_and_settings[0].items()
+            if (self.subgroup is None or name in self.task.headline)
+            and applies(entry, self.predictions[UNTOUCHED], self.test.truth)
+        }
 
     @cached_property
-    def predictions(self) -> dict[str, Categorical]:
+    def predictions(self) -> dict[str, Prediction]:
         return {trial.method: trial.prediction for trial in self.trials if trial.prediction}
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Score]]:
-        """By method and metric, for the methods that did not fail."""
-        return {m: {name: self._score(m, name) for name in self.metrics} for m in self.predictions}
+        """By method and metric, for the methods that did not fail and the metrics that apply."""
+        found: dict[str, dict[str, Score]] = {method: {} for method in self.predictions}
+        for method, name in self._scored:
+            found[method][name] = self._score(method, name)
+        return found
 
     @cached_property
     def warnings(self) -> list[str]:
-        """Those of the fits, each once, then failures and harms."""
+        """About the calibration rows, then those of the fits, each once, then any harms."""
         methods_by_message = defaultdict(list)
         for trial in self.trials:
             for message in [f"It failed: {trial.reason}."] if trial.reason else trial.warnings:
                 methods_by_message[message].append(trial.method)
-        found = [f"{', '.join(methods)}: {text}" for text, methods in methods_by_message.items()]
-        uncalibrated = self.predictions[UNTOUCHED].log_density(self.test.truth)
-        if zeros := int(np.isneginf(uncalibrated).sum()):
+        found = self.partition.val.cautions() if self.partition else []
+        found += [f"{', '.join(methods)}: {text}" for text, methods in methods_by_message.items()]
+        given, y = self.predictions[UNTOUCHED], self.test.truth
+        if isinstance(given, Categorical) and (zeros := np.isneginf(given.log_density(y)).sum()):
             found.append(f"{zeros} labels have probability 0 as given, so that NLL is infinite.")
-        if why := too_few(as_weights(self.test.weights, len(self.test)), self.test.groups):
+        if why := intervals.too_few(as_weights(self.test.weights, len(y)), self.test.groups):
             found.append(why)
         return found + self._harms()
 
     def _harms(self) -> list[str]:
-        """A warning for each method that is worse than the network left alone."""
+        """A warning for each method that is worse than the model left alone."""
         clear: list[str] = []
         slight: list[str] = []
         for method in self.predictions:
-            loss = self._difference(UNTOUCHED, method, "accuracy")
-            rise = self._difference(method, UNTOUCHED, "nll")
-            harms = {
-                f"{method} loses accuracy ({100 * loss.value:.2f} points)": loss,
-                f"{method} worsens the NLL (by {rise.value:.2g})": rise,
-            }
+            rise = self._difference(method, UNTOUCHED, self.task.loss)
+            harms = {f"{method} worsens the {self.task.loss_name} (by {rise.value:.2g})": rise}
+            if "accuracy" in self.metrics:
+                fall = self._difference(UNTOUCHED, method, "accuracy")
+                harms[f"{method} loses accuracy ({100 * fall.value:.2f} points)"] = fall
             for text, harm in harms.items():
                 if harm.value > ROUNDING:
                     (clear if harm.low > 0 or math.isinf(harm.value) else slight).append(text)
@@ -152,21 +141,14 @@ class Comparison:
 
     def records(self) -> list[dict[str, Any]]:
         """One for each method and metric, with None for what does not apply."""
-        records = []
-        for trial in self.trials:
-            for metric in self.metrics:
-                score = self.scores.get(trial.method, {}).get(metric)
-                numbers = [*score.estimate, *(score.difference or [])] if score else []
-                keys = ["value", "low", "high", "minus_ts", "minus_ts_low", "minus_ts_high"]
-                known = {k: v for k, v in zip(keys, numbers, strict=False) if not math.isnan(v)}
-                records.append(
-                    {"method": trial.method, "metric": metric}
-                    | {key: known.get(key) for key in keys}
-                    | {"recipe": trial.recipe, "cv_nll": trial.cv_nll}
-                    | {"recommended": trial.method == self.recommended}
-                    | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
-                )
-        return records
+        return [
+            {"dataset": printable(self.name), "method": trial.method, "metric": metric}
+            | self._numbers(trial, metric)
+            | {"recipe": trial.recipe, "recommended": trial.method == self.recommended}
+            | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
+            for trial in self.trials
+            for metric in self.scores.get(trial.method, self.metrics)
+        ]
 
     def subgroup_records(self) -> list[dict[str, Any]]:
         return [
@@ -175,25 +157,47 @@ class Comparison:
             for record in part.records()
         ]
 
+    def _numbers(self, trial: Trial, metric: str) -> dict[str, float | None]:
+        numbers: list[float | None] = []
+        if not trial.reason:
+            estimate, difference = self.scores[trial.method][metric]
+            numbers += estimate
+            if self.task.loss == "nll":  # a regression has neither `ts` nor a cross-validated NLL
+                numbers += [*(difference or [None] * 3), trial.cv_loss]
+        pairs = zip(NUMBERS, numbers, strict=False)
+        return dict.fromkeys(NUMBERS) | {k: v for k, v in pairs if v is None or not math.isnan(v)}
+
+    @cached_property
+    def _metrics_and_settings(self) -> tuple[dict[str, Entry], Settings]:
+        return self.task.metrics(self.catalogue, self.test, self.costs)
+
+    @cached_property
+    def _scored(self) -> list[tuple[str, str]]:
+        """Each method, with each metric that applies to its predictions."""
+        return [
+            (method, name)
+            for method, prediction in self.predictions.items()
+            for name, entry in self.metrics.items()
+            if applies(entry, prediction, self.test.truth)
+        ]
+
     @cached_property
     def _resampled(self) -> dict[tuple[str, str], Floats]:
         """By method and metric. All share their resamples, so any two can be paired."""
-        metrics = [self.metrics[name] for name in WITH_INTERVALS if name in self.metrics]
-        pairs = list(product(self.predictions, metrics))
-        scored = [(self.predictions[method], metric) for method, metric in pairs]
-        test = self.test
-        values = resample(scored, test.truth, test.weights, test.groups, self.seed, self.costs)
-        return {(m, metric.name): each for (m, metric), each in zip(pairs, values, strict=True)}
+        with_intervals = set(self.task.headline) - {"ece_floor"}
+        pairs = [(method, name) for method, name in self._scored if name in with_intervals]
+        scored = [(self.predictions[method], self.metrics[name]) for method, name in pairs]
+        test, settings = self.test, self._metrics_and_settings[1]
+        values = resample(scored, test.truth, test.weights, test.groups, self.seed, settings)
+        return dict(zip(pairs, values, strict=True))
 
     def _score(self, method: str, name: str) -> Score:
-        metric = self.metrics[name].load()
-        if name not in WITH_INTERVALS:
-            test, entry = self.test, self.metrics[name]
-            value = evaluate(self.predictions[method], test.truth, test.weights, [entry])[name]
-            assert value is not None  # `metrics` has only those that apply
+        metric, test, baseline = self.metrics[name].load(), self.test, self.task.baseline
+        if (method, name) not in self._resampled:
+            value = intervals.weighted(metric, self.predictions[method], test.truth, test.weights)
             return Score(Estimate(value, math.nan, math.nan))
-        is_paired = method != BASELINE and BASELINE in self.predictions
-        difference = self._difference(method, BASELINE, name) if is_paired else None
+        is_paired = method != baseline and baseline in self.predictions
+        difference = self._difference(method, baseline, name) if is_paired else None
         return Score(intervals.estimate(metric, self._resampled[method, name]), difference)
 
     def _difference(self, method: str, other: str, name: str) -> Estimate:

@@ -1,17 +1,31 @@
 """The one evaluator. Studies remember what it finds, and commands print it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from calibrant.metrics import Categorical
+from calibrant.metrics import Categorical, Quantiles
 from calibrant.metrics.arguments import as_weights
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.intervals import RESAMPLES, resampled, statistic, weighted
-from calibrant.numerics import Floats, Labels
+from calibrant.metrics.quantiles import Undetermined
+from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Entry
 
 COST = "expected_cost"  # the one metric that takes a loss matrix
+Settings = Mapping[str, Mapping[str, Any]]  # by the metric's name
+
+
+def applies(metric: Entry, prediction: Categorical | Continuous, truth: np.ndarray) -> bool:
+    """A metric may be for two classes only, or need more than quantiles can tell."""
+    if isinstance(prediction, Quantiles):
+        try:
+            metric.load()(prediction.take(np.arange(1)), truth[:1])
+        except Undetermined:
+            return False
+    is_binary = isinstance(prediction, Categorical) and prediction.log_probs.shape[1] == 2
+    return is_binary or metric.family != "binary"
 
 
 def evaluate(
@@ -20,32 +34,30 @@ def evaluate(
     weights: Floats | None,
     metrics: Iterable[Entry],
 ) -> dict[str, float | None]:
-    """Each metric's score by its name, or None where it is for two classes and there are more."""
-    is_binary = isinstance(prediction, Categorical) and prediction.log_probs.shape[1] == 2
-    scores: dict[str, float | None] = {}
-    for metric in metrics:
-        applies = is_binary or metric.family != "binary"
-        scores[metric.name] = (
-            weighted(metric.load(), prediction, truth, weights) if applies else None
-        )
-    return scores
+    """Each metric's score by its name, or None where it does not apply."""
+    return {
+        metric.name: weighted(metric.load(), prediction, truth, weights)
+        if applies(metric, prediction, truth)
+        else None
+        for metric in metrics
+    }
 
 
 def resample(
-    scored: Sequence[tuple[Categorical, Entry]],
-    truth: Labels,
+    scored: Sequence[tuple[Categorical | Continuous, Entry]],
+    truth: np.ndarray,
     weights: Floats | None,
     groups: np.ndarray | None,
     seed: int = 0,
-    costs: Floats | None = None,
+    settings: Mapping[str, Any] = {},
 ) -> Floats:
     """(scored, 1 + R): each prediction's score by its metric, then that on R resamples of the rows.
 
     Whole `groups` are resampled. The same rows and seed give the same resamples, so any two
     predictions of those rows can be paired.
     """
-    statistics = []
-    for prediction, metric in scored:
-        settings = {"costs": costs} if metric.name == COST else {}
-        statistics.append(statistic(metric.load(), prediction, truth, weights, **settings))
+    statistics = [
+        statistic(metric.load(), prediction, truth, weights, **settings.get(metric.name, {}))
+        for prediction, metric in scored
+    ]
     return resampled(statistics, as_weights(weights, len(truth)), groups, RESAMPLES, seed)

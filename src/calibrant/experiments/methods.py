@@ -1,4 +1,4 @@
-"""From `--methods` and `--set` to methods, checked before any work starts."""
+"""From `--methods` and `--set` to methods, checked before any fit starts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -9,31 +9,27 @@ from calibrant.config.project import CONFIG_FILE, read_config
 from calibrant.config.schema import USUAL_CALIBRATORS
 from calibrant.config.yaml_files import parse_yaml
 from calibrant.errors import InputError, unknown, within
-from calibrant.experiments.fit_calibrator import Factory
-from calibrant.experiments.trials import BASELINE, UNTOUCHED
+from calibrant.experiments.tasks import UNTOUCHED, Classification, Factory, Task
 from calibrant.registry.catalogue import Catalogue
 
+CLASSIFICATION = Classification()
 
-def chosen_methods(asked: Sequence[str], recipe: str) -> tuple[Catalogue, list[str]]:
-    """The names asked for, after the two that every comparison needs, and where to find them."""
-    if not asked:
+
+def chosen_methods(
+    asked: Sequence[str], recipe: str, task: Task = CLASSIFICATION
+) -> tuple[Catalogue, list[str]]:
+    """The names asked for, after those that every comparison needs, and where to find them."""
+    catalogue = with_plugins()
+    every = sorted(catalogue.entries(task.kind), key=lambda entry: entry.family, reverse=True)
+    if not asked and task.kind == "calibrator":
         asked = [*USUAL_CALIBRATORS, "mfvilr"] if recipe == "thesis" else USUAL_CALIBRATORS
-    catalogue = catalogue_for(asked)
-    if "all" in asked:
-        every = sorted(catalogue.entries("calibrator"), key=lambda e: e.family, reverse=True)
+    if not asked or "all" in asked:
         asked = [*(entry.name for entry in every), *(name for name in asked if name != "all")]
-    return catalogue, list(dict.fromkeys([UNTOUCHED, BASELINE, *asked]))
-
-
-def catalogue_for(methods: Sequence[str]) -> Catalogue:
-    """The built-in methods, and the plug-ins of config.yaml if these names need them."""
-    catalogue = Catalogue()
-    if {entry.name for entry in catalogue.entries("calibrator")} >= set(methods):
-        return catalogue
-    return with_plugins()
+    return catalogue, list(dict.fromkeys([UNTOUCHED, task.baseline, *asked]))
 
 
 def with_plugins() -> Catalogue:
+    """The built-in methods, and the plug-ins of config.yaml."""
     plugins = []
     with suppress(InputError):  # a config.yaml in the user's folder need not be ours
         plugins = read_config({}, CONFIG_FILE).plugins
@@ -42,21 +38,25 @@ def with_plugins() -> Catalogue:
 
 def saved_class(kind: str, name: str) -> Callable[..., Any]:
     """That of a saved model, which may be a plug-in or, if it is a GP, have one as its flow."""
-    if kind == "calibrator":
-        return catalogue_for([name]).find(kind, name).load()
     catalogue = with_plugins()
-    for flow in catalogue.entries("flow"):
+    for flow in catalogue.entries("flow") if kind == "gp" else []:
         flow.load()
     return catalogue.find(kind, name).load()
 
 
 def factories(
-    catalogue: Catalogue, settings: Mapping[str, Mapping[str, Any]], recipe: str, seed: int
+    catalogue: Catalogue,
+    settings: Mapping[str, Mapping[str, Any]],
+    recipe: str,
+    seed: int,
+    task: Task = CLASSIFICATION,
 ) -> dict[str, Factory]:
     """For each method of `settings`."""
     require_recipe(recipe)
+    if recipe != "tuned" and task.kind != "calibrator":
+        raise InputError("--recipe is for a classifier, and this is a regression. Remove it.")
     choices = [
-        choose(catalogue, "calibrator", {**given, "name": method}, recipe=recipe)
+        choose(catalogue, task.kind, {**given, "name": method}, recipe=recipe)
         for method, given in settings.items()
     ]
     return {choice.name: choice.bind(seed=seed) for choice in choices}

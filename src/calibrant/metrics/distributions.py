@@ -135,6 +135,8 @@ def as_matrix(values: ArrayLike, what: str) -> Floats:
 def as_labels(labels: ArrayLike, rows: int, classes: int) -> Labels:
     """`labels` as (N,) integers, refused unless each is one of 0 … K − 1."""
     y = as_column(as_array(labels), rows, "labels")
+    if y.dtype == np.int64 and 0 <= y.min(initial=0) <= y.max(initial=0) < classes:
+        return y  # as every metric and fit gets them, once a reader has converted them
     valid = np.isin(y, np.arange(classes))
     if not valid.all():
         from_one = np.isin(y, np.arange(1, classes + 1)).all()

@@ -13,6 +13,10 @@ from calibrant.numerics import Floats, Labels
 FARTHEST = 1e6  # of a normal score, for a target that a quantile function never reaches
 
 
+class Undetermined(InputError):
+    """A metric asked for something that quantiles or samples do not settle."""
+
+
 @dataclass(frozen=True)
 class Quantiles:
     """Between and beyond the `levels`, a quantile is linear in the normal score Φ⁻¹(level).
@@ -80,10 +84,17 @@ class Quantiles:
         return ndtr(self.scores(targets))
 
     def log_density(self, targets: ArrayLike) -> Floats:
-        raise InputError("quantiles and samples have no density, so no NLL. Use the pinball score.")
+        raise Undetermined("quantiles and samples have no density, so no NLL. Use pinball.")
 
     def crps(self, targets: ArrayLike) -> Floats:
-        raise InputError("a few quantiles do not settle the CRPS. Use the pinball score.")
+        raise Undetermined("a few quantiles do not settle the CRPS. Use pinball.")
+
+    @property
+    def std(self) -> Floats:
+        raise Undetermined("a few quantiles do not settle the deviation. Use width.")
+
+    def sample(self, count: int, seed: int = 0) -> Floats:
+        raise Undetermined("a few quantiles do not settle the tails. Use the quantiles.")
 
 
 class Samples(Quantiles):
@@ -95,6 +106,10 @@ class Samples(Quantiles):
         values = np.asarray(draws, np.float64)
         count = values.shape[-1]
         return cls(np.arange(1, count + 1) / (count + 1), values, values.mean(axis=-1))
+
+    @property
+    def std(self) -> Floats:
+        return self.values.std(axis=1)
 
     def crps(self, targets: ArrayLike) -> Floats:
         """(N,): E|Y − y| − E|Y − Y′| / 2, of the samples' own distribution."""

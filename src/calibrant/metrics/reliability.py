@@ -79,3 +79,14 @@ def _levels(bins: int) -> Floats:
     if bins < 1:
         raise InputError(f"bins={bins}: ask for at least one.")
     return np.arange(1, bins) / bins
+
+
+def risks(
+    probs: Forecast, labels: ArrayLike, sample_weight: Weights = None
+) -> tuple[Floats, Floats]:
+    """At each confidence, from the top: the share of rows that reach it, and their error rate."""
+    forecast, y = checked(probs, labels)
+    w = as_weights(sample_weight, len(y))
+    _, level = np.unique(-forecast.log_probs.max(axis=1), return_inverse=True)
+    answered = np.bincount(level, w).cumsum()
+    return answered / len(y), np.bincount(level, w * ~forecast.is_right(y)).cumsum() / answered

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from calibrant.errors import InputError, unknown
 from calibrant.settings import Named, split_name
 
-KINDS = ("backbone", "loss", "calibrator", "flow", "gp", "metric", "dataset")
+KINDS = ("backbone", "loss", "calibrator", "recalibrator", "flow", "gp", "metric", "dataset")
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -13,14 +13,13 @@ from calibrant import registry
 from calibrant.calibrators.base import Calibrator
 from calibrant.decisions import ConformalSets, Decider
 from calibrant.errors import InputError, NumericalFailure, within
-from calibrant.recalibrators import RECALIBRATORS, Recalibrator
+from calibrant.recalibrators import Recalibrator
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import write_atomically
 
 if TYPE_CHECKING:  # these need PyArrow, which a server of calibrators does without
     from calibrant.data.encoding import Encoding
     from calibrant.data.forecasts import ForecastForm
-    from calibrant.data.logits.rows import Outputs
 
 WHOLE = re.compile(r"-?[0-9]{1,9}")
 ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a registered name
@@ -55,12 +54,8 @@ class SavedRecalibrator:
 
 def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted calibrator, `Decider` or GP to one file, for `load` and `calibrant apply`."""
-    if isinstance(model, Recalibrator):
-        content = serialised_recalibrator(model)
-    else:
-        is_of_logits = isinstance(model, Calibrator | Decider)
-        content = serialised(model) if is_of_logits else serialised_gp(model)
-    write_atomically(Path(path), content)
+    mends = isinstance(model, Calibrator | Decider | Recalibrator)
+    write_atomically(Path(path), serialised(model) if mends else serialised_gp(model))
 
 
 def load(path: str | PathLike[str], *, kernel: Any = None) -> Any:
@@ -84,7 +79,13 @@ def load_decider(path: str | PathLike[str]) -> Decider:
         return saved.require_decider()
 
 
-def serialised(fit: Calibrator | Decider, fitted_to: "Outputs | None" = None) -> bytes:
+def serialised(fit: Calibrator | Decider | Recalibrator, fitted_to: Any = None) -> bytes:
+    """`fitted_to` are the calibration rows, if they came from a file."""
+    if isinstance(fit, Recalibrator):
+        layout = fitted_to and list(fitted_to.layout)
+        method = _registered_name("recalibrator", fit, "rows_")
+        saved = {"method": method, "state": vars(fit), "layout": layout}
+        return checksummed_bytes("recalibrator", saved)
     calibrator = fit.calibrator if isinstance(fit, Decider) else fit
     model = _described(calibrator)
     classes = getattr(calibrator, "classes_", range(calibrator.n_classes_))
@@ -95,20 +96,20 @@ def serialised(fit: Calibrator | Decider, fitted_to: "Outputs | None" = None) ->
     return checksummed_bytes("calibrator", model)
 
 
-def _described(calibrator: Calibrator) -> dict[str, Any]:
-    method = registry.name_of("calibrator", type(calibrator))
-    if method is None or not hasattr(calibrator, "n_classes_"):
+def _registered_name(kind: str, fit: Any, set_by_fit: str) -> str:
+    method = registry.name_of(kind, type(fit))
+    if method is None or not hasattr(fit, set_by_fit):
         step = "Register its class" if method is None else "Call fit"
-        raise InputError(f"this {type(calibrator).__name__} cannot be saved. {step} first.")
+        raise InputError(f"this {type(fit).__name__} cannot be saved. {step} first.")
+    return method
+
+
+def _described(calibrator: Calibrator) -> dict[str, Any]:
+    method = _registered_name("calibrator", calibrator, "n_classes_")
     if getattr(calibrator, "diverged_", False):
         raise NumericalFailure(f"{method} diverged, so it is not saved. Use svs, or more rows")
     settings = {k: v for k, v in calibrator.get_params().items() if k != "device"}
     return {"method": method, "settings": settings, "state": calibrator.state()}
-
-
-def serialised_recalibrator(fit: Recalibrator, layout: "ForecastForm | None" = None) -> bytes:
-    model = {"method": fit.name, "state": fit.state(), "layout": layout and list(layout)}
-    return checksummed_bytes("recalibrator", model)
 
 
 def savable_name(estimator: Any) -> str:
@@ -157,7 +158,9 @@ def read_model(
         setting = _kernel_setting(model.get("kernel_class"), kernel)
         if kind == "calibrator":
             return _saved_calibrator(model, class_of)
-        return _saved_gp(model, class_of, setting) if kind == "gp" else _saved_recalibrator(model)
+        if kind == "recalibrator":
+            return _saved_recalibrator(model, class_of)
+        return _saved_gp(model, class_of, setting)
 
 
 def _saved_calibrator(model: dict[str, Any], class_of: ClassOf) -> SavedCalibrator:
@@ -190,10 +193,11 @@ def _saved_gp(model: dict[str, Any], class_of: ClassOf, kernel: dict[str, Any]) 
     return SavedGP(fit, fit._encoding)
 
 
-def _saved_recalibrator(model: dict[str, Any]) -> SavedRecalibrator:
+def _saved_recalibrator(model: dict[str, Any], class_of: ClassOf) -> SavedRecalibrator:
     from calibrant.data.forecasts import ForecastForm
 
-    vars(fit := RECALIBRATORS[model["method"]]()).update(model["state"])
+    fit: Recalibrator = class_of("recalibrator", model["method"])()
+    vars(fit).update(model["state"])
     return SavedRecalibrator(fit, model["layout"] and ForecastForm(*model["layout"]))
 
 

@@ -27,7 +27,7 @@ def read_sheet(content: bytes, has_header: bool | None = True) -> Sheet:
     if content.startswith(b"PAR1"):
         sheet = _parquet(content)
     elif (arrays := read_arrays(content)) is not None:
-        sheet = _sheet_of_arrays(arrays)
+        sheet = sheet_of_arrays(arrays)
     elif content.startswith(b"PK\x03\x04"):
         sheet = sheet_of_rows(xlsx_rows(content), "row", has_header)
     elif JSON_LINES.match(content):
@@ -58,7 +58,7 @@ def array_columns(name: str, values: NDArray | None, rows: int) -> dict[str, pa.
         return {name: pa.chunked_array([c]) for name, c in zip(names, columns, strict=True)}
 
 
-def _sheet_of_arrays(arrays: Arrays) -> Sheet:
+def sheet_of_arrays(arrays: Arrays) -> Sheet:
     arrays = {name: values for name, values in arrays.items() if values is None or values.ndim}
     rows = max((len(values) for values in arrays.values() if values is not None), default=0)
     columns = [

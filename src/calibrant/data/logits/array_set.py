@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from calibrant.data.copies import fingerprints
 from calibrant.data.formats.arrays import Arrays, as_text
-from calibrant.data.labels import UNLABELLED, as_splits, match_labels, numbers_in
-from calibrant.data.logits.rows import Columns, Outputs, as_logits, as_row_weights, numbered
-from calibrant.data.roles import NONE, split_column, weight_column
+from calibrant.data.formats.sheet import Sheet
+from calibrant.data.labels import UNLABELLED, match_labels, numbers_in
+from calibrant.data.logits.rows import Outputs, declared_logits, numbered
+from calibrant.data.predicted import Columns, with_roles
+from calibrant.data.roles import MAYBE_SPLITS, NONE, WEIGHTS
 from calibrant.errors import InputError, warn
 from calibrant.metrics.distributions import Kind
 from calibrant.numerics import Labels
@@ -36,12 +38,11 @@ class ArraySet:
         kept = self._labelled_rows() if labelled else np.arange(len(scores))
 
         def place(row: int, column: int | None = None) -> str:
-            return self._place(self.scores, kept[row]) + (
-                "" if column is None else f", column {column}"
-            )
+            of_row = self._place(self.scores, kept[row])
+            return of_row if column is None else f"{of_row}, column {column}"
 
         scores = scores if len(kept) == len(scores) else scores[kept]
-        z = as_logits(scores, kind, self.columns.binary, place)
+        z = declared_logits(scores, kind, self.columns.binary, place)
         outputs = Outputs(kind=kind, classes=self._classes(z.shape[1]), logits=z)
         if not labelled:
             return replace(outputs, others=self._others())
@@ -150,37 +151,29 @@ class ArraySet:
         return replace(outputs, labels=labels, by_position=by_position)
 
     def _with_roles(self, outputs: Outputs, kept: Labels) -> Outputs:
-        """With the splits, groups, subgroups and weights."""
+        """Its arrays of one value for each row are read as a table's columns would be."""
         columns = self.columns
-        free = [name for name, each in self._free.items() if each is None or self._is_by_row(each)]
-        split = columns.split or ("split" if "split" in free else None)
-        split = split or split_column(free, self._distinct, f"give --split-column {NONE}")
-        if split and split != NONE and not self.prefix:
-            cells = as_text(self._by_row(split, "--split-column")[kept])
-            splits = as_splits(cells, lambda row: self._place(split, kept[row]))
-            outputs = replace(outputs, splits=splits)
-        if columns.group:
-            groups = np.array(as_text(self._by_row(columns.group, "--group")[kept]))
-            outputs = replace(outputs, groups=groups)
-        elif self._scores.ndim > 2:  # the tokens of a text, or the pixels of an image, are alike
+        if self.prefix:  # which names the split
+            columns = replace(columns, split=NONE)
+            if self.prefix.startswith("train") and columns.weight not in self._free:
+                columns = replace(columns, weight=columns.weight and NONE)
+            if not self.prefix.startswith("test") and columns.by not in self._free:
+                columns = replace(columns, by=None)
+        free = {name: values for name, values in self._free.items() if values is not None}
+        cells = {name: self._spread(v) for name, v in free.items() if self._is_by_row(v)}
+        named = {"--split-column": columns.split, "--group": columns.group}
+        named |= {"--weight": columns.weight, "--by": columns.by}
+        cells |= {n: self._by_row(n, option) for option, n in named.items() if n and n != NONE}
+        for name in self._free.keys() - free.keys():
+            for role, given in (MAYBE_SPLITS, columns.split), (WEIGHTS, columns.weight):
+                if role.fullmatch(name) and not given:
+                    self._array(name, "")  # which refuses Python objects
+        sheet = {name: pa.chunked_array([_column(v[kept])]) for name, v in cells.items()}
+        lines: Any = kept  # as a list, those of pixels would take gigabytes
+        if self._scores.ndim > 2:  # the tokens of a text, or the pixels of an image, are alike
             names = fingerprints(self._scores.reshape(len(self._scores), -1))
             outputs = replace(outputs, groups=self._spread(names)[kept])
-        # Rows that are only fitted to need no subgroup.
-        if columns.by and (self.prefix in ("", "test_") or self.prefix + columns.by in self.arrays):
-            cells = as_text(self._by_row(columns.by, "--by")[kept])
-            outputs = replace(outputs, others={columns.by: pa.array(cells, pa.string())})
-        weight = columns.weight or weight_column(free)
-        if (
-            weight
-            and weight != NONE
-            and (weight in self._free or not self.prefix.startswith("train"))
-        ):
-            values = self._by_row(weight, "--weight")[kept]
-            if values.dtype.kind not in "biuf":
-                raise InputError(f"{self.prefix}{weight} holds text. Give weights as numbers.")
-            weights = as_row_weights(values, lambda row: self._place(weight, kept[row]))
-            outputs = replace(outputs, weights=weights)
-        return outputs
+        return with_roles(outputs, Sheet(sheet, f"{self.prefix}row", lines), columns, None)
 
     def _others(self) -> dict[str, pa.Array]:
         """Ids and the like, to carry along."""
@@ -190,21 +183,16 @@ class ArraySet:
         own = {self._label: self.arrays[labels]} if labels in self.arrays else {}
         for name, values in (own | self._free).items():
             if values is not None and self._is_by_row(values):
-                cells = self._spread(values).astype(values.dtype.newbyteorder("="))
+                cells = self._spread(values)
                 if name == self._label and cells.dtype.kind in "iu" and self._scores.ndim > 2:
                     cells = np.where(self._is_void(cells), UNLABELLED, cells.astype(np.int64))
-                is_numeric = cells.dtype.kind in "biuf"
-                name = "label" if name == self._label else name
-                carried[name] = pa.array(cells if is_numeric else as_text(cells))
+                carried["label" if name == self._label else name] = _column(cells)
             elif not CLASSES.fullmatch(name):
                 warn(
                     f"{self.prefix}{name} is left out, as it is not one number or text for each "
                     "row. If it holds Python objects, save it with .astype(str)."
                 )
         return carried
-
-    def _distinct(self, name: str) -> list[str] | None:
-        return None if (values := self._free[name]) is None else as_text(np.unique(values)[:100])
 
     def _is_by_row(self, values: NDArray) -> bool:
         """One value for each row, or for each text or image."""
@@ -235,6 +223,11 @@ class ArraySet:
         if (values := self.arrays[key]) is None:
             raise InputError(f"{key} holds Python objects. Save it with .astype(float) or (str).")
         return values
+
+
+def _column(cells: NDArray) -> pa.Array:
+    is_numeric = cells.dtype.kind in "biuf"
+    return pa.array(cells.astype(cells.dtype.newbyteorder("=")) if is_numeric else as_text(cells))
 
 
 def _is_one_hot(values: NDArray) -> bool:

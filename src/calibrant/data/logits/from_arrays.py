@@ -11,10 +11,13 @@ from calibrant.data.formats.arrays import Arrays
 from calibrant.data.formats.sheet import some
 from calibrant.data.labels import SPLIT_OF
 from calibrant.data.logits.array_set import ArraySet
-from calibrant.data.logits.rows import BY_ROW, Columns, Outputs
+from calibrant.data.logits.rows import Outputs
+from calibrant.data.predicted import Columns
 from calibrant.errors import InputError, within
 from calibrant.metrics.distributions import Kind
 
+# With what stands in where a split has none: only some are weighted, or scored by subgroup.
+BY_ROW = {"logits": None, "labels": None, "groups": None, "weights": 1.0, "subgroups": ""}
 SPLIT = "|".join(SPLIT_OF)
 USUAL = re.compile(
     rf"(?:({SPLIT})[_./])?(logits?|probs?|labels?|sample_weights?)(?:[_./]({SPLIT}))?"
@@ -23,43 +26,42 @@ USUAL = re.compile(
 
 def outputs_of_arrays(arrays: Arrays, columns: Columns, labelled: bool) -> Outputs:
     arrays = _as_usually_named(arrays, columns)
-    names: dict[Kind, str | None] = {"logits": columns.logits, "probs": columns.probs}
-    names = {kind: name for kind, name in names.items() if name} or {kind: kind for kind in names}
-    prefixes = ["", *(f"{word}_" for word in SPLIT_OF)]
-    held = {kind: [p for p in prefixes if f"{p}{name}" in arrays] for kind, name in names.items()}
-    kind = max(held, key=lambda kind: len(held[kind]))
-    name, prefixes = str(names[kind]), held[kind]
-    if not prefixes:
-        raise InputError(
-            f"it has no array called {' or '.join(map(str, names.values()))}, with or without "
-            f"train_, val_ or test_ before it, only: {some(list(arrays)) or 'none'}. "
-            "Rename the scores, or name them with --logits or --probs."
-        )
-    others = [f"{p}{names[k]}" for k in held for p in held[k] if p not in prefixes]
-    others += [prefix + name for prefix in prefixes[1:] if not prefixes[0]]
-    if others:
-        raise InputError(f"it has both {prefixes[0]}{name} and {others[0]}. Keep one layout.")
-    strays = [
-        key for key in arrays if key.endswith(f"_{name}") and key[: -len(name)] not in prefixes
-    ]
-    if strays and prefixes[0] and not {"val", "test"} <= {SPLIT_OF[p[:-1]] for p in prefixes}:
-        raise InputError(f"{strays[0]} is of no known split. Begin it with train_, val_ or test_.")
+    kind, name, prefixes = _layout(arrays, columns)
     parts = {p: ArraySet(arrays, p, name, columns).outputs(kind, labelled) for p in prefixes}
     outputs = parts[""] if "" in parts else _joined(parts, name)
     # Only now, so that there is never more than one copy in double precision.
     return replace(outputs, logits=np.ascontiguousarray(outputs.logits, np.float64))
 
 
+def _layout(arrays: Arrays, columns: Columns) -> tuple[Kind, str, list[str]]:
+    """The kind of the scores, their arrays' name, and its prefixes: splits', or only ""."""
+    declared: dict[Kind, str | None] = {"logits": columns.logits, "probs": columns.probs}
+    names = {kind: name for kind, name in declared.items() if name} or {k: k for k in declared}
+    every = ["", *(f"{word}_" for word in SPLIT_OF)]
+    prefixes_of = {kind: [p for p in every if p + name in arrays] for kind, name in names.items()}
+    kind = max(names, key=lambda kind: len(prefixes_of[kind]))
+    name, prefixes = names[kind], prefixes_of[kind]
+    if not prefixes:
+        raise InputError(
+            f"it has no array called {' or '.join(names.values())}, with or without "
+            f"train_, val_ or test_ before it, only: {some(list(arrays)) or 'none'}. "
+            "Rename the scores, or name them with --logits or --probs."
+        )
+    used = [""] if "" in prefixes else prefixes
+    if unused := [p + names[k] for k in names for p in prefixes_of[k] if p not in used]:
+        raise InputError(f"it has both {used[0]}{name} and {unused[0]}. Keep one layout.")
+    strays = [k for k in arrays if k.endswith(f"_{name}") and k.removesuffix(name) not in used]
+    if strays and "" not in used and not {"val", "test"} <= {SPLIT_OF[p[:-1]] for p in used}:
+        raise InputError(f"{strays[0]} is of no known split. Begin it with train_, val_ or test_.")
+    return kind, name, used
+
+
 def _as_usually_named(arrays: Arrays, columns: Columns) -> Arrays:
-    """`Logits_val` is `val_logits` and `label` is `labels`, unless an option or an array is so."""
-    asked = {
-        columns.label,
-        columns.logits,
-        columns.probs,
-        columns.split,
-        columns.group,
-        columns.weight,
-    }
+    """`Logits_val` becomes `val_logits`, and `label` becomes `labels`.
+
+    An array keeps its name if an option uses that name, or if the usual one is taken.
+    """
+    asked = set(vars(columns).values())
     renamed: Arrays = {}
     for name, values in arrays.items():
         usual = name
@@ -73,38 +75,20 @@ def _as_usually_named(arrays: Arrays, columns: Columns) -> Arrays:
 def _joined(parts: dict[str, Outputs], name: str) -> Outputs:
     (first_prefix, first), *_ = parts.items()
     for prefix, part in parts.items():
-        if len(part.classes) != len(first.classes):
-            raise InputError(
-                f"{prefix}{name} has {len(part.classes)} classes but {first_prefix}{name} has "
-                f"{len(first.classes)}. Give outputs of one network."
-            )
         with within(prefix + name):
             parts[prefix] = part.aligned(first.classes, first_prefix + name)
-    if (
-        len(
-            {
-                part.weights is None
-                for prefix, part in parts.items()
-                if SPLIT_OF[prefix[:-1]] != "train"
-            }
-        )
-        > 1
-    ):
+    unseen = [part for prefix, part in parts.items() if not prefix.startswith("train")]
+    if len({part.weights is None for part in unseen}) > 1:
         raise InputError("only some of its splits have weights. Give them for val and test alike.")
-    if any(part.weights is not None for part in parts.values()):
-        parts = {
-            prefix: replace(part, weights=np.ones(len(part))) if part.weights is None else part
-            for prefix, part in parts.items()
-        }
     splits = np.repeat([SPLIT_OF[prefix[:-1]] for prefix in parts], list(map(len, parts.values())))
     others = {"split": pa.array(splits)} if first.labels is None else {}
     for column in dict.fromkeys(column for part in parts.values() for column in part.others):
         pieces = [part.others.get(column, pa.nulls(len(part))) for part in parts.values()]
         kind, *more = {piece.type for piece in pieces} - {pa.null()}
         others[column] = pa.concat_arrays([p.cast(pa.string() if more else kind) for p in pieces])
-    stacked: Any = {
-        field: np.concatenate([getattr(part, field) for part in parts.values()])
-        for field in BY_ROW
-        if all(getattr(part, field) is not None for part in parts.values())
-    }
-    return replace(first, **stacked | {"splits": splits, "others": others})
+    stacked: dict[str, Any] = {"splits": splits, "others": others}
+    for field, filler in BY_ROW.items():
+        held = [(getattr(part, field), len(part)) for part in parts.values()]
+        if any(values is not None for values, _ in held):
+            stacked[field] = np.concatenate([[filler] * n if v is None else v for v, n in held])
+    return replace(first, **stacked)

@@ -10,16 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.data.formats.sheet import INDEX, LISTS, Sheet, loosely, some
-from calibrant.data.labels import UNLABELLED, as_splits, match_labels, side_of, value_of
-from calibrant.data.logits.rows import (
-    Columns,
-    Outputs,
-    as_logits,
-    as_row_weights,
-    names_class,
-    numbered,
-)
-from calibrant.data.roles import NONE, WEIGHTS, split_column, weight_column
+from calibrant.data.labels import UNLABELLED, match_labels, side_of, value_of
+from calibrant.data.logits.rows import Outputs, declared_logits, names_class, numbered
+from calibrant.data.predicted import Columns, required, with_roles
+from calibrant.data.roles import WEIGHTS
 from calibrant.errors import InputError
 from calibrant.metrics.distributions import Kind
 from calibrant.numerics import first_true
@@ -43,7 +37,7 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
     def place(row: int, column: int | None = None) -> str:
         return sheet.place(row, None if column is None else names[0 if is_list else column])
 
-    logits = as_logits(scores, kind, columns.binary, place).astype(np.float64, copy=False)
+    logits = declared_logits(scores, kind, columns.binary, place).astype(np.float64, copy=False)
     scoring, choices = set(names), sheet.lengths(names[0]) if is_list else np.zeros(1)
     outputs = Outputs(
         kind=kind,
@@ -67,7 +61,8 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
             f"{place(row)}: the label is {outputs.truth[row]}, past the last of this row's "
             "choices. Count them from 0."
         )
-    return _with_roles(outputs, sheet, columns)
+    others = {name: sheet.columns[name] for name in outputs.others}
+    return with_roles(outputs, replace(sheet, columns=others), columns, label)
 
 
 def _lists(sheet: Sheet, column: str, kind: Kind) -> NDArray:
@@ -84,7 +79,7 @@ def _with_labels(
 ) -> Outputs:
     label = _label_name(sheet, columns)
     sheet = sheet.gathered(label)
-    label = _required(sheet, label, "--label")
+    label = required(sheet, label, "--label")
     cells = sheet.text(label)
     if outputs.single:
         outputs = replace(outputs, classes=_two_classes(set(cells), outputs.single))
@@ -94,28 +89,6 @@ def _with_labels(
     place = partial(sheet.place, column=label)
     labels, by_position = match_labels(cells, outputs.classes, outputs.logits, place)
     return replace(outputs, labels=labels, by_position=by_position)
-
-
-def _with_roles(outputs: Outputs, sheet: Sheet, columns: Columns) -> Outputs:
-    """With the splits, groups and weights."""
-    taken = {sheet.find(name) for name in (_label_name(sheet, columns), columns.group) if name}
-    free = [name for name in outputs.others if name not in taken]
-    split = columns.split or sheet.find("split")
-    split = split or split_column(free, sheet.distinct, f"give --split-column {NONE}")
-    if split and split != NONE:
-        split = _required(sheet, split, "--split-column")
-        splits = as_splits(sheet.text(split), partial(sheet.place, column=split))
-        outputs = replace(outputs, splits=splits)
-    if columns.group:
-        group = _required(sheet, columns.group, "--group")
-        if "" in (cells := sheet.text(group)):
-            raise InputError(f"{sheet.place(cells.index(''), group)} is empty. Give it a group.")
-        outputs = replace(outputs, groups=np.array(cells))
-    if (weight := columns.weight or weight_column(free)) and weight != NONE:
-        weight = _required(sheet, weight, "--weight")
-        weights = as_row_weights(sheet.numbers([weight])[:, 0], partial(sheet.place, column=weight))
-        outputs = replace(outputs, weights=weights)
-    return outputs
 
 
 def _label_name(sheet: Sheet, columns: Columns) -> str:
@@ -184,7 +157,7 @@ def _no_scores(sheet: Sheet, label: str | None) -> InputError:
 
 def _given_columns(sheet: Sheet, given: str, option: str, taken: set[str | None]) -> dict[str, str]:
     if "*" not in given or sheet.find(given):
-        names = [_required(sheet, name.strip(), option) for name in given.split(",")]
+        names = [required(sheet, name.strip(), option) for name in given.split(",")]
         if len(set(names)) < len(names):
             raise InputError(f"{option} names a column twice. Name each once.")
         prefix = re.sub(r"[^_ .-]*$", "", commonprefix(names))  # noqa: RUF071 (not paths)
@@ -207,9 +180,3 @@ def _in_order(found: dict[str, str]) -> dict[str, str]:
     if len(by_number) < len(found):
         raise InputError("two score columns have the same number. Remove one.")
     return {name if stem else str(k): found[name] for k, name in sorted(by_number.items())}
-
-
-def _required(sheet: Sheet, name: str, option: str) -> str:
-    if found := sheet.find(name):
-        return found
-    raise InputError(f"it has no column {name!r}, only {sheet.listed}. Name one with {option}.")

@@ -2,91 +2,58 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from calibrant.data.labels import positions_by_name, side_of
+from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
 from calibrant.metrics.distributions import Kind, are_probabilities, on_simplex
-from calibrant.numerics import Floats, Labels, first_true
+from calibrant.numerics import Floats, first_true
 
 Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
-SPLITS = ("train", "val", "test")
-BY_ROW = ("logits", "labels", "splits", "groups", "weights", "subgroups")
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Where to look, for a file that does not use the usual names."""
-
-    label: str | None = None
-    logits: str | None = None  # names with commas between them, or one pattern such as "z_*"
-    probs: str | None = None
-    split: str | None = None
-    group: str | None = None
-    weight: str | None = None
-    binary: bool = False  # whether a single score is that of class 1 of two
-    classes: int | None = None  # how many are expected, which tells their axis if no labels do
-    by: str | None = None  # that of the subgroups
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outputs:
+class Outputs(Predicted):
+    task = "classification"
+
     kind: Kind  # what the file declared
     classes: tuple[str, ...]
-    single: str | None = None  # the name of a two-class file's only score
     logits: Floats  # (N, K). For probabilities, their logarithms.
-    labels: Labels | None = None  # (N,)
+    single: str | None = None  # the name of a two-class file's only score
     by_position: bool = False  # whether the labels only counted columns that have names
-    splits: NDArray[np.str_] | None = None  # (N,) of SPLITS
-    groups: NDArray | None = None  # (N,): rows of one group stay on one side of any split
-    weights: Floats | None = None  # (N,)
-    subgroups: NDArray[np.str_] | None = None  # (N,): those that are scored apart
     is_ragged: bool = False  # whether some rows have fewer classes, and −inf for the rest
-    taken: Labels | None = None  # (N,): which of the file's rows these are, if not all of them
-    others: dict[str, pa.Array] = field(default_factory=dict)  # all but the scores, as found
-    companions: tuple[Path, ...] = ()  # other files that were read, such as one of labels
 
     def __len__(self) -> int:
         return len(self.logits)
 
     @property
-    def rows(self) -> Labels:
-        return np.arange(len(self)) if self.taken is None else self.taken
+    def numbers(self) -> Floats:
+        return self.logits
 
     @property
-    def truth(self) -> Labels:
-        assert self.labels is not None, "read without labels"
-        return self.labels
+    def form(self) -> str:
+        return self.kind
 
     @property
     def masks(self) -> bool:
         """A logit of −inf rules its class out, but a probability of 0 may be a rounded one."""
         return self.kind == "logits" or self.is_ragged
 
-    @property
-    def split_names(self) -> list[str]:
-        return [name for name in SPLITS if self.splits is not None and name in self.splits]
-
-    def of(self, split: str) -> Self:
-        if split not in self.split_names:
-            present = f", only {' and '.join(self.split_names)}" if self.split_names else ""
-            raise InputError(
-                f"it has no {split} split{present}. Mark some rows {split}, or mark none."
+    def cautions(self) -> list[str]:
+        found, counts = super().cautions(), np.bincount(self.truth, minlength=len(self.classes))
+        if len(absent := np.flatnonzero(counts == 0)):
+            found.append(
+                f"The calibration rows have no label of {len(absent)} of the classes, such as "
+                f"{self.classes[absent[0]]!r}. A calibrator with weights for each class will learn "
+                "to avoid those."
             )
-        return self.take(np.flatnonzero(self.splits == split))
-
-    def take(self, rows: Labels) -> Self:
-        columns = {name: vars(self)[name] for name in BY_ROW if vars(self)[name] is not None}
-        kept = {name: values[rows] for name, values in columns.items()}
-        # Only `apply` needs the others, and it keeps every row.
-        return replace(self, **kept, taken=self.rows[rows], others={})
+        return found
 
     def padded(self, classes: int) -> Self:
         """With so many choices, of which no row has the further ones."""
@@ -144,7 +111,7 @@ def names_class(column: str, name: str) -> bool:
     return bool(name and re.fullmatch(rf"(?is)(.*[_ .-])?{re.escape(name)}", column))
 
 
-def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArray:
+def declared_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArray:
     """(N, K) logits from declared scores, which are refused by place if they cannot be such.
 
     Logits come back uncopied, in the precision that they have.
@@ -181,9 +148,3 @@ def as_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) -> NDArr
     if (row := first_true(np.isneginf(largest))) is not None:
         raise InputError(f"{place(row)}: every logit is -inf. Remove the row.")
     return scores
-
-
-def as_row_weights(values: NDArray, place: Locate) -> Floats:
-    if (row := first_true(~(np.isfinite(values) & (values >= 0)))) is not None:
-        raise InputError(f"{place(row)}: the weight is {values[row]}. Give a number from 0.")
-    return values.astype(np.float64)

@@ -1,6 +1,5 @@
 """The stages that only read: a user's own files, and public logits and weights."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from calibrant.config.schema import ImageFolder, LogitsFile, TableFile
-from calibrant.data.logits.partition import groups_of, warn_of_thin_data
-from calibrant.data.logits.read import read_partition
-from calibrant.data.logits.rows import Columns
+from calibrant.data.logits.rows import Outputs
+from calibrant.data.predicted import Columns
 from calibrant.data.predictions import Logits
+from calibrant.data.user_predictions import read_partition
 from calibrant.data.user_tables import read_table
 from calibrant.datasets.images.folder import read_folder
 from calibrant.datasets.pretrained import read_weights
 from calibrant.datasets.public_logits import read_public
+from calibrant.errors import InputError, warn
 from calibrant.experiments.stages import Outcome
 
 
@@ -25,20 +25,20 @@ def read_logits(*, source: dict[str, Any]) -> Outcome:
     path = given.file.expanduser()
     names = given.model_dump(include={"label", "logits", "probs", "group", "weight", "binary"})
     rows = read_partition(path, None, None, Columns(**names, split=given.split_column), given.seed)
-    if rows.note:
-        warnings.warn(rows.note, stacklevel=1)
-    warn_of_thin_data(rows.val)
+    if not isinstance(rows.val, Outputs):
+        raise InputError(f"{path} holds a regression's predictions. Use `calibrant compare`.")
+    for message in filter(None, [rows.note, *rows.val.cautions()]):
+        warn(message)
     parts = {"train": rows.train, "val": rows.val, "test": rows.test}
     columns = [
-        (part.rows, np.full(len(part), split), part.truth, part.logits)
+        (part.rows, np.full(len(part), split), part.truth, part.numbers)
         for split, part in parts.items()
         if part
     ]
     output = Logits(*map(np.concatenate, zip(*columns, strict=True)))
     present = [part for part in parts.values() if part]
     if any(part.groups is not None for part in present):  # each split is only ever used alone
-        groups = [np.unique(groups_of(part), return_inverse=True)[1] for part in present]
-        output = replace(output, groups=np.concatenate(groups))
+        output = replace(output, groups=np.concatenate([part.units for part in present]))
     if rows.val.weights is not None:
         output = replace(output, weights=np.concatenate([part.weights for part in present]))
     sources = (path, *rows.companions)

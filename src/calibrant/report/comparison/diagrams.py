@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,18 +12,20 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from calibrant.calibrators.base import Rows
-from calibrant.data.logits.rows import Outputs
-from calibrant.decisions.abstaining import risks
+from calibrant.data.forecasts import Forecasts
+from calibrant.data.predicted import Predicted
+from calibrant.errors import InputError
 from calibrant.experiments.comparison import Comparison
-from calibrant.experiments.trials import BASELINE
-from calibrant.metrics import Categorical, Estimate
-from calibrant.metrics.reliability import BINS, if_calibrated, reliability
+from calibrant.metrics import Estimate
+from calibrant.metrics.reliability import BINS, if_calibrated, reliability, risks
+from calibrant.recalibrators import Recalibrator
 from calibrant.report.headings import heading
 from calibrant.report.style import GREY, colour
 from calibrant.runtime.text import one_line
 
 COLUMNS = 4
 LEAST_ANSWERED = 0.05  # of the rows. The error rate of fewer is mostly noise.
+DRAWN_LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]
 FAR = 8  # times the typical reach of an interval: a method further out is off the scale
 
 
@@ -35,7 +39,7 @@ def differences(evaluation: Comparison) -> Figure | None:
         metric = evaluation.metrics[name]
         found = {method: evaluation.scores[method][name].difference for method in methods}
         _intervals(axes, {m: d for m, d in found.items() if d}, 100 if metric.percent else 1)
-        axes.set_xlabel(f"{heading(metric)}, less that of {BASELINE}")
+        axes.set_xlabel(f"{heading(metric)}, less that of {evaluation.task.baseline}")
     panels[0].set(yticks=range(len(methods)), yticklabels=methods, ylim=(len(methods) - 0.5, -0.5))
     return figure
 
@@ -63,7 +67,8 @@ def risk_against_coverage(evaluation: Comparison) -> Figure:
     figure, test = Figure((5.5, 3.4), layout="constrained"), evaluation.test
     axes = figure.subplots()
     for method in evaluation.before_and_after:
-        answered, risk = risks(evaluation.predictions[method], test.truth, test.weights)
+        prediction: Any = evaluation.predictions[method]
+        answered, risk = risks(prediction, test.truth, test.weights)
         is_shown = answered >= LEAST_ANSWERED
         axes.plot(
             100 * answered[is_shown], 100 * risk[is_shown], color=colour(method), label=method
@@ -76,9 +81,7 @@ def risk_against_coverage(evaluation: Comparison) -> Figure:
 
 def ece_against_draws(evaluation: Comparison) -> Figure | None:
     """Figure 4 of the Neurocomputing paper, for each calibrator that averages draws."""
-    fits = {
-        t.method: t.calibrator for t in evaluation.trials if hasattr(t.calibrator, "ece_by_draws")
-    }
+    fits = {t.method: t.model for t in evaluation.trials if hasattr(t.model, "ece_by_draws")}
     if not fits:
         return None
     figure, parts = _grid(len(fits), width=3.7, height=3.1)
@@ -87,8 +90,8 @@ def ece_against_draws(evaluation: Comparison) -> Figure | None:
         held_out = state.get("held_out_ece_")
         most = state["draws_"] if held_out is None else len(held_out)
         draws, axes = np.arange(1, most + 1), part.add_axes((0.18, 0.18, 0.76, 0.72))
-        rows = Rows(test.logits, test.truth, test.weights)
-        errors = fit.ece_by_draws(rows, most)  # type: ignore[union-attr]
+        rows = Rows(test.numbers, test.truth, test.weights)
+        errors = fit.ece_by_draws(rows, most)
         axes.plot(draws, 100 * errors, color=colour(method), label="test")
         if held_out is not None:
             axes.plot(draws, 100 * held_out, color=GREY, linewidth=1, label="calibration")
@@ -96,6 +99,21 @@ def ece_against_draws(evaluation: Comparison) -> Figure | None:
         axes.set(title=method, xscale="log", xlabel="Draws, K", ylabel="ECE (%)", ylim=(0, None))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.legend(fontsize="small")
+    return figure
+
+
+def quantile_calibration(evaluation: Comparison) -> Figure:
+    test, figure = evaluation.test, Figure((5, 4.6), layout="constrained")
+    assert isinstance(test, Forecasts)
+    levels = DRAWN_LEVELS if test.form == "Gaussians" else test.layout.levels
+    axes = figure.add_subplot(xlabel="Level", ylabel="Share of targets below the quantile")
+    axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
+    for trial in (trial for trial in evaluation.trials if not trial.reason):
+        with suppress(InputError):  # conformal, on too few rows for these levels
+            quantiles = (trial.model or Recalibrator()).quantiles(test.prediction, levels)
+            below = np.average(test.truth[:, None] <= quantiles, 0, test.weights)
+            axes.plot(levels, below, "o-", ms=4, color=colour(trial.method), label=trial.method)
+    axes.legend(frameon=False)
     return figure
 
 
@@ -113,12 +131,12 @@ def _intervals(axes: Axes, estimates: Mapping[str, Estimate], scale: float) -> N
         else:
             text, side = (f"{value:+.3g} →", "right") if value > 0 else (f"← {value:+.3g}", "left")
             axes.text(math.copysign(limit, value), row, text, ha=side, va="center", size="small")
-    axes.axvline(0, color=colour(BASELINE), linewidth=1)
+    axes.axvline(0, color=colour("ts"), linewidth=1)
     axes.set_xlim(-limit, limit)
     axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True))
 
 
-def _diagram(part: FigureBase, method: str, prediction: Categorical, test: Outputs) -> None:
+def _diagram(part: FigureBase, method: str, prediction: Any, test: Predicted) -> None:
     upper, lower = part.add_axes((0.2, 0.37, 0.72, 0.55)), part.add_axes((0.2, 0.14, 0.72, 0.19))
     found = reliability(prediction, test.truth, BINS, test.weights)
     by_chance = [simulated.accuracy for simulated in if_calibrated(prediction, BINS, test.weights)]

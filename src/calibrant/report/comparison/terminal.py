@@ -3,9 +3,11 @@
 import math
 import textwrap
 
+from calibrant.data.forecasts import Forecasts
+from calibrant.data.logits.rows import Outputs
 from calibrant.experiments.comparison import Comparison
-from calibrant.experiments.evaluate import COST
-from calibrant.experiments.trials import BASELINE, UNTOUCHED, Trial
+from calibrant.experiments.cross_validation import Trial
+from calibrant.experiments.tasks import UNTOUCHED
 from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
 from calibrant.report.headings import heading
@@ -18,7 +20,10 @@ WIDTH = 100
 def number(value: float | None, metric: Entry, sign: str = "") -> str:
     if value is None:
         return ""
-    return numeral(100 * value, 2, sign) if metric.percent else numeral(value, 4, sign)
+    if metric.percent:
+        return numeral(100 * value, 2, sign)
+    in_targets_units = metric.family == "regression"  # which may be of any size
+    return f"{value:{sign}z.4g}" if in_targets_units else numeral(value, 4, sign)
 
 
 def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
@@ -27,73 +32,92 @@ def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
     return f"[{number(estimate.low, metric, sign)}, {number(estimate.high, metric, sign)}]"
 
 
-def describe_gain(evaluation: Comparison) -> str:
-    """What the recommended calibrator does for the test rows."""
-    scores, method, gain = evaluation.scores, evaluation.recommended, evaluation.gain
+def describe(found: Comparison) -> str:
+    parts = _of_methods(found) if found.partition else _of_predictions(found)
+    return "\n\n".join([*parts, *_subgroups(found)])
+
+
+def describe_rows(found: Comparison) -> str:
+    """What the test rows hold, such as "10 classes"."""
+    if isinstance(found.test, Forecasts):
+        return found.test.form
+    assert isinstance(found.test, Outputs)
+    return f"{len(found.test.classes)} classes"
+
+
+def describe_gain(found: Comparison) -> str:
+    """What the recommended method does for the test rows."""
+    method, gain, task = found.recommended, found.gain, found.task
     if not (method and gain):
         return ""
 
     def change(name: str, unit: str = "") -> str:
-        metric = evaluation.metrics[name]
-        before, after = (
-            number(scores[m][name].estimate.value, metric) for m in (UNTOUCHED, method)
-        )
+        values = (found.scores[m][name].estimate.value for m in (UNTOUCHED, method))
+        before, after = (number(value, found.metrics[name]) for value in values)
         return f"from {before}{unit} to {after}{unit}"
 
-    text = f"On the test rows it takes the ECE {change('ece', '%')}, and the NLL {change('nll')}"
+    titles = {"ece": "ECE", "coverage": "coverage"}
+    changes = [
+        f"the {titles[name]} {change(name, '%')}" for name in titles if name in found.metrics
+    ]
+    changes.append(f"the {task.loss_name} {change(task.loss)}")
+    text, loss = f"On the test rows it takes {', and '.join(changes)}", found.metrics[task.loss]
     if math.isnan(gain.low):
         return f"{text}."
-    nll = evaluation.metrics["nll"]
-    return f"{text}: a gain of {number(gain.value, nll)} {interval(gain, nll)}."
+    return f"{text}: a gain of {number(gain.value, loss)} {interval(gain, loss)}."
 
 
-def describe_scores(evaluation: Comparison) -> str:
+def _of_predictions(found: Comparison) -> list[str]:
     rows = [["Metric", "Value", "95% interval"]]
-    for name, metric in evaluation.metrics.items():
-        estimate = evaluation.scores[UNTOUCHED][name].estimate
-        label = name + (" (%)" if metric.percent else "")
+    for name, metric in found.metrics.items():
+        estimate = found.scores[UNTOUCHED][name].estimate
+        label = heading(metric) if isinstance(found.test, Forecasts) else name
+        label += " (%)" if metric.percent and label == name else ""
         rows.append([label, number(estimate.value, metric), interval(estimate, metric)])
-    size = f"{len(evaluation.test)} rows, {len(evaluation.test.classes)} classes"
-    return "\n\n".join([size, aligned(rows), *_subgroups(evaluation)])
+    return [f"{len(found.test)} rows, {describe_rows(found)}", aligned(rows)]
 
 
-def describe_comparison(evaluation: Comparison) -> str:
-    metrics = evaluation.metrics
-    shown = [m for m in ("accuracy", "ece", "ece_floor", "brier", COST, "nll") if m in metrics]
-    recommended = evaluation.recommended
+def _of_methods(found: Comparison) -> list[str]:
+    assert found.partition
+    task, loss = found.task, found.metrics[found.task.loss]
+    # A plug-in's metric is one that its user wants to see.
+    plugins = [metric for metric in found.metrics.values() if metric.is_plugin]
+    shown = [found.metrics[name] for name in task.headline if name in found.metrics] + plugins
 
     def cells(trial: Trial) -> list[str]:
-        if trial.method not in evaluation.scores:
+        if trial.reason:
             return ["failed"]
-        scores, nll = evaluation.scores[trial.method], metrics["nll"]
-        values = [number(scores[name].estimate.value, metrics[name]) for name in shown]
-        return [*values, interval(scores["nll"].difference, nll, "+"), number(trial.cv_nll, nll)]
+        scores = found.scores[trial.method]
+        values = [
+            number(scores[m.name].estimate.value, m) if m.name in scores else "" for m in shown
+        ]
+        difference = interval(scores[loss.name].difference, loss, "+")
+        return [*values, difference, number(trial.cv_loss, loss)]
 
-    titles = [heading(metrics[name]).replace(" (nats)", "") for name in shown]
-    rows = [["Method", *titles, f"NLL - {BASELINE}, 95%", "CV NLL"]]
-    for trial in evaluation.trials:
-        name = f"{trial.method} *" if trial.method == recommended else trial.method
+    titles = [heading(metric).replace(" (nats)", "") for metric in shown]
+    rows = [["Method", *titles, f"{loss.title} - {task.baseline}, 95%", f"CV {loss.title}"]]
+    for trial in found.trials:
+        name = f"{trial.method} *" if trial.method == found.recommended else trial.method
         rows.append([name, *cells(trial)])
     verdict = "Without a cross-validation there is no recommendation."
-    if evaluation.recommendation:
-        verdict = f"* Recommended: {recommended}. {evaluation.recommendation.reason}"
-        verdict += f" {describe_gain(evaluation)}"
-    size = (
-        f"Scores on {len(evaluation.test)} test rows of {len(evaluation.test.classes)} classes, "
-        f"after calibrating on {len(evaluation.val or ())} others. "
-        f"Recipe: {evaluation.trials[0].recipe}."
-    )
-    parts = [size, aligned(rows), textwrap.fill(verdict, WIDTH), *_subgroups(evaluation)]
-    return "\n\n".join(parts)
+    if found.recommendation:
+        verdict = f"* Recommended: {found.recommended}. {found.recommendation.reason}"
+        verdict += f" {describe_gain(found)}"
+    size = f"Scores on {len(found.test)} test rows of {describe_rows(found)}, after calibrating on "
+    size += f"{len(found.partition.val)} others."
+    if recipe := found.trials[0].recipe:
+        size += f" Recipe: {recipe}."
+    return [size, aligned(rows), textwrap.fill(verdict, WIDTH)]
 
 
-def _subgroups(evaluation: Comparison) -> list[str]:
+def _subgroups(found: Comparison) -> list[str]:
     """A table, if there are any."""
-    metrics = [evaluation.metrics[name] for name in ("accuracy", "ece", "ece_floor", "nll")]
+    names = ("accuracy", "ece", "ece_floor", "coverage", "width", found.task.loss)
+    metrics = [found.metrics[name] for name in names if name in found.metrics]
     rows = [["Subgroup", "Method", "Rows", *map(heading, metrics)]]
-    for part in evaluation.subgroups:
+    for part in found.subgroups:
         for method in part.before_and_after:
-            found = [(part.scores[method][metric.name].estimate, metric) for metric in metrics]
-            cells = [f"{number(e.value, m)} {interval(e, m)}".strip() for e, m in found]
+            pairs = [(part.scores[method][metric.name].estimate, metric) for metric in metrics]
+            cells = [f"{number(e.value, m)} {interval(e, m)}".strip() for e, m in pairs]
             rows.append([one_line(str(part.subgroup)), method, str(len(part.test)), *cells])
-    return [aligned(rows)] if evaluation.subgroups else []
+    return [aligned(rows)] if found.subgroups else []

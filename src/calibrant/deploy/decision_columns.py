@@ -21,13 +21,13 @@ Classes = tuple[str, ...]
 ESTIMATE = "estimate"
 
 
-class Asked(NamedTuple):
+class DecisionOptions(NamedTuple):
     costs: Path | None = None
     coverage: float | None = None
     per_class: bool = False
     prior: str | None = None
 
-    def answered(
+    def decide(
         self, saved: SavedCalibrator, name: str, logits: Floats, classes: Classes
     ) -> tuple[Floats, dict[str, list[str]]]:
         """The probabilities (N, K) under any new prior, and the columns `action` and `set`."""

@@ -6,18 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.data.copies import joined, originals
-from calibrant.data.logits.rows import Outputs
-from calibrant.errors import InputError, warn
+from calibrant.data.predicted import P, Predicted
+from calibrant.errors import InputError
 from calibrant.numerics.folds import folds
-
-FEW_ROWS = 50
 
 
 @dataclass(frozen=True)
 class Partition:
-    val: Outputs
-    test: Outputs
-    train: Outputs | None
+    val: Predicted
+    test: Predicted
+    train: Predicted | None
     note: str = ""  # says so, if the split is ours or was changed
 
     @property
@@ -26,16 +24,16 @@ class Partition:
         return sorted({path for part in parts if part for path in part.companions})
 
 
-def partition(outputs: Outputs, seed: int) -> Partition:
+def partition(found: Predicted, seed: int) -> Partition:
     """The file's own splits if it has both val and test, and otherwise halves of what it has."""
-    train = outputs.of("train") if "train" in outputs.split_names else None
-    unseen = [split for split in outputs.split_names if split != "train"]
+    train = found.of("train") if "train" in found.split_names else None
+    unseen = [split for split in found.split_names if split != "train"]
     if len(unseen) == 2:
-        return kept_apart(outputs.of("val"), outputs.of("test"), train)
+        return kept_apart(found.of("val"), found.of("test"), train)
     if train and not unseen:
-        raise InputError("it has only train rows. Add rows that the network was not trained on.")
-    rows = independent(outputs.of(unseen[0]) if unseen else outputs)
-    halves = folds(groups_of(rows), 2, seed)
+        raise InputError("it has only train rows. Add rows that the model was not trained on.")
+    rows = independent(found.of(unseen[0] if unseen else "val"))
+    halves = folds(rows.units, 2, seed)
     if len(halves) < 2:
         unit = "row" if rows.groups is None else "group"
         raise InputError(f"one {unit} cannot both calibrate and test. Give more.")
@@ -52,13 +50,13 @@ def partition(outputs: Outputs, seed: int) -> Partition:
     )
 
 
-def kept_apart(val: Outputs, test: Outputs, train: Outputs | None) -> Partition:
+def kept_apart(val: Predicted, test: Predicted, train: Predicted | None) -> Partition:
     """The user's own splits, less the calibration rows that would leak test rows into a fit."""
     if (val.weights is None) != (test.weights is None):
         raise InputError("only one of its splits has weights. Give them for val and test alike.")
-    first = originals(np.r_[test.logits, val.logits], np.r_[test.truth, val.truth])[len(test) :]
+    first = originals(np.r_[test.numbers, val.numbers], np.r_[test.truth, val.truth])[len(test) :]
     is_shared = first < len(test)
-    is_shared |= np.array_equal(val.logits, test.logits) and np.array_equal(val.truth, test.truth)
+    is_shared |= np.array_equal(val.numbers, test.numbers) and np.array_equal(val.truth, test.truth)
     if val.groups is not None and test.groups is not None:
         is_shared |= np.isin(val.groups, test.groups)
     if is_shared.all():
@@ -74,28 +72,13 @@ def kept_apart(val: Outputs, test: Outputs, train: Outputs | None) -> Partition:
     return Partition(independent(val), independent(test), train, note)
 
 
-def independent(rows: Outputs) -> Outputs:
+def independent(rows: P) -> P:
     """The rows that count, with copies in one group."""
     if rows.weights is not None and not rows.weights.all():
         if not rows.weights.any():
             raise InputError("every row of a split has the weight 0. Give some a positive one.")
         rows = rows.take(np.flatnonzero(rows.weights))
-    first = originals(rows.logits, rows.truth)
+    first = originals(rows.numbers, rows.truth)
     if (first == np.arange(len(rows))).all():
         return rows
     return replace(rows, groups=first if rows.groups is None else joined(rows.groups, first))
-
-
-def groups_of(outputs: Outputs) -> np.ndarray:
-    return np.arange(len(outputs)) if outputs.groups is None else outputs.groups
-
-
-def warn_of_thin_data(val: Outputs) -> None:
-    if len(val) < FEW_ROWS:
-        warn(f"Only {len(val)} rows calibrate, so any fit is rough. A few hundred would do better.")
-    counts = np.bincount(val.truth, minlength=len(val.classes))
-    if absent := [name for name, count in zip(val.classes, counts, strict=True) if not count]:
-        warn(
-            f"The calibration rows have no label of {len(absent)} of the classes, such as "
-            f"{absent[0]!r}. A calibrator with weights for each class will learn to avoid those."
-        )

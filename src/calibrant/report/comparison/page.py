@@ -3,6 +3,7 @@
 import warnings
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,17 +21,16 @@ from calibrant.report.comparison.folder import (
     figure_files,
     score_files,
 )
-from calibrant.report.comparison.terminal import describe_gain, interval, number
-from calibrant.report.headings import by_table, full_names, heading
+from calibrant.report.comparison.terminal import describe_gain, describe_rows, interval, number
+from calibrant.report.headings import by_table, heading
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
-from calibrant.runtime.text import printable
 from calibrant.store.exports import delimited
 from calibrant.store.models import serialised
 from calibrant.store.scores import COMPARISON_SCHEMA
 
 COVERAGES = (0.8, 0.9, 0.95, 0.99)
-FIGURES = {
+OF_CLASSIFICATION = {
     "differences": (
         diagrams.differences,
         "Each method less ts on the same test rows, with its 95% interval. Left of the line is "
@@ -58,41 +58,53 @@ FIGURES = {
         "The test curve plays no part in choosing K.",
     ),
 }
+OF_REGRESSION = {
+    "quantiles": (
+        diagrams.quantile_calibration,
+        "Quantile calibration on the test rows. A calibrated model follows the diagonal, and a "
+        "flatter curve has intervals that are too narrow.",
+    ),
+}
 
 
 def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str, Path]:
     """Nothing is written until everything is made. Returns the files that a user wants first."""
+    is_classifier = evaluation.test.task == "classification"
+    figures: dict[str, Any] = OF_CLASSIFICATION if is_classifier else OF_REGRESSION
     with theme():
-        drawn = {name: images(f) for name, (draw, _) in FIGURES.items() if (f := draw(evaluation))}
-    records = [{"dataset": printable(evaluation.name)} | record for record in evaluation.records()]
-    scores = pa.Table.from_pylist(records, COMPARISON_SCHEMA)
+        drawn = {name: images(f) for name, (draw, _) in figures.items() if (f := draw(evaluation))}
+    scores = pa.Table.from_pylist(evaluation.records(), COMPARISON_SCHEMA)
     files = score_files("comparison", scores) | _recommended_model(evaluation)
     if evaluation.subgroups:
         files[SUBGROUPS] = delimited(pa.Table.from_pylist(evaluation.subgroup_records()), ",")
+    entries = evaluation.catalogue.entries(evaluation.task.kind)
+    tried = {trial.method for trial in evaluation.trials}
     files[REPORT] = render(
         "comparison.html.jinja",
         evaluation=evaluation,
         tables=by_table(evaluation.metrics),
-        figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
+        figures={name: (figures[name][1], drawn[name]["png"]) for name in drawn},
         model=MODEL if MODEL in files else None,
-        sets=_sets(evaluation),
+        is_classifier=is_classifier,
+        held=describe_rows(evaluation),
+        sets=_sets(evaluation) if is_classifier else [],
         gain=describe_gain(evaluation),
-        methods=full_names(evaluation.catalogue, [trial.method for trial in evaluation.trials]),
+        methods={e.name: e.title for e in entries if e.title and e.name in tried},
         heading=heading,
         number=number,
         interval=interval,
     ).encode()
     folder.write(figure_files(drawn) | files)
-    paths = {"calibrator": folder.path / MODEL, "report": folder.path / REPORT}
-    if MODEL not in files and paths["calibrator"].exists():  # it may be in use, so it stays
-        warnings.warn(f"{paths['calibrator']} is from an earlier comparison.", stacklevel=1)
+    paths = {evaluation.task.kind: folder.path / MODEL, "report": folder.path / REPORT}
+    if MODEL not in files and (folder.path / MODEL).exists():  # it may be in use, so it stays
+        warnings.warn(f"{folder.path / MODEL} is from an earlier comparison.", stacklevel=1)
     return {what: path for what, path in paths.items() if path.name in files}
 
 
 def _recommended_model(evaluation: Comparison) -> dict[str, bytes]:
-    fit = evaluation.decider
+    fit, rows = evaluation.to_save, evaluation.partition
     try:
-        return {MODEL: serialised(fit, evaluation.val)} if fit else {}
+        return {MODEL: serialised(fit, rows.val)} if fit and rows else {}
     except InputError as error:  # a plug-in's state may not be storable
         warnings.warn(str(error), stacklevel=1)
         return {}
@@ -100,10 +112,10 @@ def _recommended_model(evaluation: Comparison) -> dict[str, bytes]:
 
 def _sets(evaluation: Comparison) -> list[list[str]]:
     """How the recommended calibrator's sets do on the test rows, as the rows of a table."""
-    decider, test = evaluation.decider, evaluation.test
+    decider, test = evaluation.to_save, evaluation.test
     if decider is None:
         return []
-    scores = Categorical(decider.scorer.predict_log_proba(test.logits))
+    scores = Categorical(decider.scorer.predict_log_proba(test.numbers))
     y, w, rows = test.truth, as_weights(test.weights, len(test)), []
     for by_class, coverage in product((False, True), COVERAGES):
         sets = decider.sets.predict(scores, coverage, by_class)

@@ -6,46 +6,38 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from calibrant.data.forecasts import forecasts_of_sheet, holds_forecasts
 from calibrant.data.formats.arrays import ALONE, Arrays, read_array, read_arrays
-from calibrant.data.formats.read import read_sheet
+from calibrant.data.formats.read import read_sheet, sheet_of_arrays
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.formats.unpack import read_bytes
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.from_sheet import outputs_of_sheet
-from calibrant.data.logits.partition import Partition, kept_apart, partition
-from calibrant.data.logits.rows import Columns, Outputs
-from calibrant.data.logits.subgroups import with_subgroups
+from calibrant.data.logits.rows import Outputs
+from calibrant.data.partition import Partition, kept_apart, partition
+from calibrant.data.predicted import Columns, Predicted
 from calibrant.data.roles import NONE
 from calibrant.errors import InputError, within
 
 KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
 
 
-def read_outputs(path: Path, columns: Columns, labelled: bool = True) -> Outputs:
-    """A classifier's logits or probabilities. Unless `labelled`, labels are only carried along."""
-    if columns.logits and columns.probs:
-        raise InputError("give --logits or --probs, not both.")
+def read_predicted(path: Path, columns: Columns, labelled: bool = True) -> Predicted:
+    """Of a classifier or a regression. Unless `labelled`, labels are only carried along."""
     with within(path):
-        found = _arrays_or_sheet(read_bytes(path))
-        if isinstance(found, Sheet):
-            outputs = outputs_of_sheet(found, columns, labelled)
-            del found
-            pa.default_memory_pool().release_unused()  # or the fits could not have that memory
-        elif ALONE in found:
-            outputs = _outputs_of_lone_array(found, path, columns, labelled)
-        else:
-            outputs = outputs_of_arrays(found, columns, labelled)
-        return with_subgroups(outputs, columns.by) if columns.by else outputs
+        rows = _predicted(_arrays_or_sheet(read_bytes(path)), path, columns, labelled)
+        pa.default_memory_pool().release_unused()  # or the fits could not have that memory
+        return rows
 
 
 def read_calibration_rows(
     path: Path, train: Path | None, columns: Columns
-) -> tuple[Outputs, Outputs | None]:
+) -> tuple[Predicted, Predicted | None]:
     """The val rows of `path`, and the train rows of `train` or else of `path`, if it has any."""
-    outputs = read_outputs(path, columns)
+    found = read_predicted(path, columns)
     with within(path):
-        val = outputs.of("val") if outputs.split_names else outputs
-    own = outputs.of("train") if "train" in outputs.split_names else None
+        val = found.of("val")
+    own = found.of("train") if "train" in found.split_names else None
     return val, _read_split(train, "train", columns, val, path) if train else own
 
 
@@ -57,13 +49,13 @@ def read_partition(
     if val:
         held_out, own = read_calibration_rows(val, train, untested)
         test = _read_split(path, "test", columns, held_out, val)
-        if len(test.classes) > len(held_out.classes):
-            held_out = held_out.padded(len(test.classes))
+        if isinstance(held_out, Outputs) and isinstance(test, Outputs) and held_out.is_ragged:
+            held_out = held_out.aligned(test.classes, str(path))
         with within(path):
             return kept_apart(held_out, test, own)
-    outputs = read_outputs(path, columns)
+    found = read_predicted(path, columns)
     with within(path):
-        rows = partition(outputs, seed)
+        rows = partition(found, seed)
     if train:
         return replace(rows, train=_read_split(train, "train", untested, rows.val, path))
     return rows
@@ -72,6 +64,23 @@ def read_partition(
 def _arrays_or_sheet(content: bytes) -> Arrays | Sheet:
     arrays = read_arrays(content)
     return read_sheet(content) if arrays is None else arrays
+
+
+def _predicted(found: Arrays | Sheet, path: Path, columns: Columns, labelled: bool) -> Predicted:
+    if holds_forecasts(found.columns if isinstance(found, Sheet) else found, columns):
+        if columns.binary:
+            raise InputError("it holds a regression's predictions. Remove --binary.")
+        sheet = found if isinstance(found, Sheet) else sheet_of_arrays(found)
+        return forecasts_of_sheet(sheet, columns, labelled)
+    if isinstance(found, Sheet):
+        outputs = outputs_of_sheet(found, columns, labelled)
+    elif ALONE in found:
+        outputs = _outputs_of_lone_array(found, path, columns, labelled)
+    else:
+        outputs = outputs_of_arrays(found, columns, labelled)
+    if columns.level is not None:
+        raise InputError("--level is for a regression, and this is a classifier's. Remove it.")
+    return outputs
 
 
 def _outputs_of_lone_array(arrays: Arrays, path: Path, columns: Columns, labelled: bool) -> Outputs:
@@ -97,17 +106,22 @@ def _outputs_of_lone_array(arrays: Arrays, path: Path, columns: Columns, labelle
     return replace(outputs_of_arrays(arrays, columns, labelled), companions=tuple(files.values()))
 
 
-def _read_split(path: Path, split: str, columns: Columns, like: Outputs, other: Path) -> Outputs:
-    outputs = read_outputs(path, columns)
+def _read_split(
+    path: Path, split: str, columns: Columns, like: Predicted, other: Path
+) -> Predicted:
+    """That split of `path`, whose predictions must be such as those `like` of the file `other`."""
+    found = read_predicted(path, columns)
     with within(path):
-        if path != other and (shared := set(outputs.companions) & set(like.companions)):
+        if path != other and (shared := set(found.companions) & set(like.companions)):
             raise InputError(
                 f"{min(shared)} cannot describe both its rows and those of {other}. Name each "
                 "pair alike, as val_logits.npy and val_labels.npy, and leave out --label."
             )
-        if outputs.kind != like.kind:
-            raise InputError(f"it holds {outputs.kind} but {other} has {like.kind}. Give one kind.")
-        rows = outputs.of(split) if outputs.split_names else outputs
+        if found.form != like.form:
+            raise InputError(f"it holds {found.form} but {other} has {like.form}. Give one kind.")
+        rows = found.of(split)
+        if not (isinstance(rows, Outputs) and isinstance(like, Outputs)):
+            return rows
         if split == "test" and like.is_ragged and len(rows.classes) > len(like.classes):
             return rows  # a question may have more choices than any that calibrates
         return rows.aligned(like.classes, str(other))

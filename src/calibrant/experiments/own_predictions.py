@@ -1,0 +1,52 @@
+"""What `score`, `compare` and `fit` do with a user's rows, once those are read."""
+
+from collections.abc import Mapping
+
+from calibrant.data.partition import Partition, independent
+from calibrant.data.predicted import Predicted
+from calibrant.errors import InputError, warn
+from calibrant.experiments.comparison import Comparison
+from calibrant.experiments.cross_validation import Trial, recommend, try_method
+from calibrant.experiments.tasks import UNTOUCHED, Factory, task_of
+from calibrant.numerics import Floats
+from calibrant.registry.catalogue import Catalogue
+from calibrant.runtime.progress import logger
+
+
+def score_rows(
+    name: str, rows: Predicted, catalogue: Catalogue, costs: Floats | None, seed: int
+) -> Comparison:
+    rows = independent(rows)
+    trial = Trial(UNTOUCHED, prediction=task_of(rows).as_given(rows))
+    return Comparison(name, rows, [trial], catalogue, costs, seed)
+
+
+def compare_rows(
+    name: str,
+    rows: Partition,
+    makers: Mapping[str, Factory],
+    catalogue: Catalogue,
+    folds: int,
+    costs: Floats | None,
+    seed: int,
+) -> Comparison:
+    if folds == 1 or folds < 0:
+        raise InputError(f"--folds {folds} leaves no rows to fit. Give 2 or more, or 0 to skip it.")
+    if rows.note:
+        logger.info(rows.note)
+    trials = []
+    for number, (method, make) in enumerate(makers.items(), 1):
+        trials.append(try_method(method, make, rows, folds, seed))
+        logger.info("%d of %d: %s took %.1f s", number, len(makers), method, trials[-1].seconds)
+    chosen = recommend(trials, rows.val)
+    return Comparison(name, rows.test, trials, catalogue, costs, seed, rows, chosen)
+
+
+def fit_rows(make: Factory, val: Predicted, train: Predicted | None) -> tuple[int, bytes]:
+    """How many rows were fitted, and the model's file."""
+    from calibrant.store.models import serialised  # `score` should not wait for SciPy
+
+    task, val = task_of(val), independent(val)
+    for caution in val.cautions():
+        warn(caution)
+    return len(val), serialised(task.to_save(task.fit(make, val, train), val, train), val)

@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from calibrant.deploy.torch_form import to_torch
     from calibrant.experiments.compare_arrays import compare
     from calibrant.regression import AutoRegressor
+    from calibrant.report.comparison.table_models import compare_models
     from calibrant.store.models import load, load_decider, save
 
 __all__ = [
-    "AutoRegressor", "CalibratedClassifier", "compare", "load", "load_decider", "register", "save",
-    "to_torch",
+    "AutoRegressor", "CalibratedClassifier", "compare", "compare_models", "load", "load_decider",
+    "register", "save", "to_torch",
 ]  # fmt: skip
 __version__ = "0.1.0"
 # These need NumPy and SciPy, for which `calibrant --help` should not wait.
@@ -22,6 +23,7 @@ _HOMES = {
     "AutoRegressor": "regression",
     "CalibratedClassifier": "deploy.classifier",
     "compare": "experiments.compare_arrays",
+    "compare_models": "report.comparison.table_models",
     "load": "store.models",
     "load_decider": "store.models",
     "save": "store.models",

@@ -91,6 +91,17 @@ def test_json_has_what_the_estimator_gives_on_the_published_split(run, fits):
     assert not any(Path().iterdir())
 
 
+def test_the_function_gives_what_the_command_prints_and_saves(gp):
+    printed = gp("--splits", "1-2", "--save", "model", "--json", *BRIEFLY)
+    found = calibrant.compare_models(
+        "houses", target="price", splits=[1, 2], inducing=[4], settings=["epochs=3"], save="again"
+    )
+    assert found.scores == json.loads(printed.out)
+    assert "svgp has the lowest test NLL" in found.summary
+    assert list(found.model.predict(HOUSES)) == list(calibrant.load("model").predict(HOUSES))
+    assert {path.name for path in Path().iterdir()} == {"houses", "model", "again"}
+
+
 def test_published_flows_are_the_default_for_the_catalogue_alone(run, gp, fits, monkeypatch):
     published = {"tgp": {"blocks": 2}}
     monkeypatch.setattr("calibrant.config.published._entry", lambda name: published)

@@ -11,7 +11,7 @@ from calibrant.audit import device as trials
 from calibrant.config.choices import choose
 from calibrant.data import Images, Table
 from calibrant.data.predictions import Logits
-from calibrant.experiments.fit_regressor import SplitStack
+from calibrant.experiments.fit_table import SplitStack
 from calibrant.experiments.stages.calibrate import calibrate
 from calibrant.experiments.stages.gp import fit_gp
 from calibrant.experiments.stages.train import predict_under_dropout, train_network

@@ -15,7 +15,7 @@ from calibrant.contracts.base import (
     require_shape,
     require_type,
 )
-from calibrant.experiments.fit_regressor import adapted_to
+from calibrant.experiments.fit_table import adapted_to
 from calibrant.gp import Flow, TGPRegressor
 from calibrant.gp.transform import Transform
 from calibrant.nn.tensors import seeded

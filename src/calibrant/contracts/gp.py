@@ -21,7 +21,7 @@ from calibrant.contracts.base import (
 )
 from calibrant.data import Table
 from calibrant.errors import InputError
-from calibrant.experiments.fit_regressor import adapted_to, fit_split, fitted_to
+from calibrant.experiments.fit_table import adapted_to, fit_split, fitted_to
 from calibrant.metrics import Categorical, GaussianMixture, Warped
 from calibrant.numerics import Floats
 from calibrant.store.models import load, save

@@ -8,7 +8,7 @@ from typing import Any
 from calibrant.datasets.raw_files import Unavailable
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.experiments.attempt import attempt
-from calibrant.experiments.fit_regressor import SplitStack
+from calibrant.experiments.fit_table import SplitStack
 from calibrant.experiments.stages import Outcome
 from calibrant.pipeline.reuse import inputs_of
 from calibrant.runtime.digest import digest

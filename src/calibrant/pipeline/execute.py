@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from calibrant.experiments.fit_regressor import SplitStack
+from calibrant.experiments.fit_table import SplitStack
 from calibrant.pipeline.compute import do_run
 from calibrant.pipeline.locking import job_lock, require_own_folder
 from calibrant.pipeline.reuse import States, reusable_record

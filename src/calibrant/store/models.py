@@ -133,8 +133,8 @@ def can_save(estimator: Any) -> bool:
     return True
 
 
-def serialised_gp(estimator: Any, encoding: "Encoding | None" = None) -> bytes:
-    method, encoding = savable_name(estimator), encoding or getattr(estimator, "_encoding", None)
+def serialised_gp(estimator: Any) -> bytes:
+    method, encoding = savable_name(estimator), getattr(estimator, "_encoding", None)
     if not any(name.endswith("_") for name in vars(estimator)):
         raise InputError(f"this {type(estimator).__name__} cannot be saved. Call fit first.")
     settings = {k: v for k, v in estimator.get_params(deep=False).items() if k != "device"}

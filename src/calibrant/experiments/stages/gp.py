@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from calibrant.data import Table
-from calibrant.experiments.fit_regressor import SplitStack, fit_split
+from calibrant.experiments.fit_table import SplitStack, fit_split
 from calibrant.experiments.stages import Outcome, learned_numbers
 from calibrant.runtime.checkpointing import Checkpoints
 from calibrant.store.models import can_save

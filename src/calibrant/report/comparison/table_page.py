@@ -4,36 +4,71 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
+import pandas as pd
+import seaborn as sns
 
-from calibrant.experiments.gp_trials import GPEvaluation
-from calibrant.report.comparison import gp_diagrams
+from calibrant.experiments.table_trials import TableScores
 from calibrant.report.comparison.folder import REPORT, ResultsFolder, figure_files, score_files
-from calibrant.report.comparison.gp_summary import caption, score_table, view_of
-from calibrant.report.comparison.gp_verdict import Asked, verdict
+from calibrant.report.comparison.table_summary import (
+    SaveCommand,
+    caption,
+    score_table,
+    verdict,
+    view_of,
+)
+from calibrant.report.gp_panels import class_panels, count_title, quantile_panels, score_panels
 from calibrant.report.html import render
 from calibrant.report.panels import READING_BINS, grid_images
 from calibrant.report.style import theme
+from calibrant.report.views import View
+
+HEADLINES = {"regression": ["nll", "rmse", "crps"], "classification": ["nll", "accuracy", "ece"]}
+
+
+def _scores(evaluation: TableScores, view: View) -> sns.FacetGrid:
+    return score_panels(view, HEADLINES[view.task], aspect=1.05)
+
+
+def _quantiles(evaluation: TableScores, view: View) -> sns.FacetGrid:
+    return quantile_panels(
+        _fits(evaluation), lambda rows: [(*t.quantiles, t.test_rows) for t in rows["trial"]]
+    )
+
+
+def _reliability(evaluation: TableScores, view: View) -> sns.FacetGrid:
+    return class_panels(_fits(evaluation), lambda rows: [t.logits for t in rows["trial"]])
+
+
+def _fits(evaluation: TableScores) -> pd.DataFrame:
+    """The finished trials, in a panel for each inducing count."""
+    return pd.DataFrame(
+        {"panel": count_title(str(trial.inducing or "none")), "trial": trial}
+        | {"series": trial.model.name, "method": trial.model.name}
+        for trial in sorted(evaluation.trials, key=lambda trial: trial.inducing or 0)
+        if not trial.reason
+    )
+
 
 FIGURES = {
     "scores": (
-        gp_diagrams.scores,
+        _scores,
         "Test scores of each model: the mean, and its standard error if there are several splits.",
     ),
     "quantiles": (
-        gp_diagrams.quantiles,
+        _quantiles,
         "Quantile calibration, pooled over any splits. A calibrated model follows the diagonal, "
         "and a flatter curve has intervals that are too narrow.",
     ),
     "reliability": (
-        gp_diagrams.reliability_diagrams,
+        _reliability,
         f"Reliability on the test rows, pooled over any splits. {READING_BINS}",
     ),
 }
 OF_TASK = {"regression": ("scores", "quantiles"), "classification": ("scores", "reliability")}
 
 
-def write_gp_comparison(
-    evaluation: GPEvaluation, asked: Asked, warnings: Sequence[str], folder: ResultsFolder
+def write_page(
+    evaluation: TableScores, command: SaveCommand, warnings: Sequence[str], folder: ResultsFolder
 ) -> Path:
     """`warnings` are those about the data. Returns the report."""
     matplotlib.use("agg")
@@ -42,12 +77,12 @@ def write_gp_comparison(
     with theme():
         drawn = {name: grid_images(FIGURES[name][0](models, view_of(models))) for name in names}
     page = render(
-        "gp.html.jinja",
+        "table.html.jinja",
         evaluation=evaluation,
         warnings=[*evaluation.problem.notes, *warnings, *evaluation.warnings],
         caption=caption(evaluation),
         tables=view.tables(),
-        verdict=verdict(evaluation, view, asked),
+        verdict=verdict(evaluation, view, command),
         figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
         models={trial.model.name: trial.model for trial in models.trials},
         methods={t.model.name: t.model.entry.title for t in models.trials if t.model.entry.title},

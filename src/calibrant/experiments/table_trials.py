@@ -1,4 +1,4 @@
-"""Fitting each GP on each split, and scoring its predictions of the test rows."""
+"""Fitting each model on each split, and scoring its predictions of the test rows."""
 
 import json
 import math
@@ -12,12 +12,12 @@ from typing import Any
 from calibrant.config.choices import Choice, choose
 from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures, on_rows
-from calibrant.errors import within
+from calibrant.errors import warn, within
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.evaluate import evaluate
-from calibrant.experiments.fit_regressor import SplitStack, fit_split
-from calibrant.experiments.gp_models import PlannedFit
+from calibrant.experiments.fit_table import SplitStack, fit_split
 from calibrant.experiments.problems import Problem
+from calibrant.experiments.table_plans import PlannedFit
 from calibrant.metrics import quantile_calibration
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
@@ -29,7 +29,7 @@ RECORD = ("method", "metric", "value", "split", "inducing", "recipe", "status", 
 
 
 @dataclass(frozen=True)
-class GPTrial:
+class SplitScores:
     """One model on one split. If its fit failed, there is a reason in place of the rest."""
 
     model: Choice
@@ -47,15 +47,15 @@ class GPTrial:
 
 
 @dataclass(frozen=True)
-class GPEvaluation:
+class TableScores:
     problem: Problem
-    trials: list[GPTrial]
+    trials: list[SplitScores]
     metrics: dict[str, Entry]
     seed: int
     warnings: list[str]  # of the fits
 
     @property
-    def of_models(self) -> "GPEvaluation":
+    def of_models(self) -> "TableScores":
         """Without the constant, whose scores would set the scale of a figure."""
         others = [trial for trial in self.trials if trial.model.name != CONSTANT]
         return replace(self, trials=others or self.trials)
@@ -77,17 +77,17 @@ class GPEvaluation:
         return [{key: row[key] for key in RECORD} for row in self.rows()]
 
 
-def compare_gps(
+def score_fits(
     problem: Problem,
     fits: Sequence[PlannedFit],
     splits: Sequence[int],
     catalogue: Catalogue,
     seed: int,
-) -> GPEvaluation:
+) -> TableScores:
     table = problem.table
     entries = {e.name: e for e in catalogue.metrics(table.task, binary=len(table.classes) == 2)}
     metrics = {name: entries[name] for name in FIRST if name in entries} | entries
-    trials: list[GPTrial] = []
+    trials: list[SplitScores] = []
     messages: Counter[tuple[str, str]] = Counter()
     if CONSTANT not in [fit.fitted.name for fit in fits]:
         constant = choose(catalogue, "gp", CONSTANT)
@@ -97,7 +97,9 @@ def compare_gps(
         logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
         with within(fit.label):
             tried = attempt(partial(_trials, fit, table, split, stack, metrics))
-        found = tried.value or [GPTrial(each, split, reason=tried.failure) for each in fit.models]
+        found = tried.value or [
+            SplitScores(each, split, reason=tried.failure) for each in fit.models
+        ]
         failures = [f"It failed: {tried.failure}."] if tried.failure else []
         messages.update((fit.label, text) for text in [*failures, *tried.warnings])
         results = ", ".join(t.reason or f"{t.scores.get('nll', math.nan):.4f}" for t in found)
@@ -107,12 +109,14 @@ def compare_gps(
         f"{label}, on {count} of {len(splits)} splits: {text}"
         for (label, text), count in messages.items()
     ]
-    return GPEvaluation(problem, trials, metrics, seed, said)
+    for message in said:
+        warn(message)
+    return TableScores(problem, trials, metrics, seed, said)
 
 
 def _trials(
     fit: PlannedFit, table: Table, split: int, stack: SplitStack, metrics: dict[str, Entry]
-) -> list[GPTrial]:
+) -> list[SplitScores]:
     predictors = {model.name: fit.maker(model) for model in fit.models}
     found = fit_split(table, fit.maker(fit.fitted), predictors, split, stack)
     trials = [_scored(each, split, found.predictions[each.name], metrics) for each in fit.models]
@@ -125,11 +129,11 @@ def _trials(
 
 def _scored(
     model: Choice, split: int, predictions: Logits | Mixtures, metrics: dict[str, Entry]
-) -> GPTrial:
+) -> SplitScores:
     prediction, truth, _ = on_rows(predictions)
     values = evaluate(prediction, truth, None, metrics.values())
     scores = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
     if isinstance(predictions, Logits):
-        return GPTrial(model, split, scores, len(truth), logits=predictions)
+        return SplitScores(model, split, scores, len(truth), logits=predictions)
     curve = quantile_calibration(predictions.distribution, truth)
-    return GPTrial(model, split, scores, len(truth), quantiles=curve)
+    return SplitScores(model, split, scores, len(truth), quantiles=curve)

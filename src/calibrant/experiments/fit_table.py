@@ -63,8 +63,7 @@ def fit_split(
         earlier = checkpoints.earlier_seconds if checkpoints else 0
         fit = SplitFit(model, earlier + perf_counter() - started, {}, {})
     for name, make_predictor in predictors.items():
-        predictor = adapted_to(make_predictor(), table)
-        vars(predictor).update(vars(model))  # its settings are the same, and now its fit is too
+        predictor = with_fit_of(model, adapted_to(make_predictor(), table))
         started = perf_counter()
         fit.predictions[name] = _predictions(predictor, table, test)
         fit.predict_seconds[name] = perf_counter() - started
@@ -79,6 +78,12 @@ def fitted_to(model: Any, table: Table, rows: Indices) -> Any:
             options[name] = values[rows]
     model.fit(table.inputs[rows], table.targets[rows], **options)
     return model
+
+
+def with_fit_of(fitted: Any, predictor: Any) -> Any:
+    """`predictor`, given all that `fitted` learned. That is how petgp predicts from batgp's fit."""
+    vars(predictor).update(vars(fitted))
+    return predictor
 
 
 def adapted_to(model: Any, table: Table) -> Any:

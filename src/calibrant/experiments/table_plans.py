@@ -15,7 +15,7 @@ from calibrant.config.gp_models import require_suitable, shared_fit
 from calibrant.config.published import for_any_table, with_published
 from calibrant.data.logits.rows import numbered
 from calibrant.errors import NumericalFailure, within
-from calibrant.experiments.fit_regressor import adapted_to, fitted_to
+from calibrant.experiments.fit_table import adapted_to, fitted_to, with_fit_of
 from calibrant.experiments.methods import assigned
 from calibrant.experiments.problems import Problem
 from calibrant.registry.catalogue import Catalogue
@@ -40,14 +40,14 @@ class PlannedFit:
         return model.bind(**self.supplied)
 
 
-def usual_models(problem: Problem, is_saved: bool, is_of_gps: bool) -> list[str]:
-    """`is_of_gps` says that the user has given settings which only a GP takes.
+def usual_models(problem: Problem, is_saved: bool, wants_gps: bool) -> list[str]:
+    """`wants_gps` says that the user has given settings which only a GP takes.
 
     On labels, or on few rows, the networks of `petgp` and `batgp` overfit.
     """
     suits_networks = not problem.table.classes and len(problem.training_rows) >= FEWEST_FOR_NETWORKS
     gps = ["svgp", "tgp", "petgp", "batgp"] if suits_networks else ["svgp", "tgp"]
-    names = gps if is_of_gps else ["auto", *gps]
+    names = gps if wants_gps else ["auto", *gps]
     return names[:1] if is_saved else names
 
 
@@ -105,7 +105,7 @@ def fit_to_all(make: Callable[[], Any], problem: Problem, fitted: Any = None) ->
     if fitted is None:
         model = fitted_to(make(), table, problem.training_rows)
     else:
-        vars(model := adapted_to(make(), table)).update(vars(fitted))
+        model = with_fit_of(fitted, adapted_to(make(), table))
     if table.classes != numbered(len(table.classes)):
         model.classes_ = np.array(table.classes)
     return model

@@ -1,10 +1,9 @@
 """Refusing work that plainly cannot fit in memory, before the system kills it without a word."""
 
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from calibrant.errors import InputError
 
@@ -21,18 +20,24 @@ def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
         )
 
 
-def memory_limit() -> tuple[int, str]:
+def memory_limit() -> tuple[float, str]:
     """In bytes, and whose limit it is."""
-    limits = [(psutil.virtual_memory().total, "this machine")]
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
         return megabytes * 2**20, "this job (`memory_mb`)"
-    if psutil.LINUX and (allowed := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        limits.append((allowed, "this process (`ulimit -v`)"))
+    limits = [(math.inf, "")]
+    with suppress(ImportError):  # as in a server's small install
+        import psutil
+
+        limits.append((psutil.virtual_memory().total, "this machine"))
+        if psutil.LINUX and (allowed := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            limits.append((allowed, "this process (`ulimit -v`)"))
     return min([*limits, *((limit, "this container or job") for limit in _cgroup_limits())])
 
 
 def peak_memory_mb() -> int:
     """Of this process so far. psutil knows it only on Windows, which has no `resource`."""
+    import psutil
+
     if psutil.WINDOWS:
         return round(psutil.Process().memory_info().peak_wset / 2**20)
     import resource

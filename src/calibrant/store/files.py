@@ -10,8 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO, Literal
 
-import filelock
-
 from calibrant.data.folders import files_under
 from calibrant.errors import InputError
 
@@ -33,7 +31,11 @@ def lock(file: IO[bytes], wait: bool = False) -> Literal["ours", "busy", "unsupp
     Where there are no locks, `FileLock` would use a marker file, which a killed job leaves behind.
     """
     try:
-        return "ours" if filelock.lock_descriptor(file.fileno(), blocking=wait) else "busy"
+        from filelock import lock_descriptor
+
+        return "ours" if lock_descriptor(file.fileno(), blocking=wait) else "busy"
+    except ImportError:  # as in a server's small install
+        return "unsupported"
     except OSError as error:
         if error.errno not in NO_LOCKS:
             raise

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from calibrant.data.encoding import Encoding, has_names
 from calibrant.errors import InputError
 from calibrant.metrics.distributions import as_array, as_column, as_groups, as_labels, as_targets
-from calibrant.missing import Copula, despite_gaps
+from calibrant.missing import Copula, despite_gaps, learned_gaps
 from calibrant.numerics import Floats
 from calibrant.runtime import progress
 from calibrant.settings import Count, Whole, check_settings
@@ -90,12 +90,12 @@ class TableModel(BaseEstimator):
         raise NotImplementedError
 
     def _predict(self, X: Floats) -> Any:
-        """For rows whose only gaps are in the columns of `_takes_gaps`."""
+        """For rows that have gaps only in columns where the training rows had some."""
         raise NotImplementedError
 
-    def _takes_gaps(self) -> NDArray[np.bool_] | bool:
-        """(D,): the columns whose gaps the model has learned for itself."""
-        return False
+    def _takes_gaps(self) -> Floats | bool:
+        """How far to leave each column's gaps to `_predict`: see `despite_gaps`."""
+        return getattr(self, "learned_gaps_", False)  # which a GP lacked until version 3
 
     def _coded(self, y: NDArray) -> NDArray:
         """The targets (N,) as `_learn` takes them."""
@@ -111,7 +111,7 @@ class TableModel(BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         inputs = self._inputs(X, reset=True, ensure_min_samples=2)
-        self.copula_, N = Copula.of(inputs), len(inputs)
+        self.copula_, self.learned_gaps_, N = Copula.of(inputs), learned_gaps(inputs), len(inputs)
         targets = self._coded(as_column(as_array(y), N, "targets"))
         when = None if times is None else as_targets(times, N)
         return Examples(inputs, targets, as_groups(groups, N), when)

@@ -1,10 +1,15 @@
-"""Predicting from inputs that have gaps, by averaging over the values that the gaps might hold."""
+"""Inputs that have gaps.
+
+A model learns what a gap means from the training rows that have one. Where those are few or none,
+it averages over the values that the gap might hold.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtr, ndtri
 
 from calibrant.errors import InputError
@@ -13,6 +18,7 @@ from calibrant.numerics import Floats
 
 LEVELS = 64  # of each column's table of quantiles
 DRAWS = 32
+ENOUGH_GAPS = 40  # in a column, for a model to go only by what it learned of them
 MOST_ROWS = 20_000  # from which a copula is estimated
 RIDGE = 0.01  # since columns may be collinear
 BANDWIDTH = 0.3  # of the draws' spread, so that their mixture is no comb of spikes
@@ -28,8 +34,7 @@ class Copula(NamedTuple):
     def of(cls, X: Floats) -> Self:
         if (is_empty := np.isnan(X).all(axis=0)).any():
             X = np.where(is_empty, 0, X)
-        levels = (np.arange(LEVELS) + 0.5) / LEVELS
-        quantiles = np.nanquantile(X, levels, axis=0, method="inverted_cdf")
+        quantiles = np.nanquantile(X, _midpoints(LEVELS), axis=0, method="inverted_cdf")
         X = X[:: 1 + len(X) // MOST_ROWS]
         is_known, u = (~np.isnan(X)).astype(float), np.nan_to_num(_normal_scores(X, quantiles))
         values, vectors = np.linalg.eigh(u.T @ u / (is_known.T @ is_known).clip(1))
@@ -37,15 +42,15 @@ class Copula(NamedTuple):
         deviations = np.sqrt(covariance.diagonal())
         return cls(quantiles, covariance / np.outer(deviations, deviations))
 
-    def completions(self, X: Floats) -> Floats:
-        """(DRAWS, N, D): the rows, with their gaps drawn given their other values.
+    def completions(self, X: Floats, draws: int = DRAWS) -> Floats:
+        """(draws, N, D): the rows, with their gaps drawn given their other values.
 
-        The noise is stratified, and the same for every row.
+        The noise is stratified, and the same for every row. So a single draw is the median.
         """
-        strata = np.tile(ndtri((np.arange(DRAWS) + 0.5) / DRAWS), (X.shape[1], 1))
-        noise = np.random.default_rng(0).permuted(strata, axis=1).T  # (DRAWS, D)
+        strata = np.tile(ndtri(_midpoints(draws)), (X.shape[1], 1))
+        noise = np.random.default_rng(0).permuted(strata, axis=1).T  # (draws, D)
         u, C = _normal_scores(X, self.quantiles), self.correlations
-        completed = np.repeat(X[None], DRAWS, axis=0)
+        completed = np.repeat(X[None], draws, axis=0)
         patterns, which = np.unique(np.isnan(X), axis=0, return_inverse=True)
         for number, gap in enumerate(patterns):
             rows, columns = np.flatnonzero(which == number), np.flatnonzero(gap)
@@ -56,17 +61,19 @@ class Copula(NamedTuple):
             completed[:, rows[:, None], columns] = self.quantiles[level, columns]
         return completed
 
-    def fit_for_training(self, X: Floats) -> tuple[Floats, np.ndarray]:
-        """Inputs without gaps, and which rows they are: the complete ones, if those are most.
 
-        Filling in a gap passes its error off as noise, which widens every row's interval.
-        """
-        is_complete = ~np.isnan(X).any(axis=1)
-        if is_complete.sum() >= max(2, len(X) / 2):
-            return (X if is_complete.all() else X[is_complete]), np.asarray(is_complete)
-        parts = np.array_split(X, 1 + len(X) // 1000)
-        filled = [np.median(self.completions(part), axis=0) for part in parts]
-        return np.concatenate(filled), np.ones(len(X), bool)
+def learned_gaps(X: Floats) -> Floats:
+    """(D,): how far, from 0 to 1, a fit to X (N, D) can tell what a gap in each column means."""
+    return np.sqrt(np.isnan(X).sum(axis=0) / ENOUGH_GAPS).clip(max=1)
+
+
+def gap_marks(X: Floats) -> NDArray[np.bool_]:
+    """(D, G): G sets of columns that have their gaps in the same rows, as a category's do."""
+    columns = np.flatnonzero(np.isnan(X).any(axis=0))
+    patterns = [np.isnan(X[:, column]).tobytes() for column in columns]
+    marks = np.zeros((X.shape[1], len(distinct := list(dict.fromkeys(patterns)))), bool)
+    marks[columns, [distinct.index(pattern) for pattern in patterns]] = True
+    return marks
 
 
 def require_no_gaps(model: Any, X: Floats) -> None:
@@ -85,7 +92,7 @@ def despite_gaps(
 ) -> Any:
     """The distribution that `predict` gives, averaged over completions where a row has gaps.
 
-    `learned` (D,) marks the columns whose gaps `predict` takes as they are.
+    `learned` (D,) is the share of the completions that leave a column's gaps to `predict`.
     """
     has_gaps = (np.isnan(X) > learned).any(axis=1)
     if not has_gaps.any():
@@ -95,8 +102,8 @@ def despite_gaps(
             "some inputs are missing, and this model is from before those were handled. Fit it "
             "again, or drop those rows with --drop-missing."
         )
-    drawn = np.where(np.isnan(X[has_gaps]) & learned, np.nan, copula.completions(X[has_gaps]))
-    drawn = drawn.reshape(-1, X.shape[1])
+    is_left = _midpoints(DRAWS)[:, None, None] < learned
+    drawn = np.where(is_left, X[has_gaps], copula.completions(X[has_gaps])).reshape(-1, X.shape[1])
     found, complete = predict(np.r_[X[~has_gaps], drawn]), (~has_gaps).sum()
     if isinstance(found, Categorical):
         log_p = np.empty((len(X), found.log_probs.shape[1]))
@@ -119,6 +126,10 @@ def _averaged(found: GaussianMixture, has_gaps: np.ndarray) -> GaussianMixture:
     # A component of no weight must still lie among the others, for the search for a quantile.
     is_spare = arrays[0] == 0
     return GaussianMixture(arrays[0], *np.where(is_spare, arrays[1:, :, :1], arrays[1:]))
+
+
+def _midpoints(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count
 
 
 def _normal_scores(X: Floats, quantiles: Floats) -> Floats:

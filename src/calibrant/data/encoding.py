@@ -167,7 +167,7 @@ def usable_rows(
         return f"{marks.any(axis=1).sum()} of the {len(marks)} rows", some(names)
 
     if not is_faulty.any():
-        note = "{} lack a value of {}, so their predictions are less sure.".format(*described(gaps))
+        note = "{} lack a value of {}, and are kept.".format(*described(gaps))
         return sheet, [note] if gaps.any() else []
     if len(gaps) > 1 and (is_empty := (gaps & faults).all(axis=0)).any():
         raise empty_column(features[is_empty.argmax()].name)

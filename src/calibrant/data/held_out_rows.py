@@ -19,6 +19,7 @@ from calibrant.errors import InputError
 
 BY_ROW = ("inputs", "targets", "groups", "is_test", "times")
 DATE, LEAST_DATE = re.compile(r"(?i)(.*[_ .])?(date|datetime|day|timestamp)"), 10_000
+DOUBT = 0.05  # the most chance that a row which is left out is no copy
 
 
 def marked_test_rows(sheet: Sheet, column: str) -> NDArray[np.bool_]:
@@ -81,7 +82,7 @@ def without_leaks(table: Table) -> tuple[Table, list[str]]:
     rows = np.arange(len(table.targets))
     is_test = np.zeros(len(rows), bool) if table.is_test is None else table.is_test
     order = np.argsort(~is_test, kind="stable")  # so that the original of a test row is one
-    is_first = originals(table.inputs[order], table.targets[order]) == rows
+    is_first = ~_are_copies(table.inputs[order], table.targets[order])
     if table.groups is not None:
         is_first &= ~np.isin(table.groups[order], table.groups[is_test])
     kept = np.sort(order[is_first | is_test[order]])
@@ -95,3 +96,24 @@ def without_leaks(table: Table) -> tuple[Table, list[str]]:
     columns = {name: vars(table)[name][kept] for name in BY_ROW if vars(table)[name] is not None}
     note = f"Left out {len(rows) - len(kept)} rows that copy others, or are of a tested group."
     return replace(table, **columns), [note]
+
+
+def _are_copies(inputs: NDArray, targets: NDArray) -> NDArray[np.bool_]:
+    """(N,): the rows that equal an earlier one in too many known values for that to be chance."""
+    is_copy = originals(inputs, targets) != np.arange(len(targets))
+    if not is_copy.any():
+        return is_copy
+    values = np.c_[inputs, targets]
+    chances = [_chance_of_a_tie(column) for column in values[~is_copy].T]
+    twins = (~is_copy).sum() * np.where(np.isnan(values), 1, chances).prod(axis=1)  # by chance
+    is_copy &= twins < DOUBT
+    return is_copy & (twins < DOUBT * is_copy.mean())
+
+
+def _chance_of_a_tie(column: NDArray) -> float:
+    """Between two of its known values: as often as they do tie, or as their rounding implies."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if len(values) < 2:
+        return 1.0
+    steps, N = np.diff(values), counts.sum()
+    return max(counts @ (counts - 1) / (N * (N - 1)), steps.min() / np.median(steps) / len(values))

@@ -20,6 +20,7 @@ from calibrant.gp.likelihoods import Likelihood
 from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
 from calibrant.gp.recipes import FitSettings, protocol_for
+from calibrant.missing import gap_marks
 from calibrant.nn.resuming import arrays, tensors
 from calibrant.nn.tensors import seeded
 from calibrant.numerics import Floats
@@ -80,12 +81,11 @@ class SparseGP(TableModel):
     def _begin(self, examples: Examples) -> Start:
         if self.device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError("torch finds no GPU here. Run where there is one, or set device=cpu.")
-        assert self.copula_
-        inputs, is_kept = self.copula_.fit_for_training(examples.X)
-        inputs, targets, groups, _ = examples = examples.take(is_kept)._replace(X=inputs)
+        inputs, targets, groups, _ = examples
         is_held_out = held_out(groups, self.validation, self.seed)
         self._choose(examples, is_held_out)
-        self._learn_input_scales(inputs)
+        self.marks_ = gap_marks(inputs)
+        self._learn_input_scales(self._filled(inputs))
         protocol = protocol_for(self.recipe, len(inputs), self.epochs, self.start_steps)
         with seeded(self.seed, self.device):
             x, t = self._standardised(inputs), self._learn_targets(targets, protocol)
@@ -117,7 +117,8 @@ class SparseGP(TableModel):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state["learned"] | state.get("texts", {}))  # apart, until version 3
-        z = self._tensor(np.zeros((state["inducing"], len(self.input_units_))))
+        self.marks_ = state["learned"].get("marks_", np.zeros((len(self.input_units_), 0), bool))
+        z = self._tensor(np.zeros((state["inducing"], sum(self.marks_.shape))))
         with seeded(self.seed, self.device):
             model = self._build(z, z, protocol_for(self.recipe, len(z)))
         try:
@@ -173,7 +174,7 @@ class SparseGP(TableModel):
             require_memory(8 * numbers, what, "Give fewer: a few hundred are usually enough.")
 
     def _latent(self, z: Tensor, outputs: int, protocol: FitSettings) -> LatentGP:
-        kernel = make_kernel(self.kernel, z.shape[1], self.length_scale)
+        kernel = make_kernel(self.kernel, z.shape[1], self.length_scale, self.marks_.shape[1])
         return LatentGP(z, kernel, outputs, protocol.jitter)
 
     def _short_scales(self, x: Tensor, t: Tensor, protocol: FitSettings) -> Tensor | None:
@@ -194,7 +195,14 @@ class SparseGP(TableModel):
         self.input_units_ = np.where(is_scaled, units, 1)
 
     def _standardised(self, inputs: Floats) -> Tensor:
-        return self._tensor((inputs - self.input_centres_) / self.input_units_)
+        """(N, D + G): the inputs with their gaps filled, then a mark of 0 or 1 for those gaps."""
+        x = (self._filled(inputs) - self.input_centres_) / self.input_units_
+        return self._tensor(np.c_[x, np.isnan(inputs) @ self.marks_])
+
+    def _filled(self, inputs: Floats) -> Floats:
+        if self.copula_ and np.isnan(inputs).any():
+            return self.copula_.completions(inputs, draws=1)[0]
+        return inputs
 
     def _in_chunks(self, X: Floats, predict: Callable[[Model, Tensor, int], Tensor]) -> Floats:
         """`predict` (…, N) on a few rows at a time. Each chunk meets the same random draws."""

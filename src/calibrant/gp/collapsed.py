@@ -23,18 +23,22 @@ def collapsed_bound(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The ELBO at the best q(u) = N(m, B⁻¹), with m (M,) and the Cholesky factor of B (M, M).
 
-    B = I + A Aᵀ / σ² and m = B⁻¹ A T(y) / σ², where A = L⁻¹ K_zx.
+    B = I + A Aᵀ / σ² and m = B⁻¹ A T(y) / σ², where A = L⁻¹ K_zx. A row whose gaps add to its
+    noise is first scaled by s, which brings that noise down to σ².
     """
     noise, L = likelihood.noise, latent.root(*covariances(latent.kernel, latent.z, latent.z))
     t, log_slope = likelihood.unwarped(y)
-    parts = [
-        Statistics.apply(L, covariances(latent.kernel, latent.z, inputs)[0], targets)
-        for inputs, targets in zip(x.split(CHUNK), t.split(CHUNK), strict=True)
-    ]
+    has_marks = likelihood.log_gap_noise is not None
+    s = (noise / likelihood.noise_at(x)).sqrt() if has_marks else torch.ones_like(t)
+    t, parts = s * t, []
+    for inputs, targets, scales in zip(*(each.split(CHUNK) for each in (x, t, s)), strict=True):
+        (k_zx,) = covariances(latent.kernel, latent.z, inputs)
+        parts.append(Statistics.apply(L, k_zx * scales if has_marks else k_zx, targets))
     gram, b = (torch.stack(terms).sum(0) for terms in zip(*parts, strict=True))
     B, b = torch.eye(len(b)).to(x) + gram / noise, b / noise
-    unexplained = variances(latent.kernel, x).expand(len(t)).sum() - gram.trace()
-    bound = log_slope.sum() - (t @ t + unexplained) / (2 * noise)
+    k_xx = variances(latent.kernel, x).expand(len(t))
+    unexplained = (k_xx * s.square() if has_marks else k_xx).sum() - gram.trace()
+    bound = (log_slope + s.log()).sum() - (t @ t + unexplained) / (2 * noise)
     root = torch.linalg.cholesky(B)
     m = torch.cholesky_solve(b[:, None], root)[:, 0]
     normaliser = len(y) * torch.log(2 * math.pi * noise) / 2 + root.diagonal().log().sum()

@@ -34,10 +34,19 @@ class ScaledRBF(gpytorch.kernels.ScaleKernel):
         return [(weights @ torch.cat([b, b * b, torch.ones_like(b[:1])])).exp_() for b in bs]
 
 
-def make_kernel(kernel: object, features: int, length_scale: float) -> Kernel:
-    """A named kernel with a length scale for each input, or a copy of the user's own."""
+def make_kernel(kernel: object, features: int, length_scale: float, marks: int = 0) -> Kernel:
+    """A named kernel with a length scale for each input, or a copy of the user's own.
+
+    The user's knows nothing of the last inputs, which mark gaps. So those get an RBF factor.
+    """
     if isinstance(kernel, Kernel):
-        return copy.deepcopy(kernel).double()
+        own, columns = copy.deepcopy(kernel), torch.arange(features)
+        if marks:
+            own.active_dims = columns[:-marks] if own.active_dims is None else own.active_dims
+            own = own * gpytorch.kernels.RBFKernel(
+                ard_num_dims=marks, active_dims=columns[-marks:].tolist()
+            )
+        return own.double()
     if kernel == "rbf":
         made = ScaledRBF(gpytorch.kernels.RBFKernel(ard_num_dims=features))
     elif isinstance(kernel, str) and kernel in SMOOTHNESS:

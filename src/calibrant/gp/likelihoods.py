@@ -19,37 +19,52 @@ class Likelihood(nn.Module):
         points, weights = _gauss_hermite(count, mean.device)
         return mean[:, None].addcmul(variance.sqrt()[:, None], points[:, None]), weights
 
-    def log_density(self, y: Tensor, g: Tensor) -> Tensor:
-        """(Q, N), for y (N,)."""
+    def log_density(self, y: Tensor, g: Tensor, x: Tensor | None = None) -> Tensor:
+        """(Q, N), for y (N,) at inputs x (N, D)."""
         raise NotImplementedError
 
 
 class Gaussian(Likelihood):
-    """T(y) = g + ε with ε ~ N(0, σ²), where T is the inverse of the `warp`, if any (eq. 5.30)."""
+    """T(y) = g + ε with ε ~ N(0, σ²), where T is the inverse of the `warp`, if any (eq. 5.30).
 
-    def __init__(self, noise: float, floor: float, warp: Transform | None = None) -> None:
+    Each of the last inputs, the `marks`, is 1 for a row with some gap, and adds a variance to σ².
+    Otherwise what the gaps hide would widen the intervals of the complete rows.
+    """
+
+    def __init__(
+        self, noise: float, floor: float, warp: Transform | None = None, marks: int = 0
+    ) -> None:
         super().__init__()
         self.log_noise, self.floor, self.warp = scalar(math.log(noise)), floor, warp
+        self.log_gap_noise = scalar(torch.full((marks,), math.log(noise))) if marks else None
 
     @property
     def noise(self) -> Tensor:
         """σ²."""
         return self.log_noise.exp() + self.floor
 
+    def noise_at(self, x: Tensor | None) -> Tensor:
+        """The variance of ε at inputs x (N, D), which broadcasts to (N,)."""
+        if self.log_gap_noise is None or x is None:
+            return self.noise
+        return self.noise + x[:, -len(self.log_gap_noise) :] @ self.log_gap_noise.exp()
+
     def unwarped(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """T(y) and log T′(y)."""
         return self.warp.invert(y) if self.warp else (y, torch.zeros_like(y))
 
-    def log_density(self, y: Tensor, g: Tensor) -> Tensor:
-        (z, log_slope), noise = self.unwarped(y), self.noise
+    def log_density(self, y: Tensor, g: Tensor, x: Tensor | None = None) -> Tensor:
+        (z, log_slope), noise = self.unwarped(y), self.noise_at(x)
         normaliser = log_slope - torch.log(2 * math.pi * noise) / 2
         return normaliser + (z - g[0]).square() * (-0.5 / noise)
 
-    def mean_expected_log_density(self, y: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    def mean_expected_log_density(
+        self, y: Tensor, mean: Tensor, variance: Tensor, x: Tensor | None = None
+    ) -> Tensor:
         """Over the rows, of E[log p(y | g)] under g ~ N(mean, variance). Each is (N,)."""
-        (z, log_slope), noise = self.unwarped(y), self.noise
-        squared_error = ((z - mean).square() + variance).mean()
-        return log_slope.mean() - (torch.log(2 * math.pi * noise) + squared_error / noise) / 2
+        (z, log_slope), noise = self.unwarped(y), self.noise_at(x)
+        squared_error = (z - mean).square() + variance
+        return (log_slope - (torch.log(2 * math.pi * noise) + squared_error / noise) / 2).mean()
 
 
 class Discrete(Likelihood):
@@ -57,7 +72,7 @@ class Discrete(Likelihood):
         """(classes, Q, N)."""
         raise NotImplementedError
 
-    def log_density(self, y: Tensor, g: Tensor) -> Tensor:
+    def log_density(self, y: Tensor, g: Tensor, x: Tensor | None = None) -> Tensor:
         return self.log_probs(g).gather(0, y.expand(1, *g.shape[1:]))[0]
 
 
@@ -67,7 +82,7 @@ class Probit(Discrete):
     def log_probs(self, g: Tensor) -> Tensor:
         return torch.special.log_ndtr(torch.cat([-g, g]))
 
-    def log_density(self, y: Tensor, g: Tensor) -> Tensor:
+    def log_density(self, y: Tensor, g: Tensor, x: Tensor | None = None) -> Tensor:
         return torch.special.log_ndtr((2 * y - 1) * g[0])
 
 

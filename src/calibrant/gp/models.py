@@ -42,10 +42,10 @@ class Model(nn.Module):
         """Σₙ E_q[log p(yₙ | G(f₀))] − KL (eqs. 5.9, 5.29, 5.31), from a batch out of `rows`."""
         mean, variance = self.latent.marginals(x)
         if isinstance(self.likelihood, Gaussian) and not self.flows:
-            expected = self.likelihood.mean_expected_log_density(y, mean[0], variance[0])
+            expected = self.likelihood.mean_expected_log_density(y, mean[0], variance[0], x)
         else:
             f, weights = self.likelihood.nodes(mean, variance, nodes)
-            expected = (weights @ self.likelihood.log_density(y, self.transform(f, x))).mean()
+            expected = (weights @ self.likelihood.log_density(y, self.transform(f, x), x)).mean()
         kl_of_weights = sum(G.networks.kl() for G in self.flows if isinstance(G.networks, Networks))
         return rows * expected - self.latent.kl() - kl_of_weights
 

@@ -34,7 +34,7 @@ def mixture(model: Model, x: Tensor, draws: int, nodes: int = NODES) -> Mixture:
     Without a flow the sum over nodes has the closed form N(μ, v + σ²).
     """
     assert isinstance(model.likelihood, Gaussian)
-    noise, parts = model.likelihood.noise, []
+    noise, parts = model.likelihood.noise_at(x), []
     for mean, variance in model.draws(x, draws):
         if model.flows:
             (g,), weights = _transformed_nodes(model, x, mean, variance, nodes)

@@ -76,7 +76,7 @@ class Regression(Regressor, SparseGP):
         return self._tensor((y - self.target_centre_) / self.target_unit_)
 
     def _likelihood(self, protocol: FitSettings) -> Gaussian:
-        return Gaussian(self.noise, protocol.noise_floor, self._warp())
+        return Gaussian(self.noise, protocol.noise_floor, self._warp(), self.marks_.shape[1])
 
     def _held(self, model: Model, protocol: FitSettings) -> Frozen:
         return Frozen([model.parts(Gaussian)[0].log_noise], self.hold_noise)

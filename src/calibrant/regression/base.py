@@ -7,7 +7,6 @@ from calibrant.estimators import Regressor
 from calibrant.metrics import GaussianMixture
 from calibrant.numerics import Floats
 
-FEWEST_GAPS = 50
 TIED_WIDTH = 0.1  # of the targets' deviation: the least scale, were all of them tied at one value
 
 
@@ -28,11 +27,6 @@ class StandardisedRegressor(Regressor):
         coded = (targets - self.target_centre_) / self.target_unit_
         self.least_scale_ = least_scale(coded)
         return coded
-
-
-def learnable_gaps(X: Floats) -> NDArray[np.bool_]:
-    """(D,): the columns with enough gaps for a model to learn what a gap means."""
-    return np.isnan(X).sum(axis=0) >= FEWEST_GAPS
 
 
 def least_scale(y: Floats) -> float:

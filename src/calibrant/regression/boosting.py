@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -15,7 +14,7 @@ from calibrant.metrics import GaussianMixture
 from calibrant.numerics import Floats
 from calibrant.numerics.folds import folds
 from calibrant.registry import register
-from calibrant.regression.base import StandardisedRegressor, learnable_gaps
+from calibrant.regression.base import StandardisedRegressor
 from calibrant.regression.trees import Trees
 from calibrant.settings import Count
 
@@ -40,9 +39,6 @@ class BoostingRegressor(StandardisedRegressor):
 
     epochs: Count = 300
 
-    def _takes_gaps(self) -> NDArray[np.bool_]:
-        return self.learned_gaps_
-
     def _cross_fitted(
         self, examples: Examples, score: Callable[[Floats], float], **settings: Any
     ) -> tuple[list[Trees], Floats]:
@@ -51,7 +47,6 @@ class BoostingRegressor(StandardisedRegressor):
         They keep the number of rounds at which the `score` of those predictions is least.
         """
         X, y, groups, _ = examples
-        self.learned_gaps_ = learnable_gaps(X)
         if len(parts := folds(groups, FOLDS, self.seed)) < 2:
             raise InputError("all the training rows are in one group, so none can validate.")
         boosters, staged = [], []

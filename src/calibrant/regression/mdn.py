@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
@@ -17,7 +16,7 @@ from calibrant.nn.resuming import arrays, tensors
 from calibrant.nn.tensors import require_finite, seeded
 from calibrant.numerics import Floats
 from calibrant.registry import register
-from calibrant.regression.base import StandardisedRegressor, learnable_gaps
+from calibrant.regression.base import StandardisedRegressor
 from calibrant.runtime import progress
 from calibrant.settings import Count, Whole
 
@@ -79,7 +78,6 @@ class MDNRegressor(StandardisedRegressor):
 
     def _learn(self, examples: Examples) -> None:
         X, N = examples.X, len(examples.y)
-        self.learned_gaps_ = learnable_gaps(X)
         medians = np.nan_to_num(np.ma.median(np.ma.masked_invalid(X), axis=0).filled(0))
         self.input_centres_, self.input_units_ = centres_and_units(
             np.where(np.isnan(X), medians, X)
@@ -112,16 +110,13 @@ class MDNRegressor(StandardisedRegressor):
         log_w, means, scales = (torch.cat(p, 1).transpose(0, 1).flatten(1).numpy() for p in parts)
         return GaussianMixture(np.exp(log_w) / self.members, means, scales)
 
-    def _takes_gaps(self) -> NDArray[np.bool_]:
-        return self.learned_gaps_
-
     def _features(self, X: Floats) -> Tensor:
-        """Standardised inputs with 0 in their gaps, then a mark of each gap that is learned."""
+        """Standardised inputs with 0 in their gaps, then a mark of each gap."""
         x = np.nan_to_num((X - self.input_centres_) / self.input_units_).clip(-FARTHEST, FARTHEST)
-        return torch.tensor(np.c_[x, np.isnan(X[:, self.learned_gaps_])])
+        return torch.tensor(np.c_[x, np.isnan(X[:, self.learned_gaps_ > 0])])
 
     def _untrained(self) -> MixtureNetworks:
-        inputs = len(self.input_units_) + int(self.learned_gaps_.sum())
+        inputs = len(self.input_units_) + int(np.count_nonzero(self.learned_gaps_))
         waves = min(self.waves, MOST_WAVES // inputs)
         return MixtureNetworks(self.members, inputs, waves, self.components)
 

@@ -190,3 +190,133 @@ def test_tied_targets_do_not_ruin_a_warp(ending):
     assert np.isfinite(nll(found, y[400:]))
     low, high = model.predict_quantiles(x[400:], [0.025, 0.975]).T
     assert coverage(found, y[400:]) == np.mean((low <= y[400:]) & (y[400:] <= high))
+
+
+QUARTERS = np.arange(120) % 96
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%H:%M",
+        "%-H:%M",
+        "%H:%M:%S",
+        "%H.%M.%S",
+        "%-I:%M %p",
+        "%Hh %Mm",
+        "%-H hours %-M min",
+        "PT%HH%MM",
+    ],
+)
+def test_a_clock_time_or_a_duration_is_a_number_of_hours(read, crops, spelling):
+    times = (DAYS[0] + pd.to_timedelta(15 * QUARTERS, "min")).strftime(spelling)
+    assert same(read(crops.assign(at=times)), read(crops.assign(at=QUARTERS / 4)))
+
+
+def test_so_are_those_of_a_frame_or_a_typed_file(read, crops, tmp_path):
+    spans = pd.to_timedelta(QUARTERS - 30, "h").where(QUARTERS != 5)
+    typed = crops.assign(span=spans, at=(DAYS[0] + pd.to_timedelta(QUARTERS, "min")).time)
+    right = np.c_[np.where(QUARTERS == 5, np.nan, QUARTERS - 30), QUARTERS / 60]
+    typed.to_parquet(tmp_path / "typed")
+    for found in (read(typed), read_table(tmp_path / "typed", target="y")):
+        np.testing.assert_allclose(found.table.inputs[:, -2:], right)
+        for rows in (typed, found.table.inputs):
+            np.testing.assert_allclose(found.encoding.by_name(rows)[:, -2:], right)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "cause"),
+    [
+        (["59:30", "1:02:30"], {}, "line 2.*or minutes and seconds"),
+        (["07:45", "08:15", "09:00", "late"], {}, "line 5.*'late'.*--categorical"),
+        (["07:45", "08:15", "09:00"], {"target": "at"}, "holds times"),
+    ],
+)
+def test_times_that_could_be_misread_are_refused(read, crops, cells, options, cause):
+    with pytest.raises(InputError, match=cause):
+        read(crops.assign(at=np.resize(cells, 120)), **options)
+
+
+@pytest.mark.parametrize(
+    "cells", [["3m", "6m", "12m"], ["16:9", "4:3", "1:1"], ["1st", "2nd", "3rd"]]
+)
+def test_what_only_looks_like_a_time_is_a_category(read, crops, cells):
+    assert read(crops.assign(at=np.resize(cells, 120))).encoding.features[-1].kind == "category"
+
+
+@pytest.mark.parametrize(
+    ("code", "unit", "rows"),
+    [
+        (-999, 1, 1),
+        (-200, 400, 9),
+        (999, 90, 4),
+        (-99.9, 1, 70),
+        (99, 1, 3),
+        (-9, 1, 5),
+        (1e20, 1, 2),
+    ],
+)
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_a_code_for_a_gap_is_a_gap(read, crops, code, unit, rows, decimal):
+    def with_gaps(gap):
+        changed = crops.assign(rain=(crops.rain * unit).round(3).mask(crops.index < rows, gap))
+        return read(changed.to_csv(index=False, sep=";", decimal=decimal))
+
+    found = with_gaps(code)
+    np.testing.assert_array_equal(found.table.inputs, with_gaps(np.nan).table.inputs)
+    assert f"in 'rain' ({rows} rows)" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.arange(120),
+        np.arange(120) - 99,
+        np.resize([-10, 0, 10], 120),
+        np.resize([0, 999], 120),
+        np.resize([0, 1, 2, 10, 100, 1000], 120),
+        np.resize([9.99, 19.99, 49.99, 99.99], 120),
+        np.random.default_rng(0).normal(0, 10, 120).clip(-12).round(),
+    ],
+)
+def test_a_true_value_is_no_code(read, crops, values):
+    np.testing.assert_array_equal(read(crops.assign(x=values)).table.inputs[:, -1], values)
+
+
+def test_a_code_in_the_target_is_asked_about(read, crops):
+    coded = crops.assign(y=crops.y.mask(crops.index % 30 == 2, -999))
+    with pytest.raises(
+        InputError, match=r"line 4.*-999.*missing.*--drop-missing.*--gap-codes none"
+    ):
+        read(coded)
+    assert same(read(coded, drop_missing=True), read(crops[coded.y > -999]))
+    assert read(coded, gap_codes=["none"]).table.targets.min() == -999
+    first = str(crops.rain[0])
+    assert np.isnan(read(crops, gap_codes=[f"77,{first}"]).table.inputs[0, 0])
+    with pytest.raises(InputError, match="give numbers"):
+        read(crops, gap_codes=["n/a"])
+
+
+def test_a_saved_model_knows_codes_that_its_training_rows_lacked(run, crops):
+    crops.to_csv("crops.csv", index=False)
+    run("gp", "crops.csv", "--target", "y", "--inducing", 10, "--save", "model")
+    crops[:1].assign(rain=-999).to_csv("new.csv", index=False)
+    run("apply", "model", "new.csv", "--out", "out.csv")
+    right = calibrant.load("model").predict(crops[:1].assign(rain=np.nan))
+    assert pd.read_csv("out.csv")["mean"][0] == pytest.approx(right[0])
+
+
+@pytest.mark.parametrize("share", [0.05, 0.2, 0.5])
+def test_rows_that_share_gaps_are_no_copies_but_whole_rows_are(read, share):
+    random = np.random.default_rng(0)
+    tests = pd.DataFrame(random.normal(size=(600, 3)).round(2), columns=list("abc"))
+    tests[random.random(600) < share] = np.nan
+    people = tests.assign(age=random.integers(20, 90, 600), y=random.choice(["ill", "well"], 600))
+    assert len(read(people).table.targets) == 600
+    if share < 0.1:
+        assert len(read(pd.concat([people, people.dropna()[:50]])).table.targets) == 600
+
+
+def test_ties_of_one_rounded_input_are_no_copies(read):
+    age = np.random.default_rng(0).normal(50, 10, 300).round(1)
+    assert len(read(pd.DataFrame({"age": age, "y": age > 55})).table.targets) == 300

@@ -53,6 +53,12 @@ def gp(
         list[str] | None, Option(metavar="COLUMNS", help="Columns to read as categories: a,b.")
     ] = None,
     drop_missing: options.DropMissing = False,
+    gap_codes: Annotated[
+        list[str] | None,
+        Option(
+            metavar="-999,99|none", help="Numbers that mean a gap. Default: any that plainly do."
+        ),
+    ] = None,
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Fit one model to all the rows, for `apply`.")
     ] = None,
@@ -92,7 +98,7 @@ def gp(
         save=save, out=out or usual_out, replace=bool(out), show=show,
         recipe=recipe, seed=seed, device=device, data_dir=data_dir,
         drop=drop or [], categorical=categorical or [], drop_missing=drop_missing,
-        target=target, task=task, group=group, time=time, test=test,
+        target=target, task=task, group=group, time=time, test=test, gap_codes=gap_codes or [],
     )  # fmt: skip
 
 

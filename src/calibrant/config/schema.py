@@ -198,6 +198,7 @@ class TableFile(Strict):
     drop: list[str] = []
     categorical: list[str] = []
     drop_missing: bool = False
+    gap_codes: list[str] = []
 
 
 TableFiles = Annotated[list[TableFile], BeforeValidator(_as_entries)]

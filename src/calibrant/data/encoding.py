@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from calibrant.data.dates import SECONDS_A_DAY
 from calibrant.data.features import (
+    GAPS,
     Feature,
     feature_of,
     gaps_in,
@@ -19,6 +20,7 @@ from calibrant.data.features import (
 )
 from calibrant.data.formats.sheet import Sheet, named, some
 from calibrant.data.formats.unpack import parsing
+from calibrant.data.gap_codes import with_gap_codes
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels, first_true
 
@@ -40,7 +42,7 @@ class Encoding:
                 f"column {feature.name!r} has {len(feature.levels)} different values, so it seems "
                 "to hold ids or free text. Leave it out."
             )
-        return cls(features, Feature("", "number"))
+        return cls(tuple(with_gap_codes(sheet, features)), Feature("", "number"))
 
     @classmethod
     def of_numbers(cls, names: Sequence[str]) -> Self:
@@ -52,7 +54,7 @@ class Encoding:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         *features, target = (
-            Feature(each["name"], each["kind"], tuple(each["levels"]))
+            Feature(each["name"], each["kind"], tuple(each["levels"]), tuple(each.get("codes", ())))
             for each in [*stored["features"], stored["target"]]
         )
         return cls(tuple(features), target)
@@ -93,6 +95,8 @@ class Encoding:
                 columns[feature.name] = np.where(np.isnan(part[:, 0]), "", levels)
             elif feature.kind == "date":
                 columns[feature.name] = (part[:, 0] * SECONDS_A_DAY * 1e6).round().astype("M8[us]")
+            elif feature.kind == "time":
+                columns[feature.name] = (part[:, 0] * 3600e6).round().astype("m8[us]")
             else:
                 columns[feature.name] = part[:, 0]
         return pa.table(columns)
@@ -182,6 +186,9 @@ def usable_rows(
         remedy += f", or drop such rows ({is_faulty.sum()} of {len(gaps)}) with --drop-missing"
     if cell and feature.kind == "category":
         remedy += ". If it is a category, name the column with --categorical when fitting"
+    elif feature.codes and gaps[row, column] and cell.lower() not in GAPS:
+        remedy = f"That seems a code for a missing value. {remedy}"
+        remedy += ". If it is a true value, give --gap-codes none when fitting"
     raise InputError(
         f"{sheet.place(row, feature.name)}: expected a {feature.kind} but found "
         f"{repr(cell) if cell else 'an empty cell or NaN'}. {remedy}."

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from calibrant.data.dates import days_of, is_date
+from calibrant.data.durations import hours_of, is_time
 from calibrant.data.formats.sheet import Sheet, loosely, parse_number
 from calibrant.data.labels import positions_by_name, value_of
 from calibrant.errors import InputError
@@ -27,8 +28,9 @@ LONGEST_CODE = 2  # letters. In a code, such as Aa, case may matter, and in a wo
 @dataclass(frozen=True)
 class Feature:
     name: str
-    kind: Literal["number", "date", "category"]
+    kind: Literal["number", "date", "time", "category"]
     levels: tuple[str, ...] = ()  # of a category
+    codes: tuple[float, ...] = ()  # the numbers that stand for a gap
 
     @property
     def width(self) -> int:
@@ -51,6 +53,10 @@ def feature_of(sheet: Sheet, name: str) -> Feature:
         found = [counts[cell] for cell in cells]
         return 2 * sum(found) >= counts.total() or 2 * len(found) > len(counts)
 
+    # A date such as 01.02.03 could be a time, but no date has a part of 00.
+    may_be_times = any(".00." in cell or ":" in cell or not is_date(cell) for cell in counts)
+    if may_be_times and mostly(filter(is_time, counts)):
+        return Feature(name, "time")
     if mostly(filter(is_date, counts)):
         return Feature(name, "date")
     if mostly(c for c in counts if parse_number(c) is not None or AMOUNT.fullmatch(c)):
@@ -77,9 +83,11 @@ def category_of(sheet: Sheet, name: str, as_written: bool = False) -> Feature:
 def gaps_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
     """(N,): where a value is missing."""
     if feature.kind == "number" and (values := sheet.plain_numbers(feature.name)) is not None:
-        return np.isnan(values)
+        return np.isnan(values) | np.isin(values, feature.codes)
     cells = sheet.text(feature.name)
     gaps = {cell for cell in set(cells) if cell.lower() in GAPS} - set(feature.levels)
+    if feature.codes:
+        gaps |= {cell for cell in set(cells) if _coded(cell) in feature.codes}
     return np.array([cell in gaps for cell in cells], bool)
 
 
@@ -94,7 +102,7 @@ def infinities_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
 
 
 def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
-    """(N,) for each feature that is a number or a date, with NaN in its gaps.
+    """(N,) for each feature that is no category, with NaN in its gaps.
 
     One's decimal commas vouch for all.
     """
@@ -105,8 +113,9 @@ def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
         "Write a plain number, without a unit, or fit with the column in --categorical or --drop."
     )
     found = dict(zip(names, sheet.numbers(names, remedy).T, strict=True)) if names else {}
-    dates = [f.name for f in features if f.kind == "date" and not gaps[f.name].all()]
-    found |= {name: days_of(sheet, name) for name in dates}
+    for kind, read in {"date": days_of, "time": hours_of}.items():
+        names = [f.name for f in features if f.kind == kind and not gaps[f.name].all()]
+        found |= {name: read(sheet, name) for name in names}
     return {name: np.where(gap, np.nan, found.get(name, 0)) for name, gap in gaps.items()}
 
 
@@ -147,6 +156,11 @@ def one_hot(sheet: Sheet, feature: Feature) -> Floats:
     if feature.width == 1:
         columns = np.where(positions < 0, 0.5, positions)[:, None]
     return np.where(gaps[:, None], np.nan, columns)
+
+
+def _coded(cell: str) -> float | None:
+    """A code such as -9,999 may have been given a mark for thousands, like any other number."""
+    return parse_number(re.sub(r"(?<=9)[,.](?=999([,.]0+)?$|999[,.]999)", "", cell))
 
 
 def _spelled(sheet: Sheet, name: str) -> list[str]:

@@ -15,6 +15,7 @@ from calibrant.data.formats.arrays import read_array
 from calibrant.data.formats.read import array_columns, read_sheet
 from calibrant.data.formats.sheet import INDEX, TEXT, Sheet, some
 from calibrant.data.formats.unpack import read_bytes
+from calibrant.data.gap_codes import with_gap_codes
 from calibrant.data.held_out_rows import (
     marked_test_rows,
     with_test_rows,
@@ -49,6 +50,7 @@ def read_table(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     drop_missing: bool = False,
+    gap_codes: Sequence[str] = (),
 ) -> UserTable:
     """Read a table, or a file of arrays. Every column without another role is an input.
 
@@ -62,6 +64,8 @@ def read_table(
         categorical: Columns of categories, whatever they look like. In these, "NA" is one.
         drop_missing: Whether to drop the rows with any missing or infinite value. Otherwise
             a missing input is NaN, and the rest are refused.
+        gap_codes: Numbers that stand for a missing value, or "none". By default, those such as
+            -999 that lie far from a column's other values.
     """
     if task not in (None, *TASKS):
         raise unknown("task", task, TASKS)
@@ -75,8 +79,10 @@ def read_table(
         refuse_totals(sheet, [name for name in roles.used if name not in roles.categorical])
         roles, left_out = _without_other_roles(sheet, roles)
         used, count = [_feature(sheet, name, roles, task) for name in roles.used], len(roles.inputs)
+        used = with_gap_codes(sheet, used, gap_codes)
+        notes += _describe_codes(sheet, used)
         sheet, dropped = usable_rows(sheet, used[:count], used[count:], drop_missing)
-        encoding = _encoding(sheet, roles, task)
+        encoding = _encoding(sheet, roles, task, {feature.name: feature.codes for feature in used})
         inputs, targets = encoding.examples(sheet)
         groups = sheet.text(roles.group) if roles.group else []
         if len(set(groups)) == 1:
@@ -233,21 +239,29 @@ def _feature(sheet: Sheet, name: str, roles: _Roles, task: str | None) -> Featur
     return feature_of(sheet, name)
 
 
-def _encoding(sheet: Sheet, roles: _Roles, task: str | None) -> Encoding:
+def _encoding(
+    sheet: Sheet, roles: _Roles, task: str | None, codes: dict[str, tuple[float, ...]]
+) -> Encoding:
     """Inputs that never vary are left out."""
-    features = [_feature(sheet, name, roles, task) for name in [*roles.inputs, roles.target]]
+    features = [
+        replace(_feature(sheet, name, roles, task), codes=codes[name])
+        for name in [*roles.inputs, roles.target]
+    ]
     numbers = numbers_of(sheet, features)
     known = {name: np.unique(values[~np.isnan(values)]) for name, values in numbers.items()}
     distinct = {f.name: len(known.get(f.name, f.levels)) for f in features}
     if empty := [name for name, count in distinct.items() if not count]:
         raise empty_column(empty[0])
     *inputs, target = features
-    if target.kind == "date":
-        raise InputError(f"the target {target.name!r} holds dates. Give it as a number of days.")
+    if unit := {"date": "days", "time": "minutes or seconds"}.get(target.kind):
+        raise InputError(
+            f"the target {target.name!r} holds {target.kind}s. Give it as a number of {unit}, or "
+            "give --task classification if they are classes."
+        )
     if distinct[target.name] == 1:
         raise InputError(f"the target {target.name!r} never varies. Give more rows, or another.")
     if target.kind == "number" and distinct[target.name] == 2 and task is None:
-        target = category_of(sheet, target.name)
+        target = replace(category_of(sheet, target.name), codes=target.codes)
     for feature in [*inputs, target]:
         _check_levels(feature, len(sheet.lines), roles)
     if not (varying := tuple(feature for feature in inputs if distinct[feature.name] > 1)):
@@ -282,6 +296,17 @@ def _describe_task(table: Table, target: str, task: str | None) -> str:
     )
 
 
+def _describe_codes(sheet: Sheet, features: list[Feature]) -> list[str]:
+    found = [
+        f"{sheet.text(f.name)[rows[0]]} in {f.name!r} ({len(rows)} rows)"
+        for f in features
+        if f.codes
+        if len(rows := np.flatnonzero(gaps_in(sheet, f) > gaps_in(sheet, replace(f, codes=()))))
+    ]
+    note = f"Read as codes for a missing value: {some(found)}. If not, give --gap-codes none."
+    return [note] if found else []
+
+
 def _describe(encoding: Encoding, roles: _Roles, left_out: dict[str, list[str]]) -> list[str]:
     def of_kind(kind: str) -> list[str]:
         return [feature.name for feature in encoding.features if feature.kind == kind]
@@ -291,6 +316,7 @@ def _describe(encoding: Encoding, roles: _Roles, left_out: dict[str, list[str]])
         "Numbers": of_kind("number"),
         "Categories, one-hot": of_kind("category"),
         "Dates, as days": of_kind("date"),
+        "Times and durations, as hours": of_kind("time"),
         **{f"Left out as {what}": names for what, names in left_out.items()},
         "Left out as constant": [name for name in roles.inputs if name not in kept],
     }

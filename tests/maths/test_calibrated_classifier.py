@@ -3,14 +3,16 @@
 import joblib
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -96,3 +98,66 @@ def test_a_class_that_a_fold_lacks_keeps_some_probability(estimator):
     probs = CalibratedClassifier(estimator).fit(TRAIN, labels).predict_proba(NEW)
     assert probs.min() > 0
     assert probs[:, 2].mean() < 0.05
+
+
+@pytest.mark.parametrize("ensemble", [True, False])
+def test_a_precomputed_kernel_and_one_against_one_give_the_plain_svc(ensemble):
+    X, y = load_iris(return_X_y=True)
+    plain, pairs, kernel = (
+        CalibratedClassifier(svc, "ts", ensemble=ensemble)
+        for svc in (
+            SVC(kernel="linear"),
+            make_pipeline(SVC(kernel="linear", decision_function_shape="ovo")),
+            SVC(kernel="precomputed"),
+        )
+    )
+    right = plain.fit(X, y).predict_proba(X[::7])
+    np.testing.assert_allclose(pairs.fit(X, y).predict_proba(X[::7]), right)
+    found = kernel.fit(X @ X.T, y).predict_proba(X[::7] @ X.T)
+    np.testing.assert_allclose(found, right, atol=1e-3)
+    assert cross_val_score(kernel, X @ X.T, y, cv=2).min() > 0.9
+    with pytest.raises(InputError, match="'ovr'"):
+        CalibratedClassifier(FrozenEstimator(pairs.estimator.fit(X, y))).fit(X, y)
+
+
+WEIGHTS = np.where(LABELS == "malignant", 3.0, 0.5)
+
+
+def beside_scikit_learn(estimator, cv=3, **params):
+    fits = [
+        kind(estimator, method="temperature", cv=cv, ensemble=False).fit(TRAIN, LABELS, **params)
+        for kind in (CalibratedClassifier, CalibratedClassifierCV)
+    ]
+    return [fit.predict_proba(NEW) for fit in fits]
+
+
+def test_fit_parameters_reach_a_step():
+    steps = make_pipeline(StandardScaler(), LogisticRegression(C=0.01))
+    ours, theirs = beside_scikit_learn(steps, logisticregression__sample_weight=WEIGHTS)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    assert np.abs(ours - beside_scikit_learn(steps)[0]).max() > 0.1
+
+
+@config_context(enable_metadata_routing=True)
+def test_weights_and_groups_are_routed():
+    steps = make_pipeline(
+        StandardScaler().set_fit_request(sample_weight=False),
+        LogisticRegression(C=0.01).set_fit_request(sample_weight="costs"),
+    )
+    groups = np.arange(len(LABELS)) % 7
+    theirs = beside_scikit_learn(
+        steps, [*GroupKFold(3).split(TRAIN, groups=groups)], costs=WEIGHTS
+    )[1]
+    model = CalibratedClassifier(steps, "ts", GroupKFold(3), ensemble=False)
+    ours = model.fit(TRAIN, LABELS, costs=WEIGHTS, groups=groups).predict_proba(NEW)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    steps[-1].set_fit_request(sample_weight=True)
+    model = CalibratedClassifier(steps, "ts", cv=2).set_fit_request(sample_weight=True)
+    given = {"sample_weight": WEIGHTS, "groups": groups}
+    inside = make_pipeline(model).fit(TRAIN, LABELS, **given).predict_proba(NEW)
+    np.testing.assert_allclose(inside, clone(model).fit(TRAIN, LABELS, **given).predict_proba(NEW))
+    assert (
+        model.calibrated_classifiers_[0].estimator[-1].intercept_ > 0
+    )  # towards the class of the greater weight
+    with pytest.raises(UnsetMetadataPassedError):
+        CalibratedClassifier(LogisticRegression()).fit(TRAIN, LABELS, sample_weight=WEIGHTS)

@@ -13,7 +13,7 @@ from calibrant.numerics import Floats
 
 NINES = [*(10.0**digits - 1 for digits in range(2, 10)), 99.9, 999.9, 9999.9, 99.99, 999.99, 1e20]
 OTHERS = [997, 998, 9997, 9998, 888, 8888, 777, 7777, 32767, 32768, 65535, 9.969209968386869e36]
-USUAL = np.outer([1, -1], [*NINES, *np.float32(NINES), *OTHERS]).ravel()
+USUAL = np.outer([1, -1], [*NINES, *np.array(NINES, np.float32), *OTHERS]).ravel()
 EXPECTED = (-999.0, -9999.0)  # in new rows, though the training rows had none
 # How far a code is from a column's other values, in units of their range.
 FAR_FROM_FEW, FAR_FROM_MANY, MANY = 3, 1, 20

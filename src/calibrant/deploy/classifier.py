@@ -235,20 +235,20 @@ def _positions(labels: NDArray, classes: NDArray) -> Labels:
 
 
 def _calibrated(
-    calibrator: Calibrator, scores: Floats, labels: Labels, w: Floats | None, groups: Any
+    calibrator: Calibrator, scores: Floats, labels: Labels, weights: Floats | None, groups: Any
 ) -> Calibrator:
     """The order of the rows is nothing, and a row given twice is one row of twice the weight.
 
     That is scikit-learn's rule for weights. Repeating rows would obey it too, but would pass one
     row off as the evidence of many.
     """
-    w = as_weights(w, len(labels))
+    w = as_weights(weights, len(labels))
     rows = np.flatnonzero(w)
     _, first, member = np.unique(
         np.c_[labels, scores.round(9)][rows], axis=0, return_index=True, return_inverse=True
     )
     if calibrator.takes_weights and _ties_are_copies(scores[rows[first]], len(rows)):
-        rows, w = rows[first], np.bincount(member, w[rows])
+        rows, w = rows[first], np.bincount(member, w[rows]).astype(float)
     else:
         rows = rows[member.argsort(kind="stable")]
         w = w[rows]

@@ -39,7 +39,16 @@ READERS = {
     "logits-2.parquet": (read_predictions, lambda logits: logits.of("test").groups.sum(), 7),
     "folder-1.json": (lambda path: formats.read_json(path, "folder"), lambda f: len(f["files"]), 1),
     "mixtures-1.parquet": (read_predictions, lambda mixtures: nll(*on_rows(mixtures)[:2]), 1.6118),
-    "scores-1.parquet": (read_scores, lambda scores: scores["value"][0], 2.5),
+    "scores-1.parquet": (
+        read_scores,
+        lambda scores: scores["value"][scores["shift"].isna()][0],
+        2.5,
+    ),
+    "scores-2.parquet": (
+        read_scores,
+        lambda scores: scores["value"][scores["shift"].notna()][1],
+        3,
+    ),
     "record-1.json": (read_record, lambda record: record.fitted["temperature"], 1.5),
     "record-2.json": (read_record, lambda record: len(record.kept[0]["note"]), 8),
     "memo-1.safetensors": (

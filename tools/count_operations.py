@@ -12,8 +12,8 @@ from calibrant.registry.catalogue import Catalogue
 from calibrant.studies.work import COUNTS, SIDES
 
 
-def counted(catalogue: Catalogue, name: str, side: int) -> tuple[int, int, int]:
-    """Of a forward pass: an image's MFLOP and saved kB in float32, and the tensors saved."""
+def counted(catalogue: Catalogue, name: str, side: int) -> tuple[int, ...]:
+    """An image's MFLOP and saved kB in float32, the tensors saved, and the weights' kB."""
     make, saved = choose(catalogue, "backbone", name).bind(size=side), []
 
     def note(tensor: torch.Tensor) -> torch.Tensor:
@@ -25,11 +25,13 @@ def counted(catalogue: Catalogue, name: str, side: int) -> tuple[int, int, int]:
         with FlopCounterMode(display=False) as counter, saved_tensors_hooks(note, lambda t: t):
             network(images)
     size = sum({id(tensor): tensor.nbytes for tensor in saved}.values())
-    return round(counter.get_total_flops() / 64e6), round(size / 64e3), len(saved)
+    weights = sum(tensor.nbytes for tensor in network.state_dict().values())
+    mflop = round(counter.get_total_flops() / 64e6)
+    return mflop, round(size / 64e3), len(saved), round(weights / 1e3)
 
 
 def main() -> None:
-    catalogue, lines = Catalogue(), ["backbone,side,mflop,kilobytes,tensors"]
+    catalogue, lines = Catalogue(), ["backbone,side,mflop,kilobytes,tensors,weight_kilobytes"]
     for entry in catalogue.entries("backbone"):
         for side in SIDES:
             lines.append(

@@ -7,6 +7,7 @@ from calibrant.registry import register
 
 if TYPE_CHECKING:
     from calibrant.deploy.classifier import CalibratedClassifier
+    from calibrant.deploy.network import load_network
     from calibrant.deploy.torch_form import to_torch
     from calibrant.experiments.compare_arrays import compare
     from calibrant.regression import AutoRegressor
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AutoRegressor", "CalibratedClassifier", "compare", "compare_models", "load", "load_decider",
-    "register", "save", "to_torch",
+    "load_network", "register", "save", "to_torch",
 ]  # fmt: skip
 __version__ = "0.1.0"
 # These need NumPy and SciPy, for which `calibrant --help` should not wait.
@@ -26,6 +27,7 @@ _HOMES = {
     "compare_models": "report.comparison.table_models",
     "load": "store.models",
     "load_decider": "store.models",
+    "load_network": "deploy.network",
     "save": "store.models",
     "to_torch": "deploy.torch_form",
 }

@@ -14,6 +14,10 @@ Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Rate = Annotated[float, Ge(0), Lt(1)]
 Recipe = Literal["tuned", "thesis"]
+Severity = Literal[1, 2, 3]  # of a shift
+
+# Images of other classes than a network's: their split, and the task of telling them from its own.
+UNFAMILIAR = "unfamiliar"
 
 # A registered name, alone or as {"name": ..., setting: value}.
 Named = str | Mapping[str, Any]

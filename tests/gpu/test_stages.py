@@ -14,7 +14,8 @@ from calibrant.data.predictions import Logits
 from calibrant.experiments.fit_table import SplitStack
 from calibrant.experiments.stages.calibrate import calibrate
 from calibrant.experiments.stages.gp import fit_gp
-from calibrant.experiments.stages.train import predict_under_dropout, train_network
+from calibrant.experiments.stages.predict import predict
+from calibrant.experiments.stages.train import train_network
 from calibrant.gp import kinds
 from calibrant.registry import load
 from calibrant.registry.catalogue import Catalogue
@@ -88,7 +89,9 @@ def test_other_schedules_from_disk_and_then_mc_dropout(gpu, settings, monkeypatc
     arguments = network(dropout=0.2, mean=[0.5], deviation=[0.5], **settings)
     with gpu():
         weights = trained(arguments)["network.safetensors"]
-        files = predict_under_dropout(weights, images=IMAGES, passes=[1, 2], **arguments).files
+        files = predict(
+            weights, images=IMAGES, passes=[1, 2], shift=load("shift", "jpeg"), **arguments
+        ).files
     np.testing.assert_allclose(np.exp(files["passes-2.parquet"].logits).sum(1), 1, rtol=1e-5)
 
 

@@ -22,7 +22,7 @@ from tools.reference import lacking, publish
 
 SVGP = "boston/m5/svgp/tuned/nll"
 TABLES = ["claims", "table-3.1", "table-4.5", "table-confidence"]
-BRIEFLY = {"stages": [[3, 0.05]], "draws": 5, "hidden": [8]}
+BRIEFLY = {"stages": [[3, 0.05]], "draws": 5, "hidden": [8], "max_accuracy_loss": 1}
 NETWORKS = {
     "datasets": "mnist5k",
     "backbones": "lenet5",

@@ -235,7 +235,7 @@ def test_other_settings_are_not_comparable(tmp_path):
 
 
 def test_the_verdicts_on_the_authors_own_figures(thesis):
-    claims, questions, _ = exhibit_tables(thesis.exhibits["claims"], Recited(thesis))
+    claims, questions, *_ = exhibit_tables(thesis.exhibits["claims"], Recited(thesis))
     rows = {row.cells[0].id.split("/")[1]: row for row in claims.rows}
     ece = POSTHOC.query("table == 1 and metric == 'ece'").pivot_table("value", "dataset", "method")
     expected = wilcoxon(ece["mfvilr"], ece["ts"], alternative="less").pvalue
@@ -244,8 +244,13 @@ def test_the_verdicts_on_the_authors_own_figures(thesis):
     assert rows["arc"].after == {"wins": "5 of 5 data sets", "p": "0.031", "Holm's p": "0.062"}
     assert rows["mixup"].after["wins"] == "4 of 5 data sets"
     assert rows["mixup"].labels["verdict"] == "inconclusive"
-    assert rows["mfvilr-ece"].labels["verdict"] == "too few data sets"
-    assert [row.cells[0].id for row in questions.rows] == ["claims/bnn-nll/all/nll"]
+    assert (
+        rows["mfvilr-ece"].labels["verdict"] == "inconclusive on cifar10, cifar100, svhn, adience"
+    )
+    assert [row.cells[0].id for row in questions.rows] == [
+        "claims/arc-baseline/all/ece",
+        "claims/bnn-nll/all/nll",
+    ]
     assert {rows[name].labels["verdict"] for name in rows if "gp" in name} == {"not run"}
 
 
@@ -273,7 +278,7 @@ def test_the_verdicts_and_ranks_of_gps(tmp_path):
         return {"svgp": 3, "batgp": 2, "petgp": 1}[method] + needs_many + noise
 
     scorer = Invented(plan, nll)
-    claims, _, detail = exhibit_tables(plan.exhibits["claims"], scorer)
+    claims, _, detail, _ = exhibit_tables(plan.exhibits["claims"], scorer)
     verdicts = {row.cells[0].id.split("/")[1]: row.labels["verdict"] for row in claims.rows}
     wanted = ["batgp-svgp", "batgp-petgp", "batgp-dgp3", "five-points"]
     assert [verdicts[name] for name in wanted] == [

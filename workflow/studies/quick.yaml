@@ -11,6 +11,17 @@ networks:
     validation: 1000
     calibrators: [all]
 
+  # Some of the same networks, which are trained once, on rotated digits.
+  - datasets: [mnist5k]
+    plugins: [loss, shift]
+    backbones: [lenet5]
+    losses: [baseline, mixup]
+    seeds: 1-3
+    training: *brief
+    validation: 1000
+    calibrators: [ts]
+    shifts: [rotation]
+
   - datasets: [mnist5k]
     plugins: []
     backbones: [convnet4]

@@ -16,6 +16,7 @@ networks:
     seeds: 1-2
     validation: published
     training: {epochs: 60}
+    shifts: []  # [all] also scores every method under noise, blur, low contrast, JPEG and rotation
   - &birds {<<: *chapter3, datasets: [birds], backbones: [resnet18, resnet50]}
 
   # The same baselines, which are trained once.
@@ -36,3 +37,4 @@ gps:
 resources:
   score: {memory_mb: 8000, minutes: 60}
   train: {device: cuda, threads: 4}
+  predict: {device: cuda}

@@ -24,6 +24,7 @@ networks:
       - &wrn28_dropout {name: wrn28_10, dropout: 0.3}
     losses: [baseline, mixup, mmce, mmce_mixup, arc, arc_mixup]
     search: false  # true chooses the settings of ARC and MMCE afresh, by 164 networks a data set
+    shifts: []  # [all] also scores each network under noise, blur, low contrast, JPEG and rotation
   - <<: *chapter3
     datasets: [svhn]
     backbones:
@@ -70,6 +71,7 @@ networks:
        preactresnet164, resnext29_8x16, wrn40_10]
     validation: published
     calibrators: [ts, ne, mfvi, mfvilr]
+    shifts: []  # as above, for the calibrators too
   - <<: *chapter4
     datasets: [cifar100]
     backbones: &cifar100
@@ -276,6 +278,7 @@ resources:
 
   train: {device: cuda, threads: 4}
   mc_dropout: &gpu {device: cuda}
+  predict: *gpu
   ne/thesis: *gpu
   bayes_linear/thesis: *gpu
   mfvilr/thesis: *gpu

@@ -44,7 +44,11 @@ def present_cell(scorer: Scorer, cell_id: str) -> Cell:
     if name in plan.exhibits:
         tables = exhibit_tables(plan.exhibits[name], scorer)
     else:
-        results = [result for result in plan.results if result.labels["dataset"] == name]
+        results = [
+            result
+            for result in plan.results
+            if result.labels["dataset"] == name and not result.clean
+        ]
         tables = [t for view in views(plan, frame_of(scorer.rows(results))) for t in view.tables()]
     cells = {cell.id: cell for table in tables for _, cell in table.cells}
     if cell_id not in cells:

@@ -152,7 +152,7 @@ class BayesianNetwork(Neural):
         with seeded(self.seed, self.device):
             fitted, scored = self._parted(held_out, train)
         protocols = [self._protocol(fitted, settings) for settings in self.candidates]
-        trained = {}
+        trained: dict[int, tuple[nn.Module, list[int]]] = {}
         for stack in stacks_of(protocols, classes=fitted.logits.shape[1]):
             with seeded(self.seed, self.device):
                 self._parted(held_out, train)  # so that a candidate draws what it would alone

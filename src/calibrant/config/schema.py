@@ -100,7 +100,7 @@ class Search(Strict):
         return (GRIDS | self.grids).get(loss, {})
 
 
-Kind = Literal["backbone", "loss", "calibrator", "flow", "gp", "dataset"]
+Kind = Literal["backbone", "loss", "calibrator", "flow", "gp", "dataset", "shift"]
 
 
 class Block(Strict):
@@ -119,6 +119,8 @@ class Training(Block):
     calibrators: list[Any] = []
     ensembles: list[Annotated[int, Field(ge=2)]] = []  # numbers of members
     mc_dropout: list[Count] = []  # numbers of passes
+    shifts: list[Any] = []  # each a name, a name with settings, or {folder: PATH}
+    unfamiliar: list[Any] = []  # data sets
     search: Search | None = None
     published: bool = True  # whether to start from the thesis's settings
 
@@ -267,5 +269,6 @@ class Study(Strict):
     tables: OwnTables = OwnTables()
     toy: Toy | None = None
     exhibits: bool = False  # whether it builds the thesis's tables and figures
+    keep_weights: bool = True  # if not, only those that a later run reads are kept
     resources: dict[str, Resources] = {}
     rehearses: str | None = None  # another study, of which this is the rehearsal

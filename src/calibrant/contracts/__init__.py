@@ -17,6 +17,7 @@ CONTRACTS = {
     "gp": "gp:GPContract",
     "metric": "metric:MetricContract",
     "dataset": "dataset:DatasetContract",
+    "shift": "shift:ShiftContract",
 }
 
 

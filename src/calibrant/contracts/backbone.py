@@ -125,7 +125,7 @@ class BackboneContract(Contract):
         self, channels: int = 3, side: int = 32, classes: int = CLASSES, seed: int = 0, **given: Any
     ) -> nn.Module:
         """As a study builds it, which refuses logits of the wrong shape."""
-        data = Prepared.of(samples.images(8, channels, side, classes), 0, Schedule(), "cpu")
+        data = Prepared.of(samples.images(8, channels, side, classes), 0, Schedule(), "", "cpu")
         with seeded(seed):
             return data.network(partial(self.method, **given), weights=None)
 

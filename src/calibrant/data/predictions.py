@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from calibrant.metrics import Categorical
 from calibrant.metrics.continuous import Continuous
+from calibrant.settings import UNFAMILIAR
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Logits:
     """A classifier's output. A calibrator's log-probabilities are logits too."""
 
     rows: NDArray[np.int64]  # (N,) positions in the data set
-    splits: NDArray[np.str_]  # (N,) of "train", "val" and "test"
+    splits: NDArray[np.str_]  # (N,) of "train", "val", "test" and "unfamiliar"
     labels: NDArray[np.int64]  # (N,)
     logits: NDArray[np.floating]  # (N, K)
     groups: NDArray[np.int64] | None = None  # (N,): a group's rows are alike, so stay together
@@ -45,5 +46,8 @@ def on_rows(
     """The arguments of a metric: the prediction, the true values, and any weights."""
     if isinstance(predictions, Mixtures):
         return predictions.distribution, predictions.targets, None
+    if UNFAMILIAR in predictions.splits:  # then what is to be told is which rows those are
+        is_unfamiliar = (predictions.splits == UNFAMILIAR).astype(np.int64)
+        return Categorical.from_logits(predictions.logits), is_unfamiliar, None
     scored = predictions.of(split)
     return Categorical.from_logits(scored.logits), scored.labels, scored.weights

@@ -50,6 +50,7 @@ def resample(
     groups: np.ndarray | None,
     seed: int = 0,
     settings: Mapping[str, Any] = {},
+    count: int = RESAMPLES,
 ) -> Floats:
     """(scored, 1 + R): each prediction's score by its metric, then that on R resamples of the rows.
 
@@ -60,4 +61,4 @@ def resample(
         statistic(metric.load(), prediction, truth, weights, **settings.get(metric.name, {}))
         for prediction, metric in scored
     ]
-    return resampled(statistics, as_weights(weights, len(truth)), groups, RESAMPLES, seed)
+    return resampled(statistics, as_weights(weights, len(truth)), groups, count, seed)

@@ -34,11 +34,13 @@ from calibrant.metrics.regression import (
     width,
 )
 from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll
+from calibrant.metrics.unfamiliar import unfamiliar_auroc
 
 __all__ = [
     "Categorical", "Estimate", "GaussianMixture", "Quantiles", "Samples", "Warped", "accuracy",
     "bootstrap", "brier", "brier_calibration", "brier_refinement", "brier_thesis", "coverage",
     "crps", "ece", "ece_classwise", "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth",
     "expected_cost", "interval_score", "mce", "mce_thesis", "mmce", "nll", "nll_calibration",
-    "nll_refinement", "pinball", "quantile_calibration", "quantile_error", "rmse", "width",
+    "nll_refinement", "pinball", "quantile_calibration", "quantile_error", "rmse",
+    "unfamiliar_auroc", "width",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """What every fit in torch shares: its random stream, and its steps."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -13,7 +13,9 @@ from calibrant.errors import NumericalFailure
 def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     """Draw from a stream of our own, and leave the caller's as it was."""
     gpus = range(torch.cuda.device_count()) if device.startswith("cuda") else []
-    with torch.random.fork_rng(devices=gpus):
+    # On a GPU a newer torch sends some products to Triton, which needs a C compiler and Python.h.
+    native = getattr(torch.backends, "python_native", None) if gpus else None
+    with torch.random.fork_rng(devices=gpus), native.triton.disabled() if native else nullcontext():
         torch.default_generator.manual_seed(seed)
         if gpus:
             torch.cuda.manual_seed_all(seed)

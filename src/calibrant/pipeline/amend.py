@@ -23,7 +23,8 @@ def runs_to_refit(plan: Plan, run_ids: Sequence[str], with_networks: bool) -> li
     """Those runs, their networks if asked, and any reading of files that they still need."""
     states, own = States(plan), set(run_ids)
     every = {key: run for run_id in run_ids for key, run in plan.runs[run_id].ancestry.items()}
-    networks = {source.id for key in own for source in every[key].inputs if source.stage == "train"}
+    sources = [every[key].parent for key in own] + [s for key in own for s in every[key].siblings]
+    networks = {step.id for source in sources if source for step in source.lineage[1:]}
     chosen = []
     for run in every.values():
         state = states.of(run)

@@ -20,7 +20,7 @@ from calibrant.store.files import checksum
 from calibrant.store.outputs import read_output, write_output
 from calibrant.store.records import Record, read_record, write_record
 from calibrant.studies.plan import Plan
-from calibrant.studies.runs import STAGES, Run
+from calibrant.studies.runs import STAGES, WEIGHTS, Run
 
 
 def do_run(plan: Plan, run: Run, stack: SplitStack | None = None) -> Record:
@@ -34,6 +34,8 @@ def do_run(plan: Plan, run: Run, stack: SplitStack | None = None) -> Record:
     def compute_and_store() -> Outcome:
         try:
             outcome = compute()
+            if run.stage == "train" and not plan.keeps_weights(run):
+                outcome.files.pop(WEIGHTS, None)
             for name, content in outcome.files.items():  # large images are decoded only now
                 write_output(folder / name, content)
         except Unavailable as refusal:
@@ -66,7 +68,7 @@ def do_run(plan: Plan, run: Run, stack: SplitStack | None = None) -> Record:
     )
     # Last, so that a run killed before now is not taken for a finished one.
     write_record(layout.record(run.id), record)
-    for outdated in [*folder.glob("*.parquet"), layout.checkpoint(run.id)]:
+    for outdated in [*folder.glob("*.parquet"), folder / WEIGHTS, layout.checkpoint(run.id)]:
         if outdated.name not in record.outputs:
             outdated.unlink(missing_ok=True)
     return record
@@ -80,6 +82,13 @@ def _computation(plan: Plan, run: Run, **extras: Any) -> Callable[[], Outcome]:
     for record in records.values():
         if record.status == "failed" and run.stage != "search":  # which chooses among the rest
             return partial(_fail, f"{record.run_id} failed: {record.reason}")
+    for source in run.inputs:
+        record, name = records[source.id], run.reads(source)
+        if record.status == "done" and name not in record.outputs:
+            remedy = record.fitted.get(
+                "not_saved", "Make it again: `calibrant rerun CELL --network`."
+            )
+            return partial(_fail, f"{source.id} kept no {name}. {remedy}")
 
     def output_of(source: Run) -> Any:
         record = records[source.id]
@@ -96,16 +105,17 @@ def _computation(plan: Plan, run: Run, **extras: Any) -> Callable[[], Outcome]:
         "masks": records[run.parent.id].fitted.get("masks", True) if run.parent else True,
         "predictors": {choice.name: choice.bind(**supplied) for choice in run.predictors},
         "compiled": resources.compile,
+        "pretrained": run.aids["weights"].label if "weights" in run.aids else "",
     }
+    # Before any output is read, since a saved plug-in must have been imported.
+    methods = {role: choice.bind(**supplied) for role, choice in run.methods.items()}
     stage = STAGES[run.stage]
     return partial(
         pkgutil.resolve_name(stage.function),
         *map(output_of, [run.parent, *run.siblings] if run.parent else []),
-        **{role: choice.bind(**supplied) for role, choice in run.methods.items()},
+        **methods,
         **{role: output_of(source) for role, source in run.aids.items()},
-        # A network's `pretrained` is the name of the weights that come as its aid.
-        **{name: value for name, value in run.options.items() if name != "pretrained"},
-        **{name: context[name] for name in stage.context},
+        **run.options | {name: context[name] for name in stage.context},
     )
 
 

@@ -93,7 +93,9 @@ class Scorer:
         """The ends of the 95% bootstrap interval of a finished classifier's score."""
         return estimate(metric.load(), self.resamples(result, metric, split))[1:]
 
-    def resamples(self, result: Result, metric: Entry, split: str = "test") -> Floats:
+    def resamples(
+        self, result: Result, metric: Entry, split: str = "test", count: int = RESAMPLES
+    ) -> Floats:
         """(1 + R,): a finished classifier's score, then that on each resample of its rows.
 
         Results on the same rows share their resamples, so they can be paired.
@@ -102,12 +104,12 @@ class Scorer:
         def compute(stored: Logits) -> Floats:
             prediction, truth, weights = on_rows(stored, split)
             assert isinstance(prediction, Categorical)
-            return resample([(prediction, metric)], truth, weights, stored.of(split).groups)[0]
+            groups = stored.of(split).groups
+            return resample([(prediction, metric)], truth, weights, groups, count=count)[0]
 
-        found = self.remembered(
-            [result], f"{split} resamples {metric.name}", metric.symbol, compute
-        )
-        return np.full(1 + RESAMPLES, np.nan) if found is None else found
+        what = f"{split} resamples {metric.name}" + (f" {count}" if count != RESAMPLES else "")
+        found = self.remembered([result], what, metric.symbol, compute)
+        return np.full(1 + count, np.nan) if found is None else found
 
     def remembered(
         self, results: Sequence[Result], what: str, code: str | Symbol, compute: Callable[..., Any]

@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 from calibrant.errors import InputError, unknown
 from calibrant.settings import Named, split_name
 
-KINDS = ("backbone", "loss", "calibrator", "recalibrator", "flow", "gp", "metric", "dataset")
+KINDS = (
+    "backbone", "loss", "calibrator", "recalibrator", "flow", "gp", "metric", "dataset", "shift",
+)  # fmt: skip
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -34,8 +36,8 @@ def register(
         kind: One of `KINDS`.
         name: What studies call it.
         family: Its group in listings. A metric's is the task it scores ("classification",
-            "binary", "regression" or "any"), and a data set's is what it holds ("images",
-            "regression" or "classification").
+            "binary", "regression", "any" or "unfamiliar"), and a data set's is what it holds
+            ("images", "regression" or "classification").
         title: A method's full name in reports, or a metric's heading.
         percent: Whether a metric is displayed in percent. It is stored as a fraction regardless.
         fitted_as: The GP model whose fit this one shares, when only their predictions differ.

@@ -16,11 +16,12 @@ from calibrant.registry import KINDS, register, timm_names
 from calibrant.registry.code_hash import is_registration
 from calibrant.registry.installed import installed_modules
 from calibrant.registry.source import DEFINITIONS, Module, Sources, Symbol
+from calibrant.settings import UNFAMILIAR
 
 # Names go into file paths, run ids and cell ids. A file's name holds 255 bytes, and joins several.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,149}")
 FAMILIES = {
-    "metric": ("classification", "binary", "regression", "any"),
+    "metric": ("classification", "binary", "regression", "any", UNFAMILIAR),
     "dataset": ("images", "regression", "classification"),
 }
 PLUGIN_PREFIX = "calibrant_plugin_"
@@ -91,6 +92,7 @@ class Catalogue:
     def metrics(self, task: str, binary: bool = False) -> list[Entry]:
         """Those that score a task. `binary` says that a classification has two classes."""
         families = {task, "any"} | ({"binary"} if binary and task == "classification" else set())
+        families = {task} if task == UNFAMILIAR else families
         return [entry for entry in self.entries("metric") if entry.family in families]
 
     def find(self, kind: str, name: str) -> Entry:

@@ -13,7 +13,7 @@ VERSIONS = {
     "logits": 2,  # 1 had no groups or weights
     "mixtures": 1,
     "warped": 1,
-    "scores": 1,
+    "scores": 2,  # 1 had no shift
     "record": 2,  # 1 had no `kept`
     "manifest": 1,
     "calibrator": 3,  # 2 had a smaller gpcal and no sets, and 1 no temperature before binning

@@ -20,6 +20,8 @@ def write_output(path: Path, content: Any) -> None:
             write_dataset(path, content)
         case "network.safetensors":  # arrays by name
             write_atomically(path, checksummed_bytes("network", content))
+        case "model.safetensors" if isinstance(content, bytes):
+            write_atomically(path, content)
         case "model.safetensors":
             save(content, path)
         case "curves.parquet":  # a dictionary for each point

@@ -19,6 +19,7 @@ SCHEMA = pa.schema(
         "inducing": pa.int64(),
         "split": pa.int64(),
         "seed": pa.int64(),
+        "shift": pa.string(),  # null for the test set itself
         "metric": pa.string(),
         "value": pa.float64(),
         "status": pa.string(),
@@ -41,7 +42,9 @@ def write_scores(path: Path, rows: list[dict[str, Any]]) -> None:
 
 
 def read_scores(path: Path) -> pd.DataFrame:
-    _, table = read_parquet(path, "scores", "comparison")
+    name, table = read_parquet(path, "scores", "comparison")
+    if name == "scores" and "shift" not in table.column_names:
+        table = table.append_column("shift", pa.nulls(len(table), pa.string()))
     return as_frame(table)
 
 

@@ -16,6 +16,7 @@ LISTS = {  # the key of a block under which each kind is named
     "dataset": "datasets",
     "gp": "models",
     "flow": "models",
+    "shift": "shifts",
     "metric": "",
 }
 
@@ -25,7 +26,7 @@ def completed(study: Study, catalogue: Catalogue) -> Study:
 
     def complete(block: Block) -> Any:
         changes: dict[str, list[Named]] = {}
-        for kind in ("backbone", "loss", "calibrator"):
+        for kind in ("backbone", "loss", "calibrator", "shift"):
             if hasattr(block, key := LISTS[kind]):
                 changes[key] = _spelled_out(getattr(block, key), kind, catalogue)
         for entry in joining:
@@ -73,8 +74,8 @@ def _suits(entry: Entry, block: Block, catalogue: Catalogue) -> bool:
     tasks = {each.name: each.family for each in catalogue.entries("dataset")}
     held = {tasks.get(str(_name(dataset))) for dataset in getattr(block, "datasets", [])}
     match entry.kind:
-        case "calibrator":
-            return bool(getattr(block, "calibrators", []))
+        case "calibrator" | "shift":
+            return bool(getattr(block, LISTS[entry.kind], []))
         case "backbone":
             return isinstance(block, Training) and not block.mc_dropout
         case "dataset":

@@ -10,6 +10,8 @@ from typing import Any
 from calibrant.config.yaml_files import read_yaml
 from calibrant.studies.runs import Result
 
+PACKAGES = {"Leaderboard": "report.arena", "Shift": "report.study"}  # of chapters of our own
+
 
 @dataclass(frozen=True)
 class Exhibit:
@@ -28,7 +30,7 @@ class Exhibit:
 
     @property
     def is_of_the_thesis(self) -> bool:
-        return self.chapter != "Leaderboard"
+        return self.chapter not in PACKAGES
 
     @property
     def target(self) -> str:
@@ -36,7 +38,7 @@ class Exhibit:
 
     @property
     def function(self) -> str:
-        return f"calibrant.{'thesis' if self.is_of_the_thesis else 'report.arena'}.{self.make}"
+        return f"calibrant.{PACKAGES.get(self.chapter, 'thesis')}.{self.make}"
 
     @property
     def heading(self) -> str:

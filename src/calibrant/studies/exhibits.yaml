@@ -1,6 +1,6 @@
 # Tables and figures, by chapter. Each is a Snakemake target, such as table_3_1.
 #
-#   make      its function, under calibrant.thesis or, for the leaderboard, calibrant.report.arena
+#   make      its function, under calibrant.thesis or, for a chapter of our own, calibrant.report
 #   parts     the blocks of the study whose results it shows
 #   where     the labels to which those are narrowed
 #   without   methods to leave out, where plug-ins are to stay in
@@ -126,6 +126,11 @@ Chapter 5, Gaussian processes:
     make: figures.gp_fits.rainfall
     parts: [rainfall]
     where: {split: [1]}
+
+# Of any study that has further test sets.
+Shift:
+  figure-shifts: {title: Scores against severity, make: shift_figure.against_severity, parts: [shifts]}
+  table-shifts: {title: Methods by shift, make: shift_tables.by_shift, parts: [shifts]}
 
 # Of any study that has several sets of logits.
 Leaderboard:

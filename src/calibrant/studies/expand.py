@@ -8,15 +8,18 @@ from typing import Any
 from calibrant.config.choices import Choice, choose, configure
 from calibrant.config.project import Config
 from calibrant.config.public_logits import described, public_sets
-from calibrant.config.schema import ImageFolder, LogitsFile, Study, TableFile, Toy
+from calibrant.config.schema import ImageFolder, LogitsFile, Study, TableFile, Toy, Training
+from calibrant.config.yaml_files import validate
 from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import NAME, Catalogue, Entry
-from calibrant.settings import Named
+from calibrant.settings import UNFAMILIAR, Named
 from calibrant.studies.completion import EVERY
 from calibrant.studies.exhibits import exhibits
 from calibrant.studies.gps import fits
 from calibrant.studies.networks import NetworkRuns, calibrated, calibrators
 from calibrant.studies.runs import Result, Run
+from calibrant.studies.shifts import SHIFTS, TestSet, at_each_severity, with_shifted
+from calibrant.studies.sizes import SIZES
 
 STAND_IN = "calibrant.datasets.stand_in.stand_in"
 TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
@@ -40,7 +43,9 @@ def expand(
         with within(f"networks[{index}]"):
             for named in block.datasets if config.zoo or block.part != "zoo" else []:
                 data = _data_run(_dataset(catalogue, named, ["images"]), catalogue, stand_ins)
-                add(block.part, NetworkRuns(block, data, study.recipe, catalogue).results())
+                found += _network_results(
+                    block.part, block, data, study.recipe, catalogue, stand_ins
+                )
     if study.toy:
         add("toy", _toy_results(study.toy))
     for index, gps in enumerate(study.gps):
@@ -61,6 +66,43 @@ def expand(
     return found
 
 
+def _network_results(
+    part: str,
+    block: Training,
+    data: Run,
+    recipe: str,
+    catalogue: Catalogue,
+    stand_ins: bool = False,
+) -> list[InPart]:
+    results = list(NetworkRuns(block, data, recipe, catalogue).results())
+    test_sets: list[TestSet] = []
+    with within("shifts"):
+        for named in block.shifts:
+            if isinstance(named, dict) and "folder" in named:
+                test_sets.append(_second_folder(named, data, catalogue))
+            else:
+                test_sets += at_each_severity(named, catalogue)
+    with within(UNFAMILIAR):
+        for named in block.unfamiliar:
+            other = _data_run(_dataset(catalogue, named, ["images"]), catalogue, stand_ins)
+            if other.label != data.label:  # so that one block can set two data sets on each other
+                test_sets.append(TestSet(other.label, aids={UNFAMILIAR: other}))
+    shifted = with_shifted(results, test_sets)
+    return [(part, result) for result in results] + [(SHIFTS, result) for result in shifted]
+
+
+def _second_folder(given: dict[str, Any], data: Run, catalogue: Catalogue) -> TestSet:
+    """Its images are read at the size of the network's own, where that is known by now."""
+    size = (
+        SIZES[data.label].inputs
+        if data.label in SIZES
+        else data.options.get("source", {}).get("size")
+    )
+    folder = validate(ImageFolder, ({"size": size} if size else {}) | given)
+    name = _own_name(folder, {data.label: data} | {e.name: e for e in catalogue.entries("dataset")})
+    return TestSet(name, aids={"second": _reading_run("read_images", name, folder)})
+
+
 def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator[InPart]:
     """Of the user's files, in the study and in config.yaml."""
     taken: dict[str, object] = {entry.name: entry for entry in catalogue.entries("dataset")}
@@ -70,8 +112,7 @@ def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator
     with within("images"):
         for folder in [*study.images.folders, *config.images]:
             data = _reading_run("read_images", _own_name(folder, taken), folder)
-            results = NetworkRuns(study.images, data, study.recipe, catalogue).results()
-            yield from (("", result) for result in results)
+            yield from _network_results("", study.images, data, study.recipe, catalogue)
     with within("logits"):
         public = public_sets() if EVERY in study.logits.public else study.logits.public
         taken |= {name: name for name in public}

@@ -12,6 +12,7 @@ from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.settings import Named, split_name
 from calibrant.studies.runs import Result, Run
+from calibrant.studies.shifts import predicting
 
 SCHEDULE = "calibrant.training.schedule.Schedule"
 SEARCHED = "searched"  # stands for a setting until the search has chosen it
@@ -125,6 +126,8 @@ class NetworkRuns:
             start = published.published_training(
                 self.data.label, backbone.entry, pretrained, recipe
             )
+        if pretrained and recipe == "tuned":  # which standardises as the weights expect
+            start = {key: value for key, value in start.items() if key not in ("mean", "deviation")}
         schedule = Entry(self.catalogue.sources.symbol(SCHEDULE), "training", "sgd")
         return configure(self.catalogue, schedule, start | given, recipe=self.recipe)
 
@@ -161,11 +164,7 @@ class NetworkRuns:
         if not passes:
             return
         _require_dropout(backbone, "mc_dropout")
-        methods = {role: network.methods[role] for role in ("backbone", "training")}
-        options = {"validation": network.options["validation"], "passes": passes}
-        aids = {"images": self.data} | {k: v for k, v in network.aids.items() if k == "weights"}
-        label = f"{network.label}-mc_dropout"
-        run = Run("mc_dropout", label, network.group, network, methods, options, aids=aids)
+        run = predicting(network, "mc_dropout", passes=passes)
         labels = self._labels(network) | {"method": "mc_dropout"}
         for count in passes:
             yield Result(run, f"passes-{count}.parquet", labels, {"passes": count})

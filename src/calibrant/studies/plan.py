@@ -25,13 +25,14 @@ from calibrant.studies.exhibits import Exhibit, exhibits
 from calibrant.studies.expand import LOGITS, expand
 from calibrant.studies.jobs import Job, batch
 from calibrant.studies.rehearsal import rehearsed
-from calibrant.studies.runs import STAGES, Result, Run
+from calibrant.studies.runs import STAGES, WEIGHTS, Result, Run
+from calibrant.studies.shifts import SHIFTS
 from calibrant.studies.summaries import SUMMARIES, exhibit_job, summary_job
 from calibrant.studies.work import Work, work_of
 
 CPU_ONLY = (  # among the keys of `resources`
     "default", "data", "fetch", "read", "read_table", "read_images", "weights", "search",
-    "ensemble", "score",
+    "ensemble", "apply", "score",
 )  # fmt: skip
 OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
 USUAL_BASELINES = ("ts", "sms")  # the commonest calibrator, and the best published one
@@ -159,6 +160,14 @@ class Plan:
             self._needs[run.id] = needs.model_copy(update=unset)
         return self._needs[run.id]
 
+    def keeps_weights(self, network: Run) -> bool:
+        return self.study.keep_weights or network.id in self._whose_weights_are_read
+
+    @cached_property
+    def _whose_weights_are_read(self) -> set[str]:
+        runs = self.runs.values()
+        return {source.id for run in runs for source in run.inputs if run.reads(source) == WEIGHTS}
+
     def work(self, run: Run) -> Work | None:
         return None if self.is_rehearsal else work_of(run)
 
@@ -187,6 +196,9 @@ class Plan:
     def _shows(self, exhibit: Exhibit) -> bool:
         if exhibit.is_of_the_thesis:
             return self.has_thesis
+        if SHIFTS in exhibit.parts:
+            needed = "severity" if exhibit.is_figure else "shift"
+            return any(result.labels.get(needed) for result in self.parts.get(SHIFTS, []))
         results = self.parts.get(LOGITS, [])
         if exhibit.draws:
             results = [result for result in results if "draws" in result.run.methods]

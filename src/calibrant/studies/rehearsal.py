@@ -17,7 +17,8 @@ EPOCHS_FOR_ONE = 250  # of a calibrator, so that schedules which differ still do
 
 
 def rehearsed(study: Study, catalogue: Catalogue) -> Study:
-    """The user's own files are left out."""
+    """The user's own files are left out. The first block that offers shifts has one."""
+    shifted = next((block for block in study.networks if "shifts" in block.model_fields_set), None)
     return Study(
         description=f"A few steps on stand-in data, with small backbones, of: {study.description}",
         recipe=study.recipe,
@@ -26,13 +27,13 @@ def rehearsed(study: Study, catalogue: Catalogue) -> Study:
         resources={"default": Resources(minutes=1)},
     ).model_copy(
         update={
-            "networks": [_networks(block, catalogue) for block in study.networks],
+            "networks": [_networks(block, catalogue, block is shifted) for block in study.networks],
             "gps": [_gps(block, catalogue) for block in study.gps],
         }
     )
 
 
-def _networks(block: Networks, catalogue: Catalogue) -> Networks:
+def _networks(block: Networks, catalogue: Catalogue, is_shifted: bool) -> Networks:
     named = list(map(split_name, block.backbones))
     own = [s | {"name": name} for name, s in named if catalogue.find("backbone", name).is_plugin]
     rates = dict.fromkeys(0.2 if settings.get("dropout") else 0.0 for _, settings in named)
@@ -44,6 +45,7 @@ def _networks(block: Networks, catalogue: Catalogue) -> Networks:
         "seeds": block.seeds[:2],
         "ensembles": [2] if block.ensembles else [],
         "calibrators": [_calibrator(each, catalogue) for each in block.calibrators],
+        "shifts": ["noise"] if is_shifted else [],
     }
     if search := block.search:
         losses = [split_name(loss)[0] for loss in block.losses]

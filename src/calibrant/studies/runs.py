@@ -28,27 +28,31 @@ READ_LOGITS = "calibrant.store.predictions.logits_of"
 WRITE_LOGITS = "calibrant.store.predictions.write_logits"
 WRITE_ANY = "calibrant.store.predictions.write_predictions"
 DATA, LOGITS = "data.safetensors", "logits.parquet"
+WEIGHTS, MODEL = "network.safetensors", "model.safetensors"
+PREDICT = Stage(
+    f"{OURS}.predict.predict", ("seed", "device", "pretrained"), (READ_IMAGES, WRITE_LOGITS), LOGITS
+)
 STAGES = {
     "data": Stage(f"{OURS}.data.prepare", (), (WRITE_DATA,), DATA),
     "read": Stage(f"{OURS}.read.read_logits", (), (WRITE_LOGITS,), LOGITS),
     "fetch": Stage(f"{OURS}.read.fetch_logits", ("data_dir",), (WRITE_LOGITS,), LOGITS),
     "read_table": Stage(f"{OURS}.read.read_own_table", (), (WRITE_DATA,), DATA),
     "read_images": Stage(f"{OURS}.read.read_own_images", (), (WRITE_DATA,), DATA),
-    "weights": Stage(f"{OURS}.read.fetch_weights", ("data_dir",), (), "network.safetensors"),
+    "weights": Stage(f"{OURS}.read.fetch_weights", ("data_dir",), (), WEIGHTS),
     "train": Stage(
         f"{OURS}.train.train_network",
-        ("seed", "device", "compiled", "checkpoints"),
+        ("seed", "device", "pretrained", "compiled", "checkpoints"),
         (READ_IMAGES, WRITE_LOGITS),
         LOGITS,
     ),
     "search": Stage(f"{OURS}.search.choose_settings", (), (READ_LOGITS,), "search.json"),
     "ensemble": Stage(f"{OURS}.ensemble.average_members", (), (READ_LOGITS, WRITE_LOGITS)),
-    "mc_dropout": Stage(
-        f"{OURS}.train.predict_under_dropout", ("seed", "device"), (READ_IMAGES, WRITE_LOGITS)
-    ),
+    "mc_dropout": PREDICT,
+    "predict": PREDICT,
     "calibrate": Stage(
-        f"{OURS}.calibrate.calibrate", ("masks", "checkpoints"), (READ_LOGITS, WRITE_LOGITS)
+        f"{OURS}.calibrate.calibrate", ("masks", "checkpoints"), (READ_LOGITS, WRITE_LOGITS), MODEL
     ),
+    "apply": Stage(f"{OURS}.calibrate.apply", (), (READ_LOGITS, WRITE_LOGITS)),
     "toy": Stage("calibrant.thesis.toy.stage.fit_toy", ("seed",), (WRITE_LOGITS,)),
     "gp": Stage(
         f"{OURS}.gp.fit_gp", ("predictors", "checkpoints", "stack"), (READ_TABLE, WRITE_ANY)
@@ -105,8 +109,8 @@ class Run:
 
     def reads(self, source: "Run") -> str:
         """The name of the output that it takes from one of its inputs."""
-        if (self.stage, source.stage) == ("mc_dropout", "train"):
-            return "network.safetensors"
+        if source.stage == "train" and STAGES[self.stage] is PREDICT:
+            return WEIGHTS
         return STAGES[source.stage].handed_on
 
     @property
@@ -140,6 +144,7 @@ class Result:
     file: str
     labels: dict[str, Any]
     variant: dict[str, Any] = field(default_factory=dict)  # of a method that has no `Choice`
+    clean: "Result | None" = None  # the same method's on the test images, if this is on others
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -149,6 +154,8 @@ class Result:
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting behind it, under keys such as `loss.alpha`."""
+        if self.clean:
+            return self.clean.settings
         flat: dict[str, Any] = {}
         for run in self.run.lineage[: -1 if self.variant else None]:
             flat |= run.options if run.stage != "fetch" else {}  # its name says all of that

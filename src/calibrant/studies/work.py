@@ -43,6 +43,7 @@ GP_LAYERS = {
 }
 MIXTURE_BYTES = {"batgp": 80_000}  # of a test row; other GPs have about a hundred components
 USUAL_MIXTURE_BYTES = 2_000
+USUAL_WEIGHT_BYTES = 100e6
 
 
 class Work(NamedTuple):
@@ -60,18 +61,32 @@ class Work(NamedTuple):
         return self.flop / (1e12 * tflops) + self.calls * SECONDS_A_CALL
 
 
+class Pass(NamedTuple):
+    """Of one image through a backbone."""
+
+    flop: float
+    saved_bytes: float
+    tensors: int  # that are saved, which stand for the calls
+    weight_bytes: float
+
+
 def work_of(run: Run) -> Work | None:
     size = SIZES.get(run.origin.label) if run.origin.stage == "data" else None
     if size is None or any(choice.entry.is_plugin for choice in run.methods.values()):
         return None
     match run.stage:
-        case "train" | "mc_dropout":
+        case "train" | "mc_dropout" | "predict":
             return _of_network(run, size)
         case "calibrate":
             return _of_calibrator(run.methods["method"], size)
         case "gp":
             return _of_gp(run, size)
     return None
+
+
+def weight_bytes(network: Run, size: Size) -> float:
+    counts = forward_pass(network.methods["backbone"].name, size.inputs)
+    return counts.weight_bytes if counts else USUAL_WEIGHT_BYTES
 
 
 def prediction_bytes(run: Run, size: Size) -> float:
@@ -81,13 +96,12 @@ def prediction_bytes(run: Run, size: Size) -> float:
 
 
 @cache
-def forward_pass(backbone: str, side: int) -> tuple[float, float, int] | None:
-    """An image's operations and saved bytes, and the tensors saved, which stand for the calls."""
+def forward_pass(backbone: str, side: int) -> Pass | None:
     form = SIDES[side > LARGEST_SMALL_SIDE]
     for name, counted_side, *counts in csv.reader(COUNTS.read_text().splitlines()):
         if (name, counted_side) == (backbone, str(form)):
-            (mflop, kilobytes, tensors), area = map(int, counts), (side / form) ** 2
-            return 1e6 * mflop * area, 1e3 * kilobytes * area, tensors
+            (mflop, kilobytes, tensors, weights), area = map(int, counts), (side / form) ** 2
+            return Pass(1e6 * mflop * area, 1e3 * kilobytes * area, tensors, 1e3 * weights)
     return None
 
 
@@ -96,9 +110,9 @@ def _of_network(run: Run, size: Size) -> Work | None:
     counts = forward_pass(backbone.name, schedule["crop"] or size.inputs)
     if counts is None or backbone.changed.keys() - {"dropout"}:
         return None
-    (flop, saved, calls), batch = counts, schedule["batch_size"]
-    if run.stage == "mc_dropout":
-        images, passes = size.test_rows * max(run.options["passes"]), 1
+    (flop, saved, calls, _), batch = counts, schedule["batch_size"]
+    if run.stage != "train":
+        images, passes = size.test_rows * max(run.options.get("passes", [1])), 1
     else:
         passes = _passes(run.methods["loss"])
         images = 3 * passes * schedule["epochs"] * size.training_rows + size.rows

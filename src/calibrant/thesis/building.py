@@ -16,8 +16,10 @@ from calibrant.report.study.evidence import Evidence
 RowLabels = dict[str, Any]
 OWN_MEASURES = {
     "parameters": Measure("parameters", "Parameters (thousands)", 1e-3, 1),
+    "accuracy_lost": Measure("accuracy_lost", "Accuracy lost (points)", 100, 2),
     "brier_thesis": Measure("brier_thesis", "Brier / K (× 100)", 100, 3),
 }
+WITHOUT_INTERVAL = ("parameters", "accuracy_lost", "ece_floor")
 
 
 def tabulate(
@@ -74,7 +76,7 @@ def setting(scores: pd.DataFrame, key: str) -> pd.Series:
 
 
 def _with_interval(evidence: Evidence, cell: Cell, runs: pd.DataFrame) -> Cell:
-    if len(runs) != 1 or cell.is_empty or cell.measure.name == "parameters":
+    if len(runs) != 1 or cell.is_empty or cell.measure.name in WITHOUT_INTERVAL:
         return cell
     run = runs.iloc[0]
     if run["task"] != "classification":
@@ -109,7 +111,7 @@ def _thesis_blocks() -> list[dict[str, Any]]:
 
 def _essence(block: Networks, plugins: set[str]) -> dict[str, Any]:
     """Plug-in losses and calibrators have rows of their own, and change no other."""
-    content = block.model_dump(exclude={"datasets", "plugins"})
+    content = block.model_dump(exclude={"datasets", "plugins", "shifts", "unfamiliar"})
     for key in ("losses", "calibrators"):
         content[key] = [each for each in content[key] if str(each) not in plugins]
     return content

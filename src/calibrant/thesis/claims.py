@@ -1,5 +1,6 @@
 """The thesis's claims and our own questions, each with its verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,15 @@ from calibrant.metrics.ranking import holm
 from calibrant.report.grid import Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.paired import all_of
-from calibrant.thesis.verdicts import FEWEST_DATASETS, TIME, Judgement, Test, judge
+from calibrant.thesis.verdicts import (
+    BESIDE,
+    FEWEST_DATASETS,
+    TIME,
+    Judgement,
+    Test,
+    judge,
+    verdicts_of,
+)
 
 MARGIN = 0.05  # nats of NLL, within which one GP matches another
 
@@ -21,18 +30,24 @@ class Claim:
 
 CLAIMS = (
     Claim("mixup", "Mixup worsens calibration", [Test("chapter3", "ece", "baseline", "mixup")]),
-    Claim("arc", "ARC repairs it", [Test("chapter3", "ece", "arc_mixup", "mixup")]),
+    Claim(
+        "arc", "ARC repairs it", [Test("chapter3", "ece", "arc_mixup", "mixup", needs_room=True)]
+    ),
     Claim(
         "bnn-ece",
         "The BNN beats temperature scaling on ECE",
-        [Test("chapter4", "ece", "mfvilr", "ts")],
+        [Test("chapter4", "ece", "mfvilr", "ts", needs_room=True)],
     ),
     Claim(
         "mfvilr-accuracy",
         "MFVILR beats MFVI on accuracy",
         [Test("chapter4", "accuracy", "mfvi", "mfvilr")],
     ),
-    Claim("mfvilr-ece", "MFVILR beats MFVI on ECE", [Test("chapter4", "ece", "mfvilr", "mfvi")]),
+    Claim(
+        "mfvilr-ece",
+        "MFVILR beats MFVI on ECE",
+        [Test("chapter4", "ece", "mfvilr", "mfvi", needs_room=True)],
+    ),
     Claim("batgp-svgp", "BATGP beats SVGP", [Test("regression", "nll", "batgp", "svgp")]),
     Claim("batgp-petgp", "BATGP beats PETGP", [Test("regression", "nll", "batgp", "petgp")]),
     Claim(
@@ -50,6 +65,16 @@ CLAIMS = (
     ),
 )
 QUESTIONS = (
+    Claim(
+        "arc-baseline",
+        "ARC with mixup beats the baseline on ECE",
+        [Test("chapter3", "ece", "arc_mixup", "baseline", needs_room=True)],
+    ),
+    Claim(
+        "gpcal-ece",
+        "gpcal beats temperature scaling on ECE",
+        [Test("chapter4", "ece", "gpcal", "ts", needs_room=True)],
+    ),
     Claim(
         "bnn-nll",
         "The BNN beats temperature scaling on NLL",
@@ -72,8 +97,10 @@ NOTES = (
     f"With {FEWEST_DATASETS} data sets or more, the effect is the Hodges–Lehmann estimate, with "
     "its 90% interval. The verdict is that of the exact signed-rank test, one-sided at 5%. Holm's "
     "correction is over the tests of this table, and decides nothing.",
-    "With one data set the verdict is that data set's alone, from its 95% interval. With two to "
-    "four there are too few for a verdict on them all, so see each one's.",
+    "With fewer, each data set has its own verdict, from its 95% interval.",
+    "The floor is the ECE that a perfect calibrator would show. Where the method to be beaten is "
+    "not clearly above it, nothing could win. The verdict is then 'cannot tell', and that data set "
+    "is left out of one on them all.",
     f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
     "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "
@@ -105,6 +132,12 @@ def verdicts(evidence: Evidence) -> list[ScoreTable]:
         ScoreTable(
             by_dataset, columns, list(_detail(claims + questions)), title="On each data set"
         ),
+        ScoreTable(
+            "The ECEs that are compared, in percent, as means over the networks.",
+            list(BESIDE),
+            list(_floors(claims + questions)),
+            title="Floors and accuracy",
+        ),
     ]
 
 
@@ -113,9 +146,7 @@ def _summary(judged: Judged) -> list[Row]:
     adjusted = dict(zip(tested, holm(list(tested.values())), strict=True))
     rows = []
     for claim, found in judged:
-        verdict: str = all_of([each.verdict for each in found])
-        if found[0].alone:
-            verdict += f" on {found[0].alone}"
+        verdict = _verdict(found)
         for each in found:
             p_values = {"p": each.p, "Holm's p": adjusted.get(each.cell.id)}
             after = {name: "" if p is None else f"{p:.2g}" for name, p in p_values.items()}
@@ -124,9 +155,33 @@ def _summary(judged: Judged) -> list[Row]:
     return rows
 
 
+def _verdict(tests: list[Judgement]) -> str:
+    """On all the data sets or, if they are too few, on each."""
+    if all(test.verdict for test in tests):
+        return all_of(verdicts_of(tests))
+    datasets = defaultdict(list)
+    for dataset in tests[0].by_dataset:
+        datasets[all_of(verdicts_of(test.by_dataset[dataset] for test in tests))].append(dataset)
+    datasets.pop("not run", None)
+    return "; ".join(f"{verdict} on {', '.join(own)}" for verdict, own in datasets.items())
+
+
+def _floors(judged: Judged) -> Iterator[Row]:
+    for _, (whole, *_) in judged:
+        for dataset, each in whole.by_dataset.items():
+            if each.beside:
+                labels = {"first": each.test.first, "second": each.test.second, "dataset": dataset}
+                yield Row(labels, list(each.beside))
+
+
 def _detail(judged: Judged) -> Iterator[Row]:
     for claim, found in judged:
         for whole in found:
             for dataset, each in whole.by_dataset.items():
-                labels = {"claim": claim.text, "verdict": each.verdict, "test": each.comparison}
+                why = f": {each.test.second} is at its floor" * (each.verdict == "cannot tell")
+                labels = {
+                    "claim": claim.text,
+                    "verdict": f"{each.verdict}{why}",
+                    "test": each.comparison,
+                }
                 yield Row(labels | {"dataset": dataset}, [each.cell], {"wins": each.wins})

@@ -11,7 +11,7 @@ from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.building import RowLabels, in_order, setting, tabulate
 from calibrant.thesis.printed import printed
 
-MAIN = ("accuracy", "ece")
+MAIN = ("accuracy", "ece", "ece_floor")
 FURTHER = ("accuracy", "mce_thesis", "brier_thesis", "nll")
 KEYS = ("dataset", "loss")
 LAST_EPOCH = (

@@ -8,7 +8,7 @@ import pandas as pd
 from calibrant.metrics.paired import Interval
 from calibrant.report.grid import Cell, Measure
 
-Verdict = Literal["supported", "contradicted", "inconclusive", "too few data sets", "not run"]
+Verdict = Literal["supported", "contradicted", "inconclusive", "cannot tell", "not run"]
 
 
 def paired(first: pd.DataFrame, second: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -31,13 +31,7 @@ def is_below(interval: Interval, bound: float) -> Verdict:
 
 
 def all_of(verdicts: list[Verdict]) -> Verdict:
-    order: list[Verdict] = [
-        "contradicted",
-        "not run",
-        "too few data sets",
-        "inconclusive",
-        "supported",
-    ]
+    order: list[Verdict] = ["contradicted", "not run", "cannot tell", "inconclusive", "supported"]
     return min(verdicts, key=order.index)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
+from calibrant.studies.runs import Result
 from calibrant.thesis.building import (
     RowLabels,
     cell_id,
@@ -19,8 +20,10 @@ from calibrant.thesis.building import (
 from calibrant.thesis.printed import printed
 from calibrant.thesis.units import on_shared_networks
 
-# The thesis reports no NLL here. A calibrator can lower the ECE and ruin it, so we always show it.
-METRICS = ("accuracy", "ece", "nll")
+# The thesis reports only the first and the third. A calibrator can lower the ECE by giving up
+# accuracy or NLL, and none can take it below its floor.
+METRICS = ("accuracy", "accuracy_lost", "ece", "ece_floor", "nll")
+OWN_SCORES = ("accuracy", "ece", "ece_floor", "nll")  # for methods that are not calibrators
 MEANS = "Test scores, as mean ± standard error over each data set's networks."
 OTHER_NETWORKS = (
     "How the published networks were trained is not recorded, so part of any difference is theirs."
@@ -93,7 +96,7 @@ def explicit(evidence: Evidence) -> list[ScoreTable]:
 
 
 def implicit(evidence: Evidence) -> list[ScoreTable]:
-    scores = _scores(evidence)
+    scores = _scores(evidence, OWN_SCORES)
     passes = pd.to_numeric(setting(scores, "method.passes"))
     by_its_loss = scores["loss"].isin(["vwci", "mmce"]) & (scores["method"] == "uncalibrated")
     scores = scores.assign(method=scores["method"].mask(by_its_loss, scores["loss"]))
@@ -112,7 +115,9 @@ def implicit(evidence: Evidence) -> list[ScoreTable]:
     )
     quoted = replace(quoted, published=printed("4.6", "cifar100", "vwci", ece))
     row = Row(
-        {"dataset": "cifar100", "method": "vwci (quoted)"}, [None, quoted, None], {"networks": 0}
+        {"dataset": "cifar100", "method": "vwci (quoted)"},
+        [None, quoted, None, None],
+        {"networks": 0},
     )
     return [replace(table, rows=[*table.rows, row])]
 
@@ -122,7 +127,7 @@ def toy(evidence: Evidence) -> list[ScoreTable]:
         model = {"prior_var": row["prior variance"], "hidden_units": row["hidden units"]}
         return printed("1", "toy", row["method"], measure, **model)
 
-    scores = _scores(evidence)
+    scores = _scores(evidence, OWN_SCORES)
     model = {
         "hidden units": setting(scores, "method.hidden"),
         "prior variance": setting(scores, "method.prior_variance"),
@@ -137,7 +142,25 @@ def toy(evidence: Evidence) -> list[ScoreTable]:
 
 
 def _scores(evidence: Evidence, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
-    return in_order(evidence.scores(metrics), "metric", metrics)
+    lost = [_accuracy_lost(evidence)] if "accuracy_lost" in metrics else []
+    return in_order(
+        pd.concat([evidence.scores(metrics), *lost], ignore_index=True), "metric", metrics
+    )
+
+
+def _accuracy_lost(evidence: Evidence) -> pd.DataFrame:
+    """Each calibrator's input's accuracy, less its own."""
+    scores = evidence.scores(["accuracy"])
+    networks = [
+        Result(r.run.lineage[-2], r.file, r.labels | {"method": "uncalibrated"})
+        if r.run.stage == "calibrate"
+        else r
+        for r in scores["result"]
+    ]
+    given = pd.Series(
+        [row["value"] for row in evidence.scorer.rows(networks, ["accuracy"])], dtype=float
+    )
+    return scores.assign(metric="accuracy_lost", value=given - scores["value"])
 
 
 def _means(evidence: Evidence, number: str, scores: pd.DataFrame, *notes: str) -> ScoreTable:

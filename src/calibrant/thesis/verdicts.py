@@ -1,6 +1,7 @@
 """The rule that turns paired test scores into a verdict, on each data set and on them all."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from calibrant.metrics.ranking import LEVEL, hodges_lehmann, signed_rank
 from calibrant.numerics import Floats
 from calibrant.report.grid import Cell, Measure
 from calibrant.report.study.evidence import Evidence
+from calibrant.studies.runs import Result
 from calibrant.thesis.building import cell_id, measure_of
 from calibrant.thesis.paired import Verdict, any_of, cell_of_pairs, is_below, paired
 from calibrant.thesis.units import UNIT, with_units
@@ -18,6 +20,7 @@ from calibrant.thesis.units import UNIT, with_units
 FEWEST_DATASETS = 5  # with which all wins have a p-value below the level
 TIME = Measure("fit_seconds", "log of the fit's time")
 LOG_NLL = Measure("nll", "log of the NLL")
+BESIDE = ("First's ECE", "Its floor", "Second's ECE", "Its floor", "Accuracy lost by the first")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class Test:
     second: str
     bound: float = 0.0
     somewhere: bool = False  # whether one data set is enough
+    needs_room: bool = (
+        False  # whether it can only hold where the ECE of `second` is above its floor
+    )
 
     @property
     def is_of_networks(self) -> bool:
@@ -39,11 +45,11 @@ class Test:
 @dataclass(frozen=True)
 class Judgement:
     test: Test
-    verdict: Verdict
+    verdict: Verdict | None  # None where the data sets are too few for one on them all
     cell: Cell
     wins: str
     p: float | None = None  # of the signed-rank test, if that decided
-    alone: str = ""  # the data set whose verdict this is, if there is no other
+    beside: tuple[Cell, ...] = ()  # for one data set's ECEs: see `BESIDE`
     by_dataset: dict[str, "Judgement"] = field(default_factory=dict)
 
     @property
@@ -53,7 +59,7 @@ class Judgement:
 
 
 def judge(evidence: Evidence, name: str, test: Test) -> Judgement:
-    pairs = _pairs(evidence, test)
+    pairs = _pairs(evidence, test, test.metric)
     comparisons = pairs["dataset"].nunique() if test.somewhere else 1
     by_dataset = {
         dataset: _on_one(evidence, name, test, rows, comparisons)
@@ -61,43 +67,41 @@ def judge(evidence: Evidence, name: str, test: Test) -> Judgement:
     }
     found = {dataset: each for dataset, each in by_dataset.items() if each.verdict != "not run"}
     effects = np.array([each.cell.value for each in found.values()])
-    cell = cell_of_pairs(
-        cell_id(evidence, name, "all", test.metric), _measure(evidence, test), pairs
-    )
-    wins = _wins(effects, test, "data sets")
-    whole = Judgement(test, "not run", cell, wins, by_dataset=by_dataset)
+    id, how = cell_id(evidence, name, "all", test.metric), f"{test.first} less {test.second}"
+    cell = replace(cell_of_pairs(id, _measure(evidence, test), pairs), how=how)
+    whole = Judgement(test, None, cell, _wins(effects, test, "data sets"), by_dataset=by_dataset)
     if not found:
-        return replace(whole, cell=replace(cell, how=f"{test.first} less {test.second}"))
+        return replace(whole, verdict="not run")
     if test.somewhere or len(found) == 1:
         dataset = min(found, key=lambda d: np.nan_to_num(found[d].cell.interval[1], nan=np.inf))
         shown = found[dataset].cell
-        how = f"on {dataset}, {shown.how}"
-        whole = replace(
-            whole, cell=replace(cell, value=shown.value, interval=shown.interval, how=how)
-        )
+        cell = replace(cell, value=shown.value, interval=shown.interval)
+        whole = replace(whole, cell=replace(cell, how=f"on {dataset}, {shown.how}"))
         if test.somewhere:
-            return replace(whole, verdict=any_of([each.verdict for each in by_dataset.values()]))
-        return replace(
-            whole, verdict=found[dataset].verdict, wins=found[dataset].wins, alone=dataset
-        )
-    return _across(whole, effects)
+            return replace(whole, verdict=any_of(verdicts_of(by_dataset.values())))
+        return replace(whole, wins=found[dataset].wins)
+    telling = effects[[each.verdict != "cannot tell" for each in found.values()]]
+    how += ": the Hodges–Lehmann estimate over data sets"
+    if len(telling) < FEWEST_DATASETS:
+        return replace(whole, cell=replace(cell, value=hodges_lehmann(effects)[0], how=how))
+    return _across(replace(whole, cell=replace(cell, how=f"{how}, with its 90% interval")), telling)
+
+
+def verdicts_of(judgements: Iterable[Judgement]) -> list[Verdict]:
+    return [each.verdict for each in judgements if each.verdict]
 
 
 def _across(whole: Judgement, effects: Floats) -> Judgement:
     """From one effect for each of several data sets."""
     test, (value, low, high) = whole.test, hodges_lehmann(effects)
-    how = f"{test.first} less {test.second}: the Hodges–Lehmann estimate over data sets"
-    if len(effects) < FEWEST_DATASETS:
-        cell = replace(whole.cell, value=value, how=how)
-        return replace(whole, verdict="too few data sets", cell=cell)
-    cell = replace(
-        whole.cell, value=value, interval=(low, high), how=f"{how}, with its 90% interval"
-    )
     below, above = signed_rank(effects - test.bound), signed_rank(test.bound - effects)
     verdict: Verdict = "inconclusive"
     if min(below, above) <= LEVEL:
         verdict = "supported" if below < above else "contradicted"
-    return replace(whole, verdict=verdict, cell=cell, p=below)
+    cell = replace(whole.cell, value=value, interval=(low, high))
+    return replace(
+        whole, verdict=verdict, cell=cell, wins=_wins(effects, test, "data sets"), p=below
+    )
 
 
 def _on_one(
@@ -120,18 +124,50 @@ def _on_one(
         how=f"{test.first} less {test.second}: mean over {over}, with {how}",
     )
     verdict = is_below(interval, test.bound) if len(effects) else "not run"
-    return Judgement(test, verdict, cell, _wins(effects, test, over))
+    judgement = Judgement(test, verdict, cell, _wins(effects, test, over))
+    return (
+        _with_floors(evidence, judgement, done) if test.metric == "ece" and len(done) else judgement
+    )
+
+
+def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame) -> Judgement:
+    """An ECE can fall no lower than its floor, and is easily lowered by giving up accuracy."""
+    test, id = judgement.test, judgement.cell.id
+    floors, accuracies = (
+        _pairs(evidence, test, metric).merge(errors[["run_id_1", "run_id_2"]])
+        for metric in ("ece_floor", "accuracy")
+    )
+
+    def mean(name: str, metric: str, values: pd.Series) -> Cell:
+        cell = cell_of_pairs(f"{id}-{name}", measure_of(evidence, metric), errors)
+        return replace(cell, value=values.mean(), how="mean over networks")
+
+    beside = (
+        mean("first", "ece", errors["value_1"]),
+        mean("first-floor", "ece_floor", floors["value_1"]),
+        mean("second", "ece", errors["value_2"]),
+        mean("second-floor", "ece_floor", floors["value_2"]),
+        mean("accuracy-lost", "accuracy", -accuracies["difference"]),
+    )
+    excess = errors["value_2"].to_numpy(float) - floors["value_2"].to_numpy(float)
+    of_rows = _resamples(evidence, "ece", errors["result_2"]).mean(axis=0).var()
+    is_at_floor = test.needs_room and mean_interval(excess, shared_variance=of_rows)[0] <= 0
+    return replace(
+        judgement, verdict="cannot tell" if is_at_floor else judgement.verdict, beside=beside
+    )
+
+
+def _resamples(evidence: Evidence, metric: str, results: Iterable[Result]) -> Floats:
+    """(results, R)."""
+    entry = evidence.plan.catalogue.find("metric", metric)
+    return np.array([evidence.scorer.resamples(result, entry)[1:] for result in results])
 
 
 def _variance_of_rows(evidence: Evidence, test: Test, pairs: pd.DataFrame) -> float:
     """Of the mean effect, over resamples of the test rows. Networks that share rows share those."""
     if len(pairs) < 2:
         return math.nan
-    metric = evidence.plan.catalogue.find("metric", test.metric)
-    first, second = (
-        np.array([evidence.scorer.resamples(result, metric)[1:] for result in pairs[side]])
-        for side in ("result_1", "result_2")
-    )  # (pairs, R)
+    first, second = (_resamples(evidence, test.metric, pairs[f"result_{n}"]) for n in (1, 2))
     with np.errstate(all="ignore"):  # an infinite NLL has no interval
         effects = np.log(first / second) if test.metric == "nll" else first - second
         return float(effects.mean(axis=0).var())
@@ -149,11 +185,11 @@ def _wins(effects: Floats, test: Test, over: str) -> str:
     return f"{(effects < test.bound).sum()} of {len(effects)} {over}" if len(effects) else ""
 
 
-def _pairs(evidence: Evidence, test: Test) -> pd.DataFrame:
-    if test.metric == TIME.name:
+def _pairs(evidence: Evidence, test: Test, metric: str) -> pd.DataFrame:
+    if metric == TIME.name:
         scores = evidence.fitted(TIME.name, test.part)
     else:
-        scores = evidence.scores([test.metric], test.part)
+        scores = evidence.scores([metric], test.part)
     if _measure(evidence, test) in (TIME, LOG_NLL):
         with np.errstate(divide="ignore"):
             scores = scores.assign(value=np.log(scores["value"]))

@@ -5,9 +5,11 @@ from typing import Any
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.predictions import Logits
+from calibrant.errors import InputError, NumericalFailure
 from calibrant.experiments.fit_calibrator import fit_calibrator
 from calibrant.experiments.stages import Outcome, learned_numbers
 from calibrant.runtime.checkpointing import Checkpoints, checkpointed_in
+from calibrant.store.models import serialised
 
 
 def calibrate(
@@ -28,7 +30,17 @@ def calibrate(
     predicted = network.of("val", "test")
     output = replace(predicted, logits=calibrator.predict_log_proba(predicted.logits))
     files: dict[str, Any] = {"logits.parquet": output}
+    try:
+        files["model.safetensors"] = serialised(calibrator)
+    except (InputError, NumericalFailure) as refusal:  # only further test sets need it
+        found["not_saved"] = str(refusal)
     if hasattr(calibrator, "held_out_ece_"):
         by_draws = enumerate(calibrator.held_out_ece_.tolist(), 1)
         files["curves.parquet"] = [{"draws": draws, "val_ece": ece} for draws, ece in by_draws]
     return Outcome(files, found)
+
+
+def apply(fitted: Calibrator, network: Logits, *, method: Callable[..., Calibrator]) -> Outcome:
+    """The calibrator as it was fitted, on further rows. With `method`, its code is watched."""
+    output = replace(network, logits=fitted.predict_log_proba(network.logits))
+    return Outcome({"logits.parquet": output})

@@ -1,0 +1,55 @@
+"""Accuracy, ECE and NLL against the severity of the shifts."""
+
+from itertools import cycle
+
+from matplotlib.figure import Figure
+
+from calibrant.report.grid import Measure
+from calibrant.report.study.evidence import Evidence
+from calibrant.report.study.shifted import KEYS, METRICS, shifted_scores
+from calibrant.report.style import MARKERS, colour, legible
+
+
+def against_severity(evidence: Evidence) -> tuple[Figure, str]:
+    scores = shifted_scores(evidence, METRICS).dropna(subset="severity")
+    kinds = scores["kind"][scores["severity"] > 0].unique()
+    # A mean of only some of a severity's runs would not compare with the others.
+    means = scores.groupby([*KEYS, "metric", "severity"], sort=False)["value"].mean(skipna=False)
+    means = means.reset_index()
+    means["line"] = [_name(*own) for own in means[KEYS[2:]].itertuples(index=False)]
+    markers = dict(zip(means["line"].unique(), cycle(MARKERS)))
+
+    networks = means.groupby(KEYS[:2], sort=False)
+    figure = Figure((11, 0.4 + 2.7 * networks.ngroups), layout="constrained")
+    grid = figure.subplots(networks.ngroups, len(METRICS), sharex=True, squeeze=False)
+    handles = {}
+    for panels, (network, rows) in zip(grid, networks, strict=True):
+        panels[0].set_title(legible(", ".join(network)), loc="left")
+        for axes, metric in zip(panels, METRICS, strict=True):
+            measure = Measure.of(evidence.plan.catalogue.find("metric", metric))
+            axes.set(ylabel=measure.heading, xticks=range(4))
+            for line, own in rows[rows["metric"] == metric].groupby("line", sort=False):
+                loss, method = own[["loss", "method"]].iloc[0]
+                is_plain, own = method == "uncalibrated", own.sort_values("severity")
+                (handles[line],) = axes.plot(
+                    own["severity"],
+                    measure.scale * own["value"],
+                    color=colour(loss if is_plain else method.removesuffix(" tuned")),
+                    linestyle="-" if is_plain else "--",
+                    marker=markers[line],
+                    markersize=4,
+                    linewidth=1.2,
+                )
+    for axes in grid[-1]:
+        axes.set(xlabel="Severity")
+    figure.legend(handles.values(), handles, loc="outside right center", frameon=False)
+    return figure, (
+        f"Test scores, as the mean over seeds and over the shifts: {', '.join(kinds)}. Severity 0 "
+        "is the test set itself. A solid line is a network as it was trained. A dashed one is "
+        "calibrated on clean validation rows, or is an average of predictions."
+    )
+
+
+def _name(loss: str, setup: str, method: str, variant: str) -> str:
+    name = loss if method == "uncalibrated" else f"{loss} + {method}"
+    return legible(", ".join(filter(None, [name, setup, variant])))

@@ -30,7 +30,7 @@ def blur(*, severity: Severity = 1) -> Transform:
 
     def blurred(pixels: Tensor) -> Tensor:
         sigma = (0.5, 0.75, 1.0)[severity - 1] * min(pixels.shape[2:]) / 32
-        return v2.functional.gaussian_blur(pixels, [2 * round(3 * sigma) + 1], [sigma])
+        return v2.functional.gaussian_blur(pixels, 2 * round(3 * sigma) + 1, sigma)
 
     return blurred
 
@@ -44,7 +44,9 @@ def contrast(*, severity: Severity = 1) -> Transform:
 @register("shift", "jpeg", title="JPEG compression")
 def jpeg(*, severity: Severity = 1) -> Transform:
     """At a quality of 60, 30 or 10."""
-    return partial(v2.functional.jpeg, quality=(60, 30, 10)[severity - 1])
+    # Through Pillow, since torchvision is to lose its own codec.
+    compress = v2.Compose([v2.ToPILImage(), v2.JPEG((60, 30, 10)[severity - 1]), v2.PILToTensor()])
+    return lambda pixels: torch.stack([compress(image) for image in pixels])
 
 
 @register("shift", "rotation", title="Rotation")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -49,35 +48,31 @@ def predict(
         unfamiliar: Images of other classes, whose test rows follow ours.
     """
     data = Prepared.of(images, validation, training(), pretrained, device)
-    shape, rows = data.feeds["test"].shape, {"test": data.rows["test"]}
-    sets = {"test": images}
-    if second:
-        sets["test"] = _relabelled(second, images.classes or tuple(map(str, range(data.classes))))
-        rows["test"] = np.arange(len(second.labels))
+    own = second or images
+    rows = {"test": np.arange(len(own.labels)) if second else data.rows["test"]}
+    feeds = [Feed(own.pixels, _labels_of(second, data) if second else own.labels, rows["test"])]
     if unfamiliar:
-        sets[UNFAMILIAR], rows[UNFAMILIAR] = unfamiliar, np.flatnonzero(unfamiliar.is_test)
+        rows[UNFAMILIAR] = np.flatnonzero(unfamiliar.is_test)
+        feeds.append(Feed(unfamiliar.pixels, unfamiliar.labels, rows[UNFAMILIAR]))
 
-    parts, reporter = defaultdict(list), Reporter()
+    parts, reporter, done = defaultdict(list), Reporter(), 0
     with repeatable(seed, device), torch.no_grad():
         network = data.network(backbone, weights)
         network.load_state_dict(tensors(trained))
-        for split, own in sets.items():
-            feed, done = Feed(own.pixels, own.labels, rows[split]), 0
-            for pixels in _batches(feed, shape, shift and shift()):
+        for feed in feeds:
+            for pixels in _batches(feed, images.pixels.shape[1:], shift and shift()):
                 x = data.inputs.plain(pixels.to(device))
                 found = running_means(network, x, passes) if passes else {0: network(x)}
                 for count, logits in found.items():
                     parts[f"passes-{count}.parquet" if count else "logits.parquet"].append(logits)
-                reporter.say("image %d of %d", done := done + len(x), len(feed))
+                reporter.say("image %d of %d", done := done + len(x), sum(map(len, feeds)))
 
-    values = {name: torch.cat(own).cpu().numpy() for name, own in parts.items()}
+    values = {name: torch.cat(each).cpu().numpy() for name, each in parts.items()}
     if not all(np.isfinite(logits).all() for logits in values.values()):
         raise NumericalFailure("the logits are not finite")
-    groups = (
-        None if unfamiliar or sets["test"].groups is None else sets["test"].groups[rows["test"]]
-    )
-    splits = np.repeat(list(rows), list(map(len, rows.values())))
-    labels = np.concatenate([sets[split].labels[own] for split, own in rows.items()], dtype=int)
+    groups = None if unfamiliar or own.groups is None else own.groups[rows["test"]]
+    splits = np.repeat(list(rows), list(map(len, feeds)))
+    labels = torch.cat([feed.labels for feed in feeds]).numpy()
     every = np.concatenate(list(rows.values()))
     return Outcome({name: Logits(every, splits, labels, z, groups) for name, z in values.items()})
 
@@ -99,9 +94,9 @@ def _batches(feed: Feed, shape: tuple[int, ...], shift: Transform | None) -> Ite
         yield pixels
 
 
-def _relabelled(images: Images, classes: tuple[str, ...]) -> Images:
-    """With each label as its class's position among `classes`, of which it may lack some."""
-    if others := sorted(set(images.classes) - set(classes)):
+def _labels_of(second: Images, data: Prepared) -> np.ndarray:
+    """(N,) positions among the network's classes, matched by name. It may lack some of them."""
+    classes = data.images.classes or tuple(map(str, range(data.classes)))
+    if others := sorted(set(second.classes) - set(classes)):
         raise unknown("class, in the folder under `shifts`,", others[0], classes)
-    positions = np.array([classes.index(name) for name in images.classes])
-    return replace(images, labels=positions[images.labels], classes=classes)
+    return np.array([classes.index(name) for name in second.classes])[second.labels]

@@ -20,9 +20,9 @@ RESAMPLES = 100  # of the test rows. They are enough for a variance.
 NOTES = (
     "A shift's score is the mean over its severities, and ± is the standard error over seeds. "
     "Calibrators were fitted to clean validation rows, and are applied unchanged.",
-    "The baseline is a backbone's network of the loss `baseline`, under `ts` if it has that. A "
-    "difference pairs equal seeds. Its 95% interval is over the seeds and the test rows, and so "
-    "with one seed it leaves out how much training varies.",
+    "The baseline is a backbone's network with the plain loss, under ts if it has that. A "
+    "difference pairs equal seeds, and its 95% interval is over the seeds and the test rows. A "
+    "method with one seed meets each of the baseline's, and is taken to vary as they do.",
 )
 Column = tuple[str, bool]  # a kind of test set, and whether to show the difference
 
@@ -99,7 +99,11 @@ def _mean(id: str, measure: Measure, rows: pd.DataFrame) -> Cell:
 def _difference(
     id: str, measure: Measure, rows: pd.DataFrame, baseline: pd.DataFrame, resamples: Callable
 ) -> Cell | None:
-    pairs = rows.merge(baseline, on=["seed", "shift"], suffixes=("", "_baseline"))
+    is_alone = rows["seed"].nunique() == 1
+    own = rows.drop(columns="seed") if is_alone else rows
+    pairs = own.merge(
+        baseline, on=["shift"] if is_alone else ["seed", "shift"], suffixes=("", "_baseline")
+    )
     if pairs.empty:
         return None
     runs = pd.concat([rows, baseline])
@@ -113,8 +117,9 @@ def _difference(
     ours, theirs = (list(map(resamples, pairs[side])) for side in ("result", "result_baseline"))
     with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
         of_rows = float(np.subtract(ours, theirs).mean(axis=0).var(ddof=1))
-    interval = mean_interval(seeds.to_numpy(float), shared_variance=of_rows)
-    return replace(cell, value=seeds.mean(), interval=interval)
+    # A lone seed's own variance does not shrink with the number of the baseline's.
+    interval = mean_interval(seeds.to_numpy(float), overlap=is_alone, shared_variance=of_rows)
+    return replace(cell, value=seeds.mean(), interval=interval if len(seeds) > 1 else cell.interval)
 
 
 def _whole_seeds(rows: pd.DataFrame, is_done: pd.Series) -> pd.DataFrame:

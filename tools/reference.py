@@ -18,10 +18,12 @@ from PIL.PngImagePlugin import PngInfo
 from scipy.cluster.hierarchy import DisjointSet
 
 from calibrant.config.project import read_config, study_file
+from calibrant.metrics.intervals import RESAMPLES
 from calibrant.pipeline.amend import has_other_defaults, refit
 from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
 from calibrant.pipeline.locking import study_lock
 from calibrant.pipeline.reuse import States
+from calibrant.report.study import shift_tables
 from calibrant.report.study.exhibits import exhibit_tables, write_figure
 from calibrant.report.study.table_files import write_table
 from calibrant.report.study.views import views
@@ -33,12 +35,13 @@ from calibrant.store.records import Record, write_record
 from calibrant.store.scores import SCHEMA, frame_of, read_scores, write_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
+from calibrant.studies.shifts import SHIFTS
 from calibrant.studies.stored_study import FOLDER, archived_plan, copied_plan, leave_copy
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 FIGURES = (
     "figure-logits", "figure-ranks", "figure-rows", "figure-time",
-    "fashion_mnist-reliability", "cifar10-training", "figure-draws", "figure-2.2",
+    "fashion_mnist-reliability", "figure-shifts", "figure-draws", "figure-2.2",
     "figure-4.2", "figure-4.4",
     "figure-5.6", "figure-5.9", "figure-5.11", "figure-5.14", "figure-5.15", "figure-5.16",
 )  # fmt: skip
@@ -46,14 +49,17 @@ NOTE = """\
 # The reference results, as measured
 
 These are scores, tables, some figures and the record of every run. Of the predictions, only the
-validation and test logits of chapter 3's and 4's networks are kept. `explain`, `status` and `rerun`
+validation and test logits of our CIFAR-10 networks are kept. `explain`, `status` and `rerun`
 work here. [Results](../../docs/results.md) says what they show.
 
-| Study | Runs | Core-hours |
-|---|--:|--:|
+These are the runs' clock times, added up. Those on a GPU shared one card.
+
+| Study | Runs | Hours on a core | Hours on a GPU |
+|---|--:|--:|--:|
 """
 OF_NETWORKS = ("chapter3", "chapter4", "robustness", "implicit")  # the parts whose logits are kept
-PAIRED = ("accuracy", "ece", "nll")
+PAIRED = ("accuracy", "ece", "nll", "unfamiliar_auroc")
+MOST_CLASSES = 10  # of a network whose logits are kept. Those of CIFAR-100 take 9 MB each.
 
 
 def publish(source: Plan, to: Path) -> None:
@@ -140,7 +146,8 @@ def _keep(record: Record, files: dict[str, Path], target: Layout, with_logits: b
     folder.mkdir(parents=True)
     if with_logits and "curves.parquet" in files:
         shutil.copy(files["curves.parquet"], folder)
-    if with_logits and record.stage == "train" and "logits.parquet" in files:
+    is_small = "inputs" in record.fitted and record.fitted["inputs"]["classes"] <= MOST_CLASSES
+    if with_logits and is_small:
         write_output(folder / HELD_OUT, read_output(files["logits.parquet"]).of("val", "test"))
         outputs[HELD_OUT] = checksum(folder / HELD_OUT)
     # Without the machine's name, or the folders that it kept the raw files in.
@@ -163,10 +170,13 @@ def _find_what_later_slices_need(scorer: ArchivedScorer) -> None:
     """A run may be paired with one that comes later, when its own predictions have gone."""
     plan = scorer.plan
     results = [result for part in OF_NETWORKS for result in plan.parts.get(part, [])]
-    for result in results:
+    shifted = [result for result in plan.parts.get(SHIFTS, []) if result.clean]
+    for result in results + shifted:
         if result.run.id in scorer.fresh and scorer.states.of(result.run) == "done":
-            for metric in PAIRED:
-                scorer.resamples(result, plan.catalogue.find("metric", metric))
+            count = shift_tables.RESAMPLES if result.clean else RESAMPLES
+            for metric in plan.catalogue.metrics(result.labels["task"]):
+                if metric.name in PAIRED:
+                    scorer.resamples(result, metric, count=count)
 
 
 def _scores(scorer: ArchivedScorer) -> list[dict]:
@@ -207,8 +217,8 @@ def _costs(plan: Plan) -> Iterator[str]:
     records = [record for run in plan.runs.values() if (record := states.record(run))]
     for study in (*plan.others, plan):
         own = [record for record in records if plan.study_of(record.run_id) == study.name]
-        hours = sum(record.seconds for record in own) / 3600
-        yield f"| `{study.name}` | {len(own)} | {hours:.1f} |\n"
+        cpu, gpu = (sum(r.seconds for r in own if r.device == d) / 3600 for d in ("cpu", "cuda"))
+        yield f"| `{study.name}` | {len(own)} | {cpu:.1f} | {gpu:.1f} |\n"
 
 
 def main(action: str = "", subject: str = "") -> None:

@@ -12,14 +12,18 @@ import pytest
 from scipy.stats import wilcoxon
 
 from calibrant.config.project import Config, study_file
+from calibrant.data.predictions import Logits
 from calibrant.metrics.paired import mean_interval
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
 from calibrant.pipeline.wiring import Wiring
+from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.exhibits import exhibit_tables
 from calibrant.studies.plan import Plan
+from calibrant.thesis.claims import CLAIMS
 from calibrant.thesis.paired import all_of, any_of, is_below
-from tests.helpers import CHECKOUT, plan_of, scores_in, write_study
+from calibrant.thesis.verdicts import judge
+from tests.helpers import CHECKOUT, overconfident, plan_of, scores_in, write_study
 
 METRICS = {"acc": "accuracy", "mce_weighted": "mce_thesis", "brier_per_class": "brier_thesis"}
 
@@ -330,3 +334,41 @@ def test_an_interval_over_networks_and_rows_holds_its_level():
     for of_networks, of_rows in [(1, 0), (1, 0.5), (0.1, 1)]:
         assert 0.03 < misses(of_networks, of_rows, counted=of_rows) < 0.08
     assert misses(0.1, 1, counted=0) > 0.5
+
+
+class Simulated(Scorer):
+    """Each method gives the true probabilities, with its logits multiplied by a factor."""
+
+    def __init__(self, plan, factors, rows, seed):
+        super().__init__(plan, afresh=True)
+        self.factors, self.rows_drawn, self.seed = factors, rows, seed
+        self.states._states = dict.fromkeys(plan.runs, ("done", ""))
+
+    def _key(self, results, what, code):
+        return what
+
+    def output(self, run, name):
+        z, y = overconfident(self.rows_drawn, seed=[self.seed, run.lineage[1].seed])
+        method = run.methods.get("method")
+        factor = self.factors[run.origin.label].get(method and method.name, 1) / 3
+        return Logits(np.arange(len(y)), np.full(len(y), "test"), y, factor * z)
+
+
+@pytest.mark.parametrize(("rows", "networks"), [(100, 1), (1000, 3)])
+def test_no_verdict_is_given_against_a_baseline_at_its_floor(tmp_path, rows, networks):
+    block = {"part": "chapter4", "datasets": ["cifar10", "cifar100"], "backbones": "resnet18"}
+    block |= {"seeds": f"1-{networks}", "validation": 10, "calibrators": ["ts", "mfvilr"]}
+    plan = plan_of(tmp_path, {"exhibits": True, "networks": [block]})
+    factors = {"cifar10": {"ts": 1, "mfvilr": 2}, "cifar100": {"ts": 9, "mfvilr": 1}}
+    (test,) = next(claim.tests for claim in CLAIMS if claim.name == "bnn-ece")
+    found = [
+        judge(Evidence(plan.exhibits["claims"], Simulated(plan, factors, rows, seed)), "", test)
+        for seed in range(8)
+    ]
+    at_floor, with_room = ([each.by_dataset[name] for each in found] for name in factors)
+    assert sum(each.verdict == "cannot tell" for each in at_floor) >= 7
+    assert {each.verdict for each in with_room} == {"supported" if networks > 1 else "inconclusive"}
+    for each in with_room:
+        first, _, second, floor, lost = (cell.value for cell in each.beside)
+        assert (first - second, lost) == pytest.approx((each.cell.value, 0))
+        assert floor < second / 3

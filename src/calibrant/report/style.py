@@ -16,7 +16,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from calibrant.runtime.text import printable, spelt_out
 
 GREY = "#6b6b6b"
-# From the palettes of Okabe and Ito, and of Tol. Calibrators, losses and GPs never share a figure.
+# From the palettes of Okabe and Ito, and of Tol. Methods that seldom meet may share one.
 COLOURS = {
     "uncalibrated": GREY,
     "ts": "#0072b2",
@@ -48,7 +48,7 @@ COLOURS = {
     "baseline": GREY,
     "mixup": "#e69f00",
     "arc": "#56b4e9",
-    "arc_mixup": "#0072b2",
+    "arc_mixup": "#aa3377",
     "arc_validation": "#332288",
     "mmce": "#44aa99",
     "mmce_mixup": "#117733",

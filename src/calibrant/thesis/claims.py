@@ -99,8 +99,8 @@ NOTES = (
     "correction is over the tests of this table, and decides nothing.",
     "With fewer, each data set has its own verdict, from its 95% interval.",
     "The floor is the ECE that a perfect calibrator would show. Where the method to be beaten is "
-    "not clearly above it, nothing could win. The verdict is then 'cannot tell', and that data set "
-    "is left out of one on them all.",
+    "within the test rows' noise of it, nothing could win. The verdict is then 'cannot tell', and "
+    "that data set is left out of one on them all.",
     f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
     "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "

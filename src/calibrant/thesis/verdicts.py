@@ -149,9 +149,10 @@ def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame)
         mean("second-floor", "ece_floor", floors["value_2"]),
         mean("accuracy-lost", "accuracy", -accuracies["difference"]),
     )
-    excess = errors["value_2"].to_numpy(float) - floors["value_2"].to_numpy(float)
+    # Whether these very networks leave room, so only the noise of the test rows counts.
+    excess = errors["value_2"].mean() - floors["value_2"].mean()
     of_rows = _resamples(evidence, "ece", errors["result_2"]).mean(axis=0).var()
-    is_at_floor = test.needs_room and mean_interval(excess, shared_variance=of_rows)[0] <= 0
+    is_at_floor = test.needs_room and mean_interval([excess], shared_variance=of_rows)[0] <= 0
     return replace(
         judgement, verdict="cannot tell" if is_at_floor else judgement.verdict, beside=beside
     )

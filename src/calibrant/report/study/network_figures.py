@@ -51,7 +51,7 @@ def training(view: View, plan: Plan) -> sns.FacetGrid | None:
         axes.set(title=title if lines > LINES_IN_SIGHT else "", xlabel=title, ylabel="")
         axes.tick_params(labeltop=lines > LINES_IN_SIGHT)
         axes.grid(axis="y")
-        _widen_small_values(axes)
+        widen_small_values(axes)
     return grid
 
 
@@ -91,7 +91,7 @@ def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
     )
     for axes in grid.axes.flat:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        _widen_small_values(axes, "y")
+        widen_small_values(axes, "y")
     return grid.set_ylabels("").set_titles("{col_name}")
 
 
@@ -123,7 +123,7 @@ def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
     )
     for (title, network), axes in grid.axes_dict.items():
         axes.set(title=network, xlabel=title, ylabel="")
-        _widen_small_values(axes)
+        widen_small_values(axes)
         if title.startswith(heading(view.metrics["nll"])):
             for each in far[far["network"] == network].drop_duplicates("series").itertuples():
                 write_off_scale(axes, order.index(each.series), each.mean, each.method)
@@ -170,7 +170,7 @@ def _calibrated(view: View) -> pd.DataFrame:
     return scores.assign(network=f"mean of {count} networks", series=series)
 
 
-def _widen_small_values(axes: Axes, along: str = "x") -> None:
+def widen_small_values(axes: Axes, along: str = "x") -> None:
     """On a log scale, one method that fails badly does not squash the others together."""
     axis, (low, high) = getattr(axes, f"{along}axis"), getattr(axes.dataLim, f"interval{along}")
     if 0 < 4 * low < high:

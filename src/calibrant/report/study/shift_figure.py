@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from calibrant.report.grid import Measure
 from calibrant.report.study.evidence import Evidence
+from calibrant.report.study.network_figures import widen_small_values
 from calibrant.report.study.shifted import KEYS, METRICS, shifted_scores
 from calibrant.report.style import MARKERS, colour, legible
 
@@ -20,7 +21,7 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     markers = dict(zip(means["line"].unique(), cycle(MARKERS)))
 
     networks = means.groupby(KEYS[:2], sort=False)
-    figure = Figure((11, 0.4 + 2.7 * networks.ngroups), layout="constrained")
+    figure = Figure((11, 1 + 3 * networks.ngroups), layout="constrained")
     grid = figure.subplots(networks.ngroups, len(METRICS), sharex=True, squeeze=False)
     handles = {}
     for panels, (network, rows) in zip(grid, networks, strict=True):
@@ -34,15 +35,17 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
                 (handles[line],) = axes.plot(
                     own["severity"],
                     measure.scale * own["value"],
-                    color=colour(loss if is_plain else method.removesuffix(" tuned")),
+                    color=colour(loss if is_plain or loss != "baseline" else method.split()[0]),
                     linestyle="-" if is_plain else "--",
                     marker=markers[line],
                     markersize=4,
                     linewidth=1.2,
                 )
+            if metric == "nll":
+                widen_small_values(axes, "y")
     for axes in grid[-1]:
         axes.set(xlabel="Severity")
-    figure.legend(handles.values(), handles, loc="outside right center", frameon=False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
     return figure, (
         f"Test scores, as the mean over seeds and over the shifts: {', '.join(kinds)}. Severity 0 "
         "is the test set itself. A solid line is a network as it was trained. A dashed one is "

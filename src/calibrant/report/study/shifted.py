@@ -21,5 +21,9 @@ def shifted_scores(evidence: Evidence, metrics: Sequence[str]) -> pd.DataFrame:
         kind=[own.get("kind", CLEAN) for own in labels],
         severity=pd.Series([own.get("severity", 0) for own in labels], dtype=float),
         settings=scores["settings"].map(json.dumps),
+        recipe=[settings["training.recipe"] for settings in scores["settings"]],
     )
-    return pd.concat(with_variants(rows) for _, rows in scores.groupby("dataset", sort=False))
+    scores = pd.concat(with_variants(rows) for _, rows in scores.groupby("dataset", sort=False))
+    setup = scores["setup"].str.replace(r"backbone\.dropout=0\.0\b(, )?", "", regex=True)
+    scores = scores.assign(setup=setup)
+    return pd.concat(rows for _, rows in scores.groupby(KEYS[:4], sort=False))  # by network

@@ -68,6 +68,7 @@ READERS = {
         1.96,
     ),
     "calibrator-1.safetensors": (calibrant.load, lambda fit: fit.temperature_, 4 / np.log(3)),
+    "calibrator-4.safetensors": (calibrant.load_decider, lambda fit: len({*fit.sets.groups}), 3),
     "calibrator-3.safetensors": (
         calibrant.load,
         lambda fit: fit.predict_proba([[1, 0, -2]])[0, 0],

@@ -1,6 +1,5 @@
 """Recalibrating any regression's predictions, on rows that its model was not trained on."""
 
-import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -9,15 +8,21 @@ from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
 from calibrant.metrics import GaussianMixture, Quantiles
+from calibrant.metrics.arguments import Weights, as_weights, effective_count
 from calibrant.metrics.continuous import Continuous
-from calibrant.metrics.distributions import as_targets
-from calibrant.metrics.quantiles import as_levels, normal_scores
+from calibrant.metrics.distributions import as_groups, as_targets
+from calibrant.metrics.quantiles import FARTHEST, as_levels, normal_scores
 from calibrant.numerics import Floats, Labels
+from calibrant.numerics.conformal import covering_row, fewest_units
 from calibrant.registry import register
 
 LEVELS = (0.025, 0.5, 0.975)
 FURTHER_LEVELS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995)
 MOST_KNOTS = 1000  # of the isotonic map
+OUTLYING = 100  # times the usual z-score: such a row was given next to no spread
+ON_A_QUANTILE = 0.02  # the share of targets past which that is no accident, as with counts
+NO_WIDTH = 1e-6  # of the usual width
+SLACK = 1e-4  # of a shift that several targets share, so that rounding does not leave them out
 
 
 class TooFewRows(InputError):
@@ -34,10 +39,20 @@ class Recalibrator:
     def __init__(self, levels: Sequence[float] = LEVELS) -> None:
         self.levels = sorted(set(as_levels(levels).round(12).tolist()))
 
-    def fit(self, prediction: Continuous, targets: ArrayLike) -> Self:
-        y = as_targets(targets, len(prediction))
-        self.learn(Quantiles.of(prediction), y, np.ones(len(y)), np.arange(len(y)))
-        self.rows_ = len(prediction)
+    def fit(
+        self,
+        prediction: Continuous,
+        targets: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        sample_weight: Weights = None,
+    ) -> Self:
+        """The rows of one of `groups` (N,) may be alike, so together they count as one."""
+        y, w = as_targets(targets, len(prediction)), as_weights(sample_weight, len(prediction))
+        kept = np.flatnonzero(w)
+        units = np.unique(as_groups(groups, len(y))[kept], return_inverse=True)[1]
+        self.learn(Quantiles.of(prediction).take(kept), y[kept], w[kept] / w[kept].mean(), units)
+        self.rows_ = len(kept)
         return self
 
     def predict(self, prediction: Continuous) -> Continuous:
@@ -52,9 +67,10 @@ class Recalibrator:
         return self.recalibrate(Quantiles.of(prediction), as_levels(levels))
 
     def learn(self, prediction: Quantiles, y: Floats, weights: Floats, groups: Labels) -> None:
-        """The outputs as they are need nothing."""
+        """Fit to targets y (N,). The weights have a mean of 1, and the groups count from 0."""
 
     def recalibrate(self, prediction: Quantiles, levels: Floats) -> Floats:
+        """New quantiles (N, L) at `levels` (L,)."""
         return prediction.quantiles(levels)
 
 
@@ -64,13 +80,16 @@ class VarianceScaling(Recalibrator):
 
     def predict(self, prediction: Continuous) -> Continuous:
         if isinstance(prediction, GaussianMixture) and prediction.weights.shape[1] == 1:
-            return GaussianMixture(
-                prediction.weights, prediction.means, self.scale_ * prediction.scales
-            )
+            scales = self.scale_ * prediction.scales
+            return GaussianMixture(prediction.weights, prediction.means, scales)
         return super().predict(prediction)
 
     def learn(self, prediction: Quantiles, y: Floats, weights: Floats, groups: Labels) -> None:
-        self.scale_ = float(np.sqrt(np.mean(prediction.scores(y) ** 2))) or 1.0
+        z, rows = _z_scores(prediction, y)
+        self.scale_ = float(np.sqrt(np.average(z**2, weights=weights[rows]))) or 1.0
+        # Targets that sit on a quantile would fall outside the moment that it moved in.
+        if (prediction.values == y[:, None]).any(axis=1) @ weights > ON_A_QUANTILE * len(y) + 1:
+            self.scale_ = max(self.scale_, 1.0)
 
     def recalibrate(self, prediction: Quantiles, levels: Floats) -> Floats:
         return prediction.at(self.scale_ * normal_scores(levels))
@@ -80,13 +99,22 @@ class VarianceScaling(Recalibrator):
 class IsotonicQuantiles(Recalibrator):
     """The new quantile at τ is the old one below which the share τ of the targets fell.
 
-    That inverts the isotonic regression of Kuleshov et al. (2018).
+    That inverts the isotonic regression of Kuleshov et al. (2018). Beyond the shares that the rows
+    can show, the tails are Gaussian.
     """
 
     def learn(self, prediction: Quantiles, y: Floats, weights: Floats, groups: Labels) -> None:
-        knots = min(len(y), MOST_KNOTS)
-        self.shares_ = np.arange(1, knots + 1) / (knots + 1)
-        self.scores_ = np.quantile(prediction.scores(y), self.shares_, method="weibull")
+        from scipy.special import ndtr
+
+        z, rows = _z_scores(prediction, y)
+        worth = effective_count(np.bincount(groups[rows], weights[rows]))
+        w, z = weights[rows][z.argsort()], np.sort(z)
+        shares = (worth * (w.cumsum() - w / 2) / w.sum() + 0.5) / (worth + 1)  # or n / (N + 1)
+        inner = np.linspace(shares[0], shares[-1], min(len(z), MOST_KNOTS))
+        steps, (low, high) = np.arange(1, 31) / 10, normal_scores(shares[[0, -1]])
+        self.shares_ = np.r_[ndtr(low - steps[::-1]), inner, ndtr(high + steps)]
+        tail = np.sqrt(np.cov(z, aweights=w, ddof=0)) * steps
+        self.scores_ = np.r_[z[0] - tail[::-1], np.interp(inner, shares, z), z[-1] + tail]
 
     def recalibrate(self, prediction: Quantiles, levels: Floats) -> Floats:
         return prediction.at(np.interp(levels, self.shares_, self.scores_))
@@ -96,29 +124,81 @@ class IsotonicQuantiles(Recalibrator):
 class ConformalQuantiles(Recalibrator):
     """Each quantile, moved by an order statistic of its errors (Romano et al. 2019).
 
-    If new rows are exchangeable with these, a central interval covers at least its stated share.
+    If new rows, or groups, are exchangeable with these, a central interval covers at least its
+    stated share.
     """
 
     def learn(self, prediction: Quantiles, y: Floats, weights: Floats, groups: Labels) -> None:
-        if (needed := max(map(_fewest_rows, self.levels))) > len(y):
+        levels = np.unique([*self.levels, *FURTHER_LEVELS])
+        errors = (y[:, None] - prediction.quantiles(levels)) / self._units(prediction)
+        pairs = zip(levels, errors.T, strict=True)
+        shifts = np.array([_shift(level, own, weights, groups) for level, own in pairs])
+        self.known_, self.shifts_ = levels[~np.isnan(shifts)], shifts[~np.isnan(shifts)]
+        if not np.isin(self.levels, self.known_).all():
+            needed = fewest_units(max(self.levels[-1], 1 - self.levels[0]))
+            count = groups.max() + 1
+            uneven = ", which count unequally" if count >= needed else ""
             raise TooFewRows(
-                f"conformal quantiles at these levels need {needed} calibration rows, and there "
-                f"are {len(y)}. Give more, or narrower intervals."
+                f"conformal quantiles at these levels need {needed} calibration "
+                f"{'rows' if count == len(y) else 'groups'}, and there are {count}{uneven}. "
+                "Give more, or narrower intervals."
             )
-        further = [level for level in FURTHER_LEVELS if _fewest_rows(level) <= len(y)]
-        self.known_ = levels = np.unique([*self.levels, *further])
-        places = (levels * (len(y) + 1)).round(9)
-        ranks = np.where(levels < 0.5, np.floor(places), np.ceil(places)).astype(int)
-        errors = np.sort(y[:, None] - prediction.quantiles(levels), axis=0)
-        self.shifts_ = errors[ranks - 1, np.arange(len(levels))]
 
     def recalibrate(self, prediction: Quantiles, levels: Floats) -> Floats:
         is_level = np.isclose(levels[:, None], self.known_)
         if not is_level.any(axis=1).all():
             known = ", ".join(f"{level:g}" for level in self.known_)
             raise InputError(f"this conformal fit has only the levels {known}. Ask for those.")
-        return np.sort(prediction.quantiles(levels) + self.shifts_[is_level.argmax(axis=1)])
+        shifts = self._units(prediction) * self.shifts_[is_level.argmax(axis=1)]
+        return np.sort(prediction.quantiles(levels) + shifts)
+
+    def _units(self, prediction: Quantiles) -> Floats | float:
+        """In which each row's errors are measured."""
+        return 1.0
 
 
-def _fewest_rows(level: float) -> int:
-    return math.ceil(round(1 / min(level, 1 - level), 6)) - 1
+@register("recalibrator", "scaled_conformal", family="conformal", title="Scaled conformal")
+class ScaledConformalQuantiles(ConformalQuantiles):
+    """Conformal quantiles that move in proportion to each row's own width (Sesia and Candès 2020).
+
+    So large and small series are each covered. A row of no width counts as a narrow one.
+    """
+
+    def learn(self, prediction: Quantiles, y: Floats, weights: Floats, groups: Labels) -> None:
+        widths = _widths(prediction)
+        wide = widths[widths > NO_WIDTH * np.quantile(widths, 0.9)]
+        self.narrow_ = float(np.quantile(wide, 0.1)) if len(wide) else 1.0
+        super().learn(prediction, y, weights, groups)
+
+    def _units(self, prediction: Quantiles) -> Floats:
+        widths = _widths(prediction)[:, None]
+        return np.where(widths > NO_WIDTH * self.narrow_, widths, self.narrow_)
+
+
+def _widths(prediction: Quantiles) -> Floats:
+    """(N,), between the outermost quantiles that are given, but within the central 95%."""
+    return np.ptp(prediction.quantiles(prediction.levels[[0, -1]].clip(0.025, 0.975)), axis=1)
+
+
+def _z_scores(prediction: Quantiles, y: Floats) -> tuple[Floats, Labels]:
+    """Those of the rows that have a spread to be mended, and which rows those are."""
+    z = prediction.scores(y)
+    is_spread = (np.ptp(prediction.values, axis=1) > 0) & (np.abs(z) < FARTHEST / 1000)
+    if not is_spread.any():
+        raise TooFewRows("no row has a spread that could be scaled. Use conformal.")
+    sizes = np.abs(z[is_spread & (z != 0)])
+    usual = np.median(sizes) if len(sizes) else 0
+    rows = np.flatnonzero(is_spread & (np.abs(z) <= OUTLYING * usual))
+    return z[rows], rows
+
+
+def _shift(level: float, errors: Floats, weights: Floats, groups: Labels) -> float:
+    """What to add to the quantile at `level`, or NaN if the rows are too few to tell."""
+    outward = -1 if level < 0.5 else 1
+    order = np.argsort(outward * errors)
+    row = covering_row(max(level, 1 - level), weights[order], groups[order])
+    if row == len(errors):
+        return np.nan
+    shift = errors[order[row]]
+    is_tied = np.isclose(errors, shift, 1e-9, 0).sum() > 1
+    return shift + outward * SLACK * abs(shift) * is_tied

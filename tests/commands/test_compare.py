@@ -12,7 +12,8 @@ import calibrant
 from calibrant.calibrators import TemperatureScaling, VectorScaling
 from calibrant.data.logits.rows import Outputs
 from calibrant.errors import InputError
-from calibrant.experiments.cross_validation import Trial, recommend
+from calibrant.experiments.cross_validation import Trial
+from calibrant.experiments.recommendation import recommend
 from calibrant.numerics.folds import folds
 from tests.files import frame, npz, split_arrays
 from tests.helpers import check_in_browser, overconfident

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 import calibrant
-from calibrant.calibrators import GPCalibrator, Isotonic, MatrixScaling, TemperatureScaling
+from calibrant.calibrators import GPCalibrator, Isotonic, MatrixScaling, Platt, TemperatureScaling
 from calibrant.decisions import (
     ConformalSets,
     Decider,
@@ -123,3 +123,24 @@ def test_rows_of_one_confidence_are_answered_together():
     answered, risk = risks([0.9, 0.9, 0.3, 0.6], [1, 0, 0, 0])
     assert answered.tolist() == [0.5, 0.75, 1]
     assert risk == pytest.approx([1 / 2, 1 / 3, 1 / 2])
+
+
+def test_a_weak_classifier_leaves_the_prior_alone_and_says_how_little_it_knows():
+    random = np.random.default_rng(0)
+
+    def drawn():
+        y = random.random(500) < 0.2
+        return 0.36 * (random.normal(size=500) + 0.36 * y) - 1.45, y  # whose AUC is 0.6
+
+    for _ in range(10):
+        z, y = drawn()
+        shares, low, high = Decider.of(Platt().fit(z, y), z, y).estimate_prior(drawn()[0])
+        assert shares[1] == pytest.approx(0.2, abs=0.05)
+        assert high[1] - low[1] > 0.2
+
+
+def test_few_groups_put_every_class_in_a_set_however_many_rows_they_have():
+    z, y = overconfident(800)
+    sets = ConformalSets.of(softmax(z, axis=1), y, groups=np.arange(800) % 8)
+    assert np.isneginf(sets.thresholds(0.9, 4)).all()
+    assert np.isfinite(sets.thresholds(0.8, 4)).all()

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import PermutationMethod, wilcoxon
+from scipy.stats import PermutationMethod, ttest_1samp, wilcoxon
 
 from calibrant.metrics import ranking
 from calibrant.metrics.ranking import LEVEL, hodges_lehmann, holm, signed_rank
@@ -42,7 +42,7 @@ def test_a_win_needs_a_strictly_better_score():
 def test_copies_of_a_set_within_its_task_do_not_narrow_the_interval():
     values = np.random.default_rng(0).normal(size=40)
     mean, low, high = ranking.mean_over_tasks(values, range(40))
-    assert (high - low) / 2 == pytest.approx(1.96 * values.std() / 40**0.5, rel=0.1)
+    assert (low, high) == pytest.approx(ttest_1samp(values, 0).confidence_interval())
     copied = ranking.mean_over_tasks(values.repeat(5), np.arange(40).repeat(5))
     assert copied == pytest.approx((mean, low, high))
 

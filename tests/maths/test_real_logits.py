@@ -17,8 +17,9 @@ from scipy.stats import gmean
 from calibrant.data.partition import Partition
 from calibrant.data.predicted import Columns
 from calibrant.data.user_predictions import read_partition
-from calibrant.experiments.cross_validation import recommend, try_method
+from calibrant.experiments.cross_validation import try_method
 from calibrant.experiments.methods import chosen_methods, factories
+from calibrant.experiments.recommendation import recommend
 from calibrant.metrics import Categorical, accuracy, ece, nll
 from calibrant.registry import load
 from tests.helpers import CHECKOUT

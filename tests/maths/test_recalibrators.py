@@ -4,18 +4,33 @@ import numpy as np
 import pytest
 import uncertainty_toolbox as toolbox
 from mapie.regression import ConformalizedQuantileRegressor
-from scipy.stats import norm
+from scipy.stats import norm, poisson
 from sklearn.linear_model import QuantileRegressor
 
 import calibrant
 from calibrant.errors import InputError
-from calibrant.metrics import GaussianMixture, Quantiles, Samples, crps, interval_score, pinball
-from calibrant.recalibrators import ConformalQuantiles, IsotonicQuantiles, VarianceScaling
+from calibrant.metrics import (
+    GaussianMixture,
+    Quantiles,
+    Samples,
+    coverage,
+    crps,
+    interval_score,
+    pinball,
+    width,
+)
+from calibrant.recalibrators import (
+    ConformalQuantiles,
+    IsotonicQuantiles,
+    ScaledConformalQuantiles,
+    VarianceScaling,
+)
 
 RANDOM = np.random.default_rng(0)
 MEAN, STD = RANDOM.normal(size=4000), RANDOM.uniform(0.5, 2, 4000)
 GAUSSIANS = GaussianMixture(np.ones(1), MEAN[:, None], STD[:, None])
 Y = MEAN + 1.5 * STD * RANDOM.normal(size=4000)
+METHODS = [VarianceScaling, IsotonicQuantiles, ConformalQuantiles, ScaledConformalQuantiles]
 GRID = np.linspace(0.01, 0.99, 9)
 
 
@@ -74,14 +89,54 @@ def test_conformal_intervals_keep_their_guarantee_with_few_rows():
     covered = []
     for rows in np.arange(3800).reshape(-1, 19):
         fitted = ConformalQuantiles([0.1, 0.9]).fit(GAUSSIANS.take(rows), Y[rows])
-        covered.append(calibrant.metrics.coverage(fitted.predict(GAUSSIANS), Y, level=0.8))
+        covered.append(coverage(fitted.predict(GAUSSIANS), Y, level=0.8))
     assert np.mean(covered) == pytest.approx(0.8, abs=0.02)  # ranks 2 and 18 of 20 places
     with pytest.raises(InputError, match="need 39 calibration rows, and there are 19"):
         ConformalQuantiles().fit(GAUSSIANS.take(rows), Y[rows])
 
 
-@pytest.mark.parametrize("method", [VarianceScaling, IsotonicQuantiles, ConformalQuantiles])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_recalibrator_is_saved_and_loaded(method, tmp_path):
     calibrant.save(fitted := method().fit(GAUSSIANS, Y), tmp_path / "model")
     found = calibrant.load(tmp_path / "model").quantiles(GAUSSIANS, [0.1, 0.9])
     np.testing.assert_array_equal(found, fitted.quantiles(GAUSSIANS, [0.1, 0.9]))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("least", [0, 1e-9])
+def test_intervals_of_no_width_do_not_blow_up_the_others(method, least):
+    half = np.where(np.arange(4000) % 200, 1.96, least)
+    given = Quantiles([0.025, 0.975], MEAN[:, None] + half[:, None] * [-1, 1])
+    found = method(given.levels).fit(given, MEAN + (Y - MEAN) / STD / 1.5).predict(given)
+    assert width(found, Y) == pytest.approx(3.92, rel=0.1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_exact_forecasts_of_small_counts_stay_much_as_they_are(method):
+    rate, levels = np.exp(MEAN - 1), np.array([0.05, 0.5, 0.95])
+    given, y = Quantiles(levels, poisson.ppf(levels, rate[:, None])), RANDOM.poisson(rate)
+    found = method(levels).fit(given, y).predict(given)
+    assert width(found, y, level=0.9) < 1.3 * width(given, y, level=0.9)
+    assert coverage(found, y, level=0.9) > 0.89
+
+
+def test_scaled_intervals_cover_each_of_series_of_very_different_sizes():
+    size = 10.0 ** (np.arange(4000) % 5)
+    given = GaussianMixture(np.ones(1), (size * MEAN)[:, None], (size * STD)[:, None])
+    found = ScaledConformalQuantiles([0.05, 0.95]).fit(given, size * Y).predict(given)
+    for rows in (np.arange(k, 4000, 5) for k in range(5)):
+        assert coverage(found.take(rows), (size * Y)[rows], level=0.9) == pytest.approx(0.9, 0.04)
+
+
+def test_too_few_groups_are_refused_with_how_many_it_takes():
+    with pytest.raises(InputError, match="need 39 calibration groups, and there are 10"):
+        ScaledConformalQuantiles().fit(GAUSSIANS, Y, groups=np.arange(4000) % 10)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_weight_counts_as_that_many_rows(method):
+    w = np.where(abs(Y - MEAN) > STD, 3, 1)
+    rows = np.repeat(np.arange(4000), w)
+    weighted = method().fit(GAUSSIANS, Y, sample_weight=w).quantiles(GAUSSIANS, [0.1, 0.9])
+    repeated = method().fit(GAUSSIANS.take(rows), Y[rows]).quantiles(GAUSSIANS, [0.1, 0.9])
+    np.testing.assert_allclose(weighted, repeated, atol=0.02)

@@ -71,3 +71,17 @@ def test_a_released_gpcal_has_a_torch_form():
 def test_a_method_without_one_is_refused():
     with pytest.raises(InputError, match="isotonic has no torch form"):
         calibrant.to_torch(fitted("isotonic", 2)[0])
+
+
+def test_probabilities_never_pass_for_logits(tmp_path):
+    z, y = digit_logits()
+    p, of_logits = softmax(z, axis=1).astype(np.float32), create("calibrator", "ts").fit(z, y)
+    with pytest.raises(InputError, match="these are probabilities"):
+        calibrant.to_torch(of_logits)(torch.tensor(p))
+    fit, path = create("calibrator", "svs").fit(p, y), tmp_path / "model.onnx"
+    options = {"dynamic_shapes": ANY_ROWS, "external_data": False, "verbose": False}
+    torch.onnx.export(calibrant.to_torch(fit), (torch.tensor(p[:5]),), path, **options)
+    assert list(tmp_path.iterdir()) == [path]
+    for scores in (p, z.astype(np.float32)):
+        (found,) = onnxruntime.InferenceSession(path).run(None, {"logits": scores})
+        np.testing.assert_allclose(np.exp(found), fit.predict_proba(scores), atol=1e-5)

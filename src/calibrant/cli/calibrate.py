@@ -16,7 +16,8 @@ def fit(
     file: options.File,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to write, in safetensors.")],
     method: Annotated[
-        str | None, Option(metavar="NAME", help="Default: gpcal, or conformal for a regression.")
+        str | None,
+        Option(metavar="NAME", help="Default: gpcal, or scaled_conformal for a regression."),
     ] = None,
     train: options.Train = None,
     recipe: options.Recipe = "tuned",

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.data.formats.sheet import Sheet, parse_number
 from calibrant.data.predicted import Columns, Predicted, finite_numbers, required, with_roles
@@ -31,6 +32,11 @@ class ForecastForm(NamedTuple):
     level: float  # of the central interval
     levels: list[float]  # of the quantiles
 
+    @property
+    def ends(self) -> list[float]:
+        """The levels at the ends of the interval."""
+        return _ends(self.level)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Forecasts(Predicted):
@@ -53,6 +59,11 @@ class Forecasts(Predicted):
     @property
     def has_mean(self) -> bool:
         return not isinstance(self.prediction, Quantiles) or self.prediction.centre is not None
+
+    def is_covered(self, prediction: Any) -> NDArray[np.bool_]:
+        """(N,): whether the interval of a prediction of these rows holds each one's target."""
+        low, high = prediction.quantiles(self.layout.ends).T
+        return (low <= self.truth) & (self.truth <= high)
 
     def take(self, rows: Labels) -> Self:
         return replace(super().take(rows), prediction=self.prediction.take(rows))

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.calibrators.base import Calibrator, Uncalibrated
 from calibrant.decisions.costs import best_actions
-from calibrant.decisions.priors import estimate_prior, with_prior
+from calibrant.decisions.priors import PriorEstimate, cautious_prior, with_prior
 from calibrant.decisions.sets import ConformalSets
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical
-from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions
+from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import as_array, as_groups
 from calibrant.numerics import Floats, Labels
 from calibrant.numerics.folds import folds
@@ -36,7 +36,7 @@ class Decider:
 
     calibrator: Calibrator
     shares: Floats  # (K,): its mean probabilities on the calibration rows
-    scorer: Calibrator  # the same method, fitted to half of those rows
+    scorer: Calibrator  # fitted to half of those rows
     sets: ConformalSets  # from the scorer's probabilities for the other half
 
     @classmethod
@@ -49,12 +49,18 @@ class Decider:
         train: tuple[ArrayLike, ArrayLike] | None = None,
         groups: ArrayLike | None = None,
         sample_weight: Weights = None,
+        sets_by: Calibrator | None = None,
     ) -> Self:
-        """From a fitted calibrator, and the arguments of its `fit`."""
+        """From a fitted calibrator, and the arguments of its `fit`.
+
+        If these rows chose `calibrator`, give as `sets_by` one that they did not choose. The sets'
+        guarantee needs that.
+        """
         z, log_p = as_array(logits), calibrator.predict_log_proba(logits)
         classes = getattr(calibrator, "classes_", None)
         y, w = classes_and_positions(log_p, labels, classes)[1], as_weights(sample_weight, len(z))
-        scored, *halves = folds(as_groups(groups, len(y)), 2, calibrator.seed)
+        units, present = as_groups(groups, len(y)), np.flatnonzero(w)
+        scored, *halves = (present[half] for half in folds(units[present], 2, calibrator.seed))
         # Any score keeps the guarantee, so the outputs as they are stand in for a fit that fails.
         scorer: Calibrator = Uncalibrated()
         with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
@@ -63,12 +69,20 @@ class Decider:
                 given = {"groups": groups, "sample_weight": sample_weight}
                 own: Any = {k: np.asarray(v)[half] for k, v in given.items() if v is not None}
                 with suppress(InputError, NumericalFailure):
-                    (fit := deepcopy(calibrator)).fit(z[half], y[half], train=train, **own)
+                    (fit := deepcopy(sets_by or calibrator)).fit(
+                        z[half], y[half], train=train, **own
+                    )
                     scorer = scorer if getattr(fit, "diverged_", False) else fit
         scorer.kind_ = getattr(calibrator, "kind_", "logits")
         held_out = Categorical(scorer.predict_log_proba(z[scored]))
-        sets = ConformalSets.of(held_out, y[scored], w[scored])
+        sets = ConformalSets.of(held_out, y[scored], w[scored], units[scored])
         return cls(calibrator, w @ np.exp(log_p) / len(w), scorer, sets)
+
+    def estimate_prior(self, logits: ArrayLike) -> PriorEstimate:
+        """The classes' shares where new `logits` (N, K) come from, with their 95% intervals."""
+        # The sets hold half of the calibration rows.
+        rows = 2 * effective_count(np.bincount(self.sets.units, self.sets.weights))
+        return cautious_prior(self.calibrator.predict_proba(logits), self.shares, rows)
 
     def decide(
         self,
@@ -91,7 +105,7 @@ class Decider:
         probs, shares, sets = self.calibrator.predict_proba(logits), None, None
         if prior is not None:
             is_unknown = isinstance(prior, str) and prior == "estimate"
-            shares = estimate_prior(probs, old=self.shares) if is_unknown else np.asarray(prior)
+            shares = self.estimate_prior(logits).shares if is_unknown else np.asarray(prior)
             probs = with_prior(probs, old=self.shares, new=shares)
         if coverage is not None:
             scores = Categorical(self.scorer.predict_log_proba(logits))

@@ -1,5 +1,7 @@
 """Label shift: the classes' shares change, while each class's inputs stay as they were."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,6 +12,15 @@ from calibrant.numerics import Floats
 
 MOST_STEPS, TOLERANCE = 2000, 1e-8
 ROUNDING = 0.015  # by which shares as people type them may miss 1
+FALSE_ALARMS = 0.01  # the chance that rows without a shift are taken to have one
+
+
+class PriorEstimate(NamedTuple):
+    """Each is (K,)."""
+
+    shares: Floats  # to correct for: the old ones, but as far as the rows show a shift
+    low: Floats  # the ends of each class's 95% interval
+    high: Floats
 
 
 def with_prior(probs: Forecast, *, old: ArrayLike, new: ArrayLike) -> Floats:
@@ -34,6 +45,27 @@ def estimate_prior(probs: Forecast, *, old: ArrayLike) -> Floats:
         if np.abs(shares - before).max() < TOLERANCE:
             break
     return shares
+
+
+def cautious_prior(probs: Forecast, old: Floats, old_rows: float) -> PriorEstimate:
+    """EM's estimate, drawn back to shares `old` (K,) that are known from `old_rows` others.
+
+    A weak classifier turns the noise of either sample into a large shift.
+    """
+    from scipy.special import chdtri
+
+    p, old = as_forecast(probs).probs, as_prior(old, len(old))
+    (N, K), found = p.shape, estimate_prior(probs, old=old)
+    # Pearson's χ² of the mean probabilities, scaled by how far single rows stray from `old`.
+    shift, stray = ((p.mean(axis=0) - old) ** 2 / old).sum(), ((p - old) ** 2 / old).sum() / N
+    noise = chdtri(K - 1, FALSE_ALARMS) * stray / (K - 1) * (1 / N + 1 / old_rows)
+    trust = 1 - (noise / shift) ** 2 if shift > noise else 0.0
+    # The inverse of Fisher's information, among shares that sum to 1, for both samples.
+    slopes = p / old / (p / old @ found)[:, None]
+    inverse = np.linalg.inv(slopes.T @ slopes / N + 1e-9 * np.eye(K))
+    variance = (inverse.diagonal() - inverse.sum(axis=1) ** 2 / inverse.sum()).clip(0)
+    half = 1.96 * np.sqrt(variance * (1 / N + (found**2 / old).sum() / old_rows))
+    return PriorEstimate(old + trust * (found - old), *np.clip([found - half, found + half], 0, 1))
 
 
 def as_prior(shares: ArrayLike, classes: int) -> Floats:

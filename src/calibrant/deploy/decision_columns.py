@@ -13,6 +13,7 @@ from calibrant.decisions import Decider, best_actions, thresholds
 from calibrant.decisions.priors import as_prior
 from calibrant.errors import InputError, warn, within
 from calibrant.numerics import Floats
+from calibrant.numerics.conformal import fewest_units
 from calibrant.runtime.progress import logger
 from calibrant.runtime.text import one_line
 from calibrant.store.models import SavedCalibrator
@@ -36,11 +37,10 @@ class DecisionOptions(NamedTuple):
         if self.prior or self.coverage is not None:
             with within(name):
                 decider = saved.require_decider()
-            probs, prior, _, sets = decider.decide(
-                logits, prior=self._prior(classes), coverage=self.coverage, by_class=self.per_class
+            prior = self._prior(decider, logits, classes) if self.prior else None
+            probs, _, _, sets = decider.decide(
+                logits, prior=prior, coverage=self.coverage, by_class=self.per_class
             )
-            if prior is not None:
-                logger.info("Class shares: %s", one_line(_changes(classes, decider.shares, prior)))
             if sets is not None:
                 self._describe_sets(decider, sets, classes)
                 listed = (list(compress(classes, row)) for row in sets)
@@ -55,9 +55,22 @@ class DecisionOptions(NamedTuple):
                 logger.info(one_line(f"By the probability of {classes[1]}: {', '.join(rule)}."))
         return probs, columns
 
-    def _prior(self, classes: Classes) -> Floats | str | None:
-        if self.prior in (None, ESTIMATE):
-            return self.prior
+    def _prior(self, decider: Decider, logits: Floats, classes: Classes) -> Floats:
+        """The classes' new shares. It prints those that change most."""
+        old, intervals = decider.shares, [""] * len(classes)
+        if self.prior == ESTIMATE:
+            new, *ends = decider.estimate_prior(logits)
+            intervals = [f" (95%: {a:.3f} to {b:.3f})" for a, b in zip(*ends, strict=True)]
+        else:
+            new = self._given_prior(classes)
+        most = np.sort(np.argsort(-np.abs(new - old), kind="stable")[:10])
+        changes = (f"{classes[k]} {old[k]:.3f} → {new[k]:.3f}{intervals[k]}" for k in most)
+        logger.info("Class shares: %s", one_line(", ".join(changes)))
+        if self.prior == ESTIMATE and np.allclose(new, old):
+            logger.info("These rows cannot show a shift, so the shares stay as they were.")
+        return new
+
+    def _given_prior(self, classes: Classes) -> Floats:
         with within(f"--prior {self.prior}"):
             try:
                 shares = list(map(float, str(self.prior).split(",")))
@@ -79,13 +92,10 @@ class DecisionOptions(NamedTuple):
         )
         is_always = np.isneginf(decider.sets.thresholds(self.coverage, len(classes), by_class))
         if is_always.any():
+            needed = 2 * fewest_units(self.coverage)  # since half of them fit the scores
+            unit = "rows" if np.bincount(decider.sets.units).max() == 1 else "groups"
             warn(
                 f"Every set has {some(list(compress(classes, is_always)))}, since the calibration "
-                "rows cannot vouch for less at that coverage. Fit to more rows, or ask for less."
+                f"rows cannot vouch for less. That coverage takes at least {needed} {unit}"
+                f"{' of each class' if by_class else ''}. Fit to more, or ask for less."
             )
-
-
-def _changes(classes: Classes, old: Floats, new: Floats) -> str:
-    """The few that changed most."""
-    most = np.sort(np.argsort(-np.abs(new - old))[:10])
-    return ", ".join(f"{classes[k]} {old[k]:.3f} → {new[k]:.3f}" for k in most)

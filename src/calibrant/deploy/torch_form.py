@@ -17,6 +17,7 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.temperature import LEAST_LOG_PROB, USUAL_TEMPERATURE
 from calibrant.deploy.torch_gpcal import gp_correction, log_odds
 from calibrant.errors import InputError
+from calibrant.metrics.distributions import are_probabilities, as_array, sum_tolerance
 
 
 class Fit(nn.Module):
@@ -36,21 +37,25 @@ class Fit(nn.Module):
 class TorchCalibrator(nn.Module):
     """From logits (N, K), or (N,) of the second of two classes, to log-probabilities (N, K).
 
+    If the calibrator was fitted to probabilities, it takes those too, as `predict_proba` does.
     It computes in float64, or after `.float()` in float32, and answers in the dtype of the logits.
     """
 
     def __init__(self, method: str, calibrator: Calibrator) -> None:
         super().__init__()
         self.method, self.masks = method, bool(calibrator.masks_)
-        self.normalises = calibrator.kind_ == "probs"
+        self.of_probs = calibrator.kind_ == "probs"
         self.fit: Any = Fit(calibrator.state() | _bases(method))
 
     def forward(self, logits: Tensor) -> Tensor:
         z = logits.to(self.fit.floor_.dtype)
-        if z.shape[1:] in ((), (1,)):
-            z = nn.functional.pad(z.reshape(-1, 1), (1, 0))
-        if self.normalises:
-            z = z.log_softmax(1)
+        z = z.reshape(-1, 1) if z.dim() == 1 else z
+        if self.of_probs:
+            z = _log_probs(z)
+        elif not torch.compiler.is_compiling() and are_probabilities(as_array(z)):
+            raise InputError("these are probabilities, but it was fitted to logits. Give logits.")
+        elif z.shape[1] == 1:
+            z = nn.functional.pad(z, (1, 0))
         is_out = z == -math.inf
         finite = torch.where(is_out, z.amax(1, keepdim=True) + self.fit.floor_, z)
         scores = FORMULAS[self.method](self.fit, finite)
@@ -72,6 +77,17 @@ def to_torch(calibrator: Calibrator) -> nn.Module:
     if not hasattr(calibrator, "n_classes_"):
         raise InputError(f"this {type(calibrator).__name__} is not fitted. Call fit first.")
     return TorchCalibrator(str(method), calibrator).eval()
+
+
+def _log_probs(scores: Tensor) -> Tensor:
+    """Of probabilities, if every row could be such, and otherwise of logits."""
+    p = z = scores
+    if scores.shape[1] == 1:
+        p, z = torch.cat([1 - scores, scores], 1), nn.functional.pad(scores, (1, 0))
+    misfit = (p.sum(1) - 1).abs().amax(0)
+    are_probs = (p.amin((0, 1)) >= 0) & (misfit <= sum_tolerance(p.shape[1], decimals=2))
+    # The inner choice keeps the logarithm of a negative logit out of the gradient.
+    return torch.where(are_probs, torch.where(are_probs, p, 1).log(), z).log_softmax(1)
 
 
 def _bases(method: str) -> dict[str, Any]:

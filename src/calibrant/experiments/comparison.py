@@ -10,8 +10,9 @@ import numpy as np
 
 from calibrant.data.partition import Partition
 from calibrant.data.predicted import Predicted
-from calibrant.experiments.cross_validation import Recommendation, Trial
+from calibrant.experiments.cross_validation import Trial
 from calibrant.experiments.evaluate import Settings, applies, resample
+from calibrant.experiments.recommendation import Recommendation
 from calibrant.experiments.tasks import UNTOUCHED, Prediction, Task, task_of
 from calibrant.metrics import Categorical, Estimate, intervals
 from calibrant.metrics.arguments import as_weights
@@ -55,8 +56,11 @@ class Comparison:
 
     @cached_property
     def to_save(self) -> Any:
-        rows = self.partition
-        return self.task.to_save(self.model, rows.val, rows.train) if rows and self.model else None
+        if not (self.partition and self.model):
+            return None
+        models = {trial.method: trial.model for trial in self.trials}
+        unchosen = models.get(self.task.default) or models[self.task.baseline]
+        return self.task.to_save(self.model, self.partition.val, self.partition.train, unchosen)
 
     @property
     def before_and_after(self) -> list[str]:
@@ -172,6 +176,10 @@ class Comparison:
         return self.task.metrics(self.catalogue, self.test, self.costs)
 
     @cached_property
+    def _worth(self) -> float:
+        return intervals.worth(as_weights(self.test.weights, len(self.test)), self.test.groups)
+
+    @cached_property
     def _scored(self) -> list[tuple[str, str]]:
         """Each method, with each metric that applies to its predictions."""
         return [
@@ -198,8 +206,10 @@ class Comparison:
             return Score(Estimate(value, math.nan, math.nan))
         is_paired = method != baseline and baseline in self.predictions
         difference = self._difference(method, baseline, name) if is_paired else None
-        return Score(intervals.estimate(metric, self._resampled[method, name]), difference)
+        return Score(
+            intervals.estimate(metric, self._resampled[method, name], units=self._worth), difference
+        )
 
     def _difference(self, method: str, other: str, name: str) -> Estimate:
         ours, theirs = self._resampled[method, name], self._resampled[other, name]
-        return intervals.estimate(self.metrics[name].load(), ours, theirs)
+        return intervals.estimate(self.metrics[name].load(), ours, theirs, units=self._worth)

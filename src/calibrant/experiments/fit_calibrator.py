@@ -32,10 +32,14 @@ def fit_calibrator(
     return calibrator
 
 
-def decider_for(fit: "Calibrator", held_out: Labelled, train: Labelled | None) -> "Decider":
+def decider_for(
+    fit: "Calibrator", held_out: Labelled, train: Labelled | None, sets_by: "Calibrator | None"
+) -> "Decider":
     from calibrant.decisions import Decider
 
-    return Decider.of(fit, held_out.logits, held_out.labels, **_further(held_out, train))
+    return Decider.of(
+        fit, held_out.logits, held_out.labels, sets_by=sets_by, **_further(held_out, train)
+    )
 
 
 def _further(held_out: Labelled, train: Labelled | None) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from calibrant.data.partition import Partition, independent
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError, warn
 from calibrant.experiments.comparison import Comparison
-from calibrant.experiments.cross_validation import Trial, recommend, try_method
+from calibrant.experiments.cross_validation import Trial, try_method
+from calibrant.experiments.recommendation import recommend
 from calibrant.experiments.tasks import UNTOUCHED, Factory, task_of
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue

@@ -9,7 +9,6 @@ from calibrant import metrics
 from calibrant.data.forecasts import Forecasts
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.predicted import Predicted
-from calibrant.errors import InputError
 from calibrant.experiments.evaluate import COST, Settings
 from calibrant.experiments.fit_calibrator import decider_for, fit_calibrator
 from calibrant.metrics import Categorical
@@ -51,8 +50,8 @@ class Task(ABC):
         self, catalogue: Catalogue, rows: Any, costs: Floats | None
     ) -> tuple[dict[str, Entry], Settings]: ...
 
-    def to_save(self, model: Any, val: Any, train: Any) -> Any:
-        """The model, with all that `apply` needs."""
+    def to_save(self, model: Any, val: Any, train: Any, unchosen: Any = None) -> Any:
+        """The model, with all that `apply` needs. If `val` chose it, give one that they did not."""
         return model
 
 
@@ -89,12 +88,12 @@ class Classification(Task):
         first = ("accuracy", "ece", "mce", "nll", "brier", COST)
         return _in_order(entries, first), {COST: {"costs": costs}}
 
-    def to_save(self, model: Any, val: Outputs, train: Any) -> Any:
-        return decider_for(model, val, train)
+    def to_save(self, model: Any, val: Outputs, train: Any, unchosen: Any = None) -> Any:
+        return decider_for(model, val, train, sets_by=unchosen)
 
 
 class Regression(Task):
-    kind, default, baseline = "recalibrator", "conformal", UNTOUCHED
+    kind, default, baseline = "recalibrator", "scaled_conformal", UNTOUCHED
     loss, loss_name = "pinball", "pinball score"
     headline = ("coverage", "width", "interval_score", "rmse", "crps", "nll", "pinball")
 
@@ -102,9 +101,10 @@ class Regression(Task):
         return rows.prediction
 
     def fit(self, make: Factory, rows: Forecasts, train: Any, whole: Any = None) -> Any:
-        if rows.weights is not None:
-            raise InputError("no recalibrator weighs its rows. Give --weight none.")
-        return make(levels=rows.layout.levels).fit(rows.prediction, rows.truth)
+        model = make(levels=rows.layout.levels)
+        return model.fit(
+            rows.prediction, rows.truth, groups=rows.groups, sample_weight=rows.weights
+        )
 
     def predict(self, model: Any, rows: Forecasts) -> Continuous:
         return model.predict(rows.prediction)

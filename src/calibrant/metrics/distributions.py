@@ -76,10 +76,13 @@ def on_simplex(p: Floats) -> NDArray[np.bool_]:
     """(N,): whether each row of (N, K) could be probabilities, allowing for rounding."""
     with np.errstate(invalid="ignore", over="ignore"):
         is_coarse = (np.allclose(p[rows], p[rows].round(2), 1e-6, atol=0) for rows in row_parts(p))
-        decimals = 2 if all(is_coarse) else 3
-        # Half precision needs the lower bound even for two classes.
-        tolerance = np.clip(p.shape[1] / 2 / 10**decimals, 4e-3, 0.1) + 1e-6
+        tolerance = sum_tolerance(p.shape[1], decimals=2 if all(is_coarse) else 3)
         return (p >= 0).all(axis=1) & (np.abs(p.sum(axis=1) - 1) <= tolerance)
+
+
+def sum_tolerance(classes: int, decimals: int) -> float:
+    """By which rounded probabilities may miss 1. Half precision needs the lower bound."""
+    return min(max(classes / 2 / 10**decimals, 4e-3), 0.1) + 1e-6
 
 
 def are_probabilities(scores: NDArray) -> bool:

@@ -5,8 +5,10 @@ metrics follow from one matrix product.
 """
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,37 +106,72 @@ def bootstrap(
     if why := too_few(w, groups):
         warn(why)
     ours, *theirs = resampled(statistics, w, groups, resamples, seed)
-    return estimate(metric, ours, theirs[0] if theirs else None, level)
+    return estimate(metric, ours, theirs[0] if theirs else None, level, worth(w, groups))
+
+
+def worth(w: Floats, groups: ArrayLike | None) -> float:
+    """How many independent rows, or groups, of equal weight the rows of weights w (N,) match."""
+    member = np.unique(as_groups(groups, len(w)), return_inverse=True)[1]
+    return effective_count(np.bincount(member, w))
 
 
 def too_few(w: Floats, groups: ArrayLike | None) -> str:
     """Why rows of weights w (N,) give no interval, or ""."""
-    sizes = np.bincount(np.unique(as_groups(groups, len(w)), return_inverse=True)[1], w)
-    if (worth := effective_count(sizes)) >= FEWEST_UNITS:
+    if worth(w, groups) >= FEWEST_UNITS:
         return ""
-    units = f"{len(sizes)} {'row' if groups is None else 'group'}{'s' if len(sizes) > 1 else ''}"
-    if len(sizes) >= FEWEST_UNITS:
-        units += f", so unequal that they are worth {worth:.1f},"
+    count = len(np.unique(as_groups(groups, len(w))))
+    units = f"{count} {'row' if groups is None else 'group'}{'s' if count > 1 else ''}"
+    if count >= FEWEST_UNITS:
+        units += f", so unequal that they are worth {worth(w, groups):.1f},"
     return f"There are no intervals, since {units} cannot show how much a score varies."
 
 
 def estimate(
-    metric: Metric, ours: Floats, theirs: Floats | None = None, level: float = 0.95
+    metric: Metric,
+    ours: Floats,
+    theirs: Floats | None = None,
+    level: float = 0.95,
+    units: float = math.inf,
 ) -> Estimate:
-    """From a row of `resampled`, or from two for their difference.
+    """From a row of `resampled`, or from two for their difference. The rows are worth `units`.
 
     Resampling adds noise, which raises a calibration error. So the percentile interval is moved
-    until the median of the resampled values is the measured one.
+    until the median of the resampled values is the measured one. Few rows understate both their
+    spread and their longer tail, so it is widened by Student's t and by the skew (Hall 1992).
     """
     with np.errstate(invalid="ignore"):
         value, *others = ours if theirs is None else ours - theirs
     if not np.isfinite([value, *others]).all():
         return Estimate(float(value), np.nan, np.nan)
+    z, deviations = NormalDist().inv_cdf((1 + level) / 2), others - np.mean(others)
+    error = math.hypot(*deviations) / math.sqrt(len(others))  # squares could overflow
+    t = (
+        z
+        + (z**3 + z) / (4 * (units - 1))
+        + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * (units - 1) ** 2)
+    )
+    if theirs is None and metric in (accuracy, coverage):
+        rows = value * (1 - value) / error**2 * (1 - 1 / units) if error > 1e-12 else units
+        low, high = _wilson(value, rows, t)
+        # A kind of group that always misses, or never does, may be too rare to be among these.
+        unseen = _wilson(0, units, z)[1]
+        return Estimate(float(value), min(low, 1 - unseen), max(high, unseen))
     low, median, high = np.quantile(others, [(1 - level) / 2, 0.5, (1 + level) / 2])
-    ends = value + (np.array([low, high]) - median)
+    reach = (np.array([low, high]) - median) * t / z / math.sqrt(1 - 1 / units)
+    skew = np.mean((deviations / error) ** 3) if error else 0.0
+    reach[int(skew > 0)] += skew * error * (t**2 + 1) / 6
+    ends = value + reach
     if theirs is None and ours.min() >= 0:
-        ends = ends.clip(0, 1 if metric in (accuracy, ece, mce, coverage) else None)
+        ends = ends.clip(0, 1 if metric in (ece, mce) else None)
     return Estimate(float(value), *map(float, ends))
+
+
+def _wilson(share: float, rows: float, t: float) -> tuple[float, float]:
+    """The interval of a share, which unlike a bootstrap's has a width when no row misses."""
+    prior = t**2 / rows
+    half = math.sqrt(max(prior * share * (1 - share), 0) + prior**2 / 4)
+    low, high = ((share + prior / 2 + side * half) / (1 + prior) for side in (-1, 1))
+    return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
 
 
 def resampled(

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata, studentized_range
+from scipy.stats import rankdata, studentized_range, t
 
+from calibrant.metrics.arguments import effective_count
 from calibrant.numerics import Floats
 
 LEVEL = 0.05  # of a test
-RESAMPLES = 1000
 
 
 def signed_rank(effects: ArrayLike) -> float:
@@ -53,7 +53,7 @@ def win_rates(scores: Floats) -> Floats:
 
 
 def mean_over_tasks(values: ArrayLike, tasks: ArrayLike) -> tuple[float, float, float]:
-    """The mean of the sets' values, and the ends of its 95% interval from resampling whole tasks.
+    """The mean of the sets' values, and the ends of Student's 95% interval over whole tasks.
 
     The ends are NaN below three tasks, or if the mean is not finite.
     """
@@ -63,9 +63,11 @@ def mean_over_tasks(values: ArrayLike, tasks: ArrayLike) -> tuple[float, float, 
         mean = float(np.divide(x.sum(), len(x)))
     if len(sums) < 3 or not math.isfinite(mean):
         return mean, math.nan, math.nan
-    drawn = np.random.RandomState(0).randint(len(sums), size=(RESAMPLES, len(sums)))
-    low, high = np.quantile(sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1), [0.025, 0.975])
-    return mean, float(low), float(high)
+    # The jackknife, which allows for tasks of unequal sizes. So do the degrees of freedom.
+    without = (x.sum() - sums) / (len(x) - counts)
+    error = np.sqrt((len(sums) - 1) * np.mean((without - mean) ** 2))
+    half = t.ppf(1 - LEVEL / 2, max(effective_count(counts) - 1, 1)) * error
+    return mean, float(mean - half), float(mean + half)
 
 
 def critical_difference(methods: int, tasks: int) -> float:

@@ -12,7 +12,8 @@ import numpy as np
 from calibrant.data.predictions import Logits, on_rows
 from calibrant.experiments.evaluate import evaluate, resample
 from calibrant.metrics import Categorical
-from calibrant.metrics.intervals import RESAMPLES, estimate
+from calibrant.metrics.arguments import as_weights
+from calibrant.metrics.intervals import RESAMPLES, estimate, worth
 from calibrant.numerics import Floats
 from calibrant.pipeline.reuse import States
 from calibrant.registry.catalogue import Entry
@@ -91,7 +92,14 @@ class Scorer:
 
     def interval(self, result: Result, metric: Entry, split: str = "test") -> tuple[float, float]:
         """The ends of the 95% bootstrap interval of a finished classifier's score."""
-        return estimate(metric.load(), self.resamples(result, metric, split))[1:]
+
+        def count(stored: Logits) -> float:
+            rows = stored.of(split)
+            return worth(as_weights(rows.weights, len(rows.labels)), rows.groups)
+
+        units = self.remembered([result], f"{split} worth", f"{worth.__module__}.worth", count)
+        values = self.resamples(result, metric, split)
+        return estimate(metric.load(), values, units=units or np.inf)[1:]
 
     def resamples(
         self, result: Result, metric: Entry, split: str = "test", count: int = RESAMPLES

@@ -20,7 +20,7 @@ WIN_RATE = (
     "sets. A failed fit loses."
 )
 RATIO = "A ratio is a geometric mean over the sets."
-INTERVALS = "The 95% intervals resample whole tasks, since the sets of one task are alike."
+INTERVALS = "The 95% intervals are over whole tasks, since the sets of one task are alike."
 P_VALUE = (
     "p is Wilcoxon's one-sided signed-rank test, over tasks, of an NLL below the baseline's. It "
     "has Holm's correction for the number of methods."
@@ -153,7 +153,7 @@ def _means(
     known = {method: values[method].dropna() for method in values}
     found = {m: mean_over_tasks(own, contest.shared_tasks[own.index]) for m, own in known.items()}
     means = pd.Series({method: mean for method, (mean, _, _) in found.items()})
-    how = "mean over the sets, with a 95% interval from resampling tasks"
+    how = "mean over the sets, with a 95% interval over tasks"
     cells = _cells(contest, means, id, measure, how, baseline)
     return {m: c if m == baseline else replace(c, interval=found[m][1:]) for m, c in cells.items()}
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from scipy.stats import norm
+from sklearn.metrics import mean_pinball_loss
 
 import calibrant
 from calibrant.metrics import GaussianMixture, coverage
@@ -110,7 +111,7 @@ def test_a_fault_is_named(run, form, others, options, message):
 def test_a_row_of_totals_is_no_prediction(run):
     table = pd.read_csv(written("intervals"))
     pd.concat([table, table.sum().to_frame().T]).to_csv("a.csv", index=False)
-    assert "line 1502 is the total of the others" in run("score", "a.csv", status=2).err
+    assert "its last row is the total of the others" in run("score", "a.csv", status=2).err
 
 
 def test_python_compares_as_the_command_does(run):
@@ -156,3 +157,34 @@ def test_plugins_are_compared_saved_and_scored_by_every_command(run):
     doubt = scores(run("score", "logits.csv", "--json"))["doubt"]
     assert doubt == pytest.approx(1 - softmax(table.filter(like="logit"), 1).max(axis=1).mean())
     assert "doubt" in run("compare", "logits.csv", "--methods", "ts").out
+
+
+def test_apply_keeps_inputs_that_are_called_like_samples(run):
+    file = written("quantiles", sample_1=STD, sample_2=-STD)
+    run("fit", file, "--out", "model")
+    run("apply", "model", file, "--out", "out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv")["sample_2"], -STD)
+    assert scores(run("score", "out.csv", "--json"))["coverage"] == pytest.approx(0.95, abs=0.01)
+
+
+def test_only_the_files_own_levels_are_scored_and_mended(run):
+    levels = np.array([0.5, 0.8, 0.9])
+    quantiles = norm.ppf(levels, MEAN[:, None], STD[:, None])
+    pd.DataFrame(quantiles, columns=["P50", "P80", "P90"]).assign(actual=Y).to_csv("a.csv")
+    losses = [mean_pinball_loss(Y, q, alpha=k) for q, k in zip(quantiles.T, levels, strict=True)]
+    assert scores(run("score", "a.csv", "--json")) == {"pinball": pytest.approx(np.mean(losses))}
+    assert "make no central 95% interval" in run("score", "a.csv", "--level", 0.95, status=2).err
+    run("compare", "a.csv", "--out", "out")
+    run("apply", "out/calibrator.safetensors", "a.csv", "--out", "b.csv")
+    below = pd.read_csv("b.csv").filter(like="quantile").ge(Y, axis=0).mean()
+    assert list(below) == pytest.approx(levels, abs=0.03)
+
+
+def test_columns_of_any_name_are_fitted_and_applied(run):
+    pd.DataFrame({"price": Y, "a": MEAN, "b": STD, "mean": 0}).to_csv("a.csv", index=False)
+    names = ["--columns", "mean=a,std=b"]
+    run("fit", "a.csv", "--target", "price", *names, "--method", "variance", "--out", "model")
+    run("apply", "model", "a.csv", *names, "--out", "out.csv")
+    found = pd.read_csv("out.csv")
+    assert list(found) == ["price", "old_mean", "mean", "std"]
+    np.testing.assert_allclose(found["std"], 2 * STD, rtol=0.05)

@@ -13,7 +13,7 @@ from scipy.stats import norm
 
 import calibrant
 from calibrant.calibrators import Isotonic, TemperatureScaling
-from calibrant.data.forecasts import Forecasts, layout_of
+from calibrant.data.forecasts.rows import Forecasts, layout_of
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.partition import Partition, independent
 from calibrant.experiments.cross_validation import try_method

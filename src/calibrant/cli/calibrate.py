@@ -31,6 +31,7 @@ def fit(
     group: options.Group = None,
     weight: options.Weight = None,
     level: options.Level = None,
+    names: options.Names = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
     from calibrant.data.predicted import Columns
@@ -41,7 +42,9 @@ def fit(
 
     show_progress()
     require_writable(out, [file, train])
-    columns = Columns(label, logits, probs, split_column, group, weight, binary, level=level)
+    columns = Columns(
+        label, logits, probs, split_column, group, weight, binary, level=level, names=names
+    )
     val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
     if val.task == "regression":
@@ -69,6 +72,7 @@ def apply(
     logits: options.Logits = None,
     probs: options.Probs = None,
     binary: options.Binary = False,
+    names: options.Names = None,
     quantiles: Annotated[
         str | None,
         Option(metavar="LEVELS", help="The quantiles to predict, such as 0.05,0.5,0.95."),
@@ -102,7 +106,7 @@ def apply(
     saved = read_model(model, saved_class)
     if isinstance(saved, SavedCalibrator):
         options.refuse(f"{model} is a calibrator, and", quantiles=levels, drop_missing=drop_missing)
-        columns = Columns(logits=logits, probs=probs, binary=binary)
+        columns = Columns(logits=logits, probs=probs, binary=binary, names=names)
         decisions = DecisionOptions(costs, coverage, per_class, prior)
         rows, content = calibrated_file(saved, str(model), file, out, columns, decisions)
     else:
@@ -110,10 +114,11 @@ def apply(
         options.refuse(subject, logits=logits, probs=probs, binary=binary)
         options.refuse(subject, costs=costs, coverage=coverage is not None, prior=prior)
         if isinstance(saved, SavedGP):
+            options.refuse(f"{model} is a model of a table, and", columns=names)
             rows, content = predicted_file(saved, file, out, levels, drop_missing)
         else:
             options.refuse(f"{model} is a recalibrator, and", drop_missing=drop_missing)
-            rows, content = recalibrated_file(saved, file, out, levels)
+            rows, content = recalibrated_file(saved, file, out, levels, names)
     write_atomically(out, content)
     logger.info("Wrote %d rows: %s", rows, out)
 

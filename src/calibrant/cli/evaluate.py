@@ -36,6 +36,7 @@ def score(
     ] = None,
     weight: options.Weight = None,
     level: options.Level = None,
+    names: options.Names = None,
     by: options.By = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
@@ -49,7 +50,9 @@ def score(
     show_progress()
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
-    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by, level=level)
+    columns = Columns(
+        label, logits, probs, split_column, group, weight, binary, by=by, level=level, names=names
+    )
     rows = read_predicted(file, columns)
     losses = _losses(costs, rows)
     folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
@@ -92,6 +95,7 @@ def compare(
     group: options.Group = None,
     weight: options.Weight = None,
     level: options.Level = None,
+    names: options.Names = None,
     by: options.By = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
@@ -106,13 +110,15 @@ def compare(
     source = file or test
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
-    columns = Columns(label, logits, probs, split_column, group, weight, binary, by=by, level=level)
+    columns = Columns(
+        label, logits, probs, split_column, group, weight, binary, by=by, level=level, names=names
+    )
     rows = read_partition(source, val, train, columns, seed)
     if rows.val.task == "regression":
         options.refuse("a regression", train=train)
     task, losses, folder = task_of(rows.val), _losses(costs, rows.val), None
-    catalogue, names = chosen_methods(options.listed(methods), recipe, task)
-    makers = factories(catalogue, assigned(names, settings or [], to_all=False), recipe, seed, task)
+    catalogue, tried = chosen_methods(options.listed(methods), recipe, task)
+    makers = factories(catalogue, assigned(tried, settings or [], to_all=False), recipe, seed, task)
     if out or not as_json:
         inputs = [file, val, test, train, costs, *rows.companions]
         folder = ResultsFolder(out or Path("results", f"compare-{source.stem}"), inputs, bool(out))

@@ -70,6 +70,14 @@ Level = Annotated[
     float | None,
     Option(metavar="SHARE", help="The level of a regression's intervals. Default: 0.95."),
 ]
+Names = Annotated[
+    str | None,
+    Option(
+        "--columns",
+        metavar="USUAL=YOURS,…",
+        help="A regression's columns of other names, as in mean=mu,std=s or 'sample=draw_*'.",
+    ),
+]
 Logits = Annotated[
     str | None,
     Option(metavar="COLUMNS", help="The columns of logits, as a,b,c or 'z_*'. Default: logit_*."),

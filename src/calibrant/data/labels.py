@@ -113,6 +113,8 @@ def _positions(values: NDArray, classes: int, place: Locate) -> Labels:
     if (row := first_true(~np.isin(values, np.arange(classes)))) is not None:
         from_one = np.isin(values, np.arange(1, classes + 1)).all()
         remedy = "They seem to count from 1: subtract 1." if from_one else "Recode or remove it."
+        if 0 < values[row] < 1:
+            remedy = "If these are soft labels, give each row one class."
         raise InputError(
             f"{place(row)}: the label {values[row]:g} is not a whole number from 0 to "
             f"{classes - 1}. {remedy}"

@@ -35,10 +35,11 @@ class Columns:
     classes: int | None = None  # how many are expected, which tells their axis if no labels do
     by: str | None = None  # that of the subgroups
     level: float | None = None  # of a regression's central intervals
+    names: str | None = None  # of a regression's columns, as in "mean=mu,std=s"
 
     def __post_init__(self) -> None:
-        if self.logits and self.probs:
-            raise InputError("give --logits or --probs, not both.")
+        if sum(map(bool, [self.logits, self.probs, self.names])) > 1:
+            raise InputError("give --logits or --probs, not both, or for a regression --columns.")
         if self.level is not None and not 0 < self.level < 1:
             raise InputError(f"--level {self.level:g}: give a share between 0 and 1, such as 0.9.")
 

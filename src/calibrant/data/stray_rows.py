@@ -10,6 +10,7 @@ from calibrant.errors import InputError
 
 TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?totals?:?")
 SUMMARY = re.compile(rf"{TOTAL.pattern}|(sum|mean|average|avg|median):?")  # if it is the last row
+FOOT = 4  # rows
 FEWEST_TERMS = 5  # of a sum that is no coincidence
 
 
@@ -33,3 +34,15 @@ def refuse_totals(sheet: Sheet, columns: Sequence[str]) -> None:
                 "a row of totals. Remove that row or, if it is an example, name the column with "
                 "--categorical or move the row up."
             )
+
+
+def refuse_summary(sheet: Sheet, label: str | None) -> None:
+    """Among predictions, where "Total" may well be one series of many, by a name at the foot."""
+    foot = sheet.take(rows := np.arange(len(sheet.lines))[-FOOT:])
+    for name in (name for name in sheet.columns if name != label):
+        for row, cell in zip(rows, foot.text(name), strict=True):
+            if SUMMARY.fullmatch(cell) and sheet.text(name).count(cell) == 1:
+                raise InputError(
+                    f"{sheet.place(row, name)}: {cell!r} seems to be a row that sums up the "
+                    "others. Remove it or, if it is an example, move it up."
+                )

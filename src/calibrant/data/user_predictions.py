@@ -6,17 +6,20 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from calibrant.data.forecasts import forecasts_of_sheet, holds_forecasts
+from calibrant.data.forecasts.read import holds_forecasts, read_forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.formats.arrays import ALONE, Arrays, read_array, read_arrays
-from calibrant.data.formats.read import read_sheet, sheet_of_arrays
+from calibrant.data.formats.read import read_sheet
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.formats.unpack import read_bytes
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.from_sheet import outputs_of_sheet
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.partition import Partition, kept_apart, partition
+from calibrant.data.plausibility import require_plausible
 from calibrant.data.predicted import Columns, Predicted
 from calibrant.data.roles import NONE
+from calibrant.data.stray_rows import refuse_summary
 from calibrant.errors import InputError, within
 
 KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
@@ -27,6 +30,7 @@ def read_predicted(path: Path, columns: Columns, labelled: bool = True) -> Predi
     with within(path):
         rows = _predicted(_arrays_or_sheet(read_bytes(path)), path, columns, labelled)
         pa.default_memory_pool().release_unused()  # or the fits could not have that memory
+        require_plausible(rows, is_named=bool(columns.label))
         return rows
 
 
@@ -67,11 +71,10 @@ def _arrays_or_sheet(content: bytes) -> Arrays | Sheet:
 
 
 def _predicted(found: Arrays | Sheet, path: Path, columns: Columns, labelled: bool) -> Predicted:
-    if holds_forecasts(found.columns if isinstance(found, Sheet) else found, columns):
-        if columns.binary:
-            raise InputError("it holds a regression's predictions. Remove --binary.")
-        sheet = found if isinstance(found, Sheet) else sheet_of_arrays(found)
-        return forecasts_of_sheet(sheet, columns, labelled)
+    if isinstance(found, Sheet) and labelled:
+        refuse_summary(found, found.find(columns.label or "label"))
+    if holds_forecasts(found, columns):
+        return read_forecasts(found, columns, labelled)
     if isinstance(found, Sheet):
         outputs = outputs_of_sheet(found, columns, labelled)
     elif ALONE in found:
@@ -120,6 +123,12 @@ def _read_split(
         if found.form != like.form:
             raise InputError(f"it holds {found.form} but {other} has {like.form}. Give one kind.")
         rows = found.of(split)
+        if (
+            isinstance(rows, Forecasts)
+            and isinstance(like, Forecasts)
+            and rows.layout != like.layout
+        ):
+            raise InputError(f"its levels are not those of {other}. Give both the same.")
         if not (isinstance(rows, Outputs) and isinstance(like, Outputs)):
             return rows
         if split == "test" and like.is_ragged and len(rows.classes) > len(like.classes):

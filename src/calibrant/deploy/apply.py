@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.encoding import Encoding, usable_rows
-from calibrant.data.forecasts import Forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.logits.rows import Outputs, numbered
 from calibrant.data.predicted import Columns
@@ -56,12 +56,13 @@ def calibrated_file(
 
 
 def recalibrated_file(
-    saved: SavedRecalibrator, path: Path, out: Path, levels: Sequence[float]
+    saved: SavedRecalibrator, path: Path, out: Path, levels: Sequence[float], names: str | None
 ) -> tuple[int, bytes]:
     """In the file's own form if the result has it, and otherwise as quantiles."""
     require_suffix(out)
     fit, layout = saved.recalibrator, saved.layout
-    rows = read_predicted(path, Columns(level=layout and layout.level), labelled=False)
+    level = layout.level if layout and layout.form == "intervals" else None
+    rows = read_predicted(path, Columns(level=level, names=names), labelled=False)
     if not isinstance(rows, Forecasts) or (layout and rows.form != layout.form):
         wanted = layout.form if layout else "a regression's predictions"
         raise InputError(
@@ -72,10 +73,10 @@ def recalibrated_file(
     if isinstance(found, GaussianMixture) and not levels:
         new["std"] = found.std
     else:
-        names = [f"quantile_{level}" for level in levels or fit.levels]
-        is_interval = rows.form == "intervals" and not levels and len(names) == 2
+        heads = [f"quantile_{level}" for level in levels or fit.levels]
+        is_interval = rows.form == "intervals" and not levels and len(heads) == 2
         quantiles = fit.quantiles(rows.prediction, levels or fit.levels).T
-        new |= dict(zip(["lower", "upper"] if is_interval else names, quantiles, strict=True))
+        new |= dict(zip(["lower", "upper"] if is_interval else heads, quantiles, strict=True))
     return len(rows), table_bytes(out, "quantiles", beside(rows.others, new))
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.calibrators.scores import as_logits, as_scores, kind_of
-from calibrant.data.forecasts import Forecasts, layout_of
+from calibrant.data.forecasts.rows import Forecasts, layout_of
 from calibrant.data.formats.read import array_columns
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.labels import UNLABELLED
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.partition import partition
+from calibrant.data.plausibility import require_plausible
 from calibrant.data.predicted import Columns, Predicted, with_roles
 from calibrant.errors import InputError, unknown
 from calibrant.experiments.methods import chosen_methods, factories
@@ -77,6 +78,7 @@ def compare(
         raise InputError("`level` is for a regression, and these are a classifier's. Remove it.")
     else:
         rows, classes = _outputs(as_array(logits), as_array(labels), classes, roles, columns)
+    require_plausible(rows, is_named=True)
     task, asked = task_of(rows), [methods] if isinstance(methods, str) else methods
     catalogue, names = chosen_methods(asked, recipe, task)
     if strangers := sorted(settings.keys() - set(names)):

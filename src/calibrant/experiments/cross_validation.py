@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.data.forecasts import Forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.partition import Partition
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.experiments.attempt import attempt

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.data.forecasts import Forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.predicted import Predicted
 from calibrant.experiments.cross_validation import Trial
 from calibrant.experiments.tasks import UNTOUCHED, task_of

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from calibrant import metrics
-from calibrant.data.forecasts import Forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.predicted import Predicted
 from calibrant.experiments.evaluate import COST, Settings
@@ -124,8 +124,11 @@ class Regression(Task):
         if not rows.has_mean:
             del entries["rmse"]
         for name in of_intervals:
-            title = entries[name].title.replace("95", f"{100 * level:g}")
-            entries[name] = replace(entries[name], title=title)
+            if level:
+                title = entries[name].title.replace("95", f"{100 * level:g}")
+                entries[name] = replace(entries[name], title=title)
+            else:
+                del entries[name]
         settings: dict[str, Any] = {name: {"level": level} for name in of_intervals}
         return entries, settings | {"pinball": {"levels": levels}}
 

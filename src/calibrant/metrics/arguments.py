@@ -9,6 +9,7 @@ from calibrant.metrics.distributions import (
     as_array,
     as_column,
     as_labels,
+    refuse_label_matrix,
     refuse_rows,
 )
 from calibrant.numerics import Floats, Labels
@@ -40,7 +41,9 @@ def classes_and_positions(
     Without `classes`, K different labels are in sorted order, as in scikit-learn.
     """
     rows, K = scores.shape
-    y = as_column(as_array(labels), rows, "labels")
+    if (y := as_array(labels)).shape == scores.shape:
+        refuse_label_matrix(y, "these")
+    y = as_column(y, rows, "labels")
     if classes is not None:
         names = as_column(as_array(classes), K, "classes")
         position = {name: k for k, name in enumerate(names.tolist())}

@@ -174,3 +174,18 @@ def as_targets(targets: ArrayLike, rows: int) -> Floats:
     y = as_column(np.asarray(as_array(targets), np.float64), rows, "targets")
     refuse_rows(~np.isfinite(y), "a target is NaN or inf")
     return y
+
+
+def refuse_label_matrix(labels: NDArray, name: str) -> None:
+    """Say what (N, K) labels are, if they are numbers and not one-hot."""
+    if labels.dtype.kind not in "biuf":
+        return
+    if not np.isin(labels, (0, 1)).all():
+        raise InputError(
+            f"{name} are soft labels, such as shares of votes. Give each row one class, drawn at "
+            "random by those shares."
+        )
+    if (labels.sum(axis=1) > 1).any():
+        raise InputError(
+            f"{name} give a row several labels. Score each class apart, with --binary."
+        )

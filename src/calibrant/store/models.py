@@ -19,7 +19,7 @@ from calibrant.store.files import write_atomically
 
 if TYPE_CHECKING:  # these need PyArrow, which a server of calibrators does without
     from calibrant.data.encoding import Encoding
-    from calibrant.data.forecasts import ForecastForm
+    from calibrant.data.forecasts.rows import ForecastForm
 
 WHOLE = re.compile(r"-?[0-9]{1,9}")
 ClassOf = Callable[[str, str], Callable[..., Any]]  # from a kind and a registered name
@@ -194,7 +194,7 @@ def _saved_gp(model: dict[str, Any], class_of: ClassOf, kernel: dict[str, Any]) 
 
 
 def _saved_recalibrator(model: dict[str, Any], class_of: ClassOf) -> SavedRecalibrator:
-    from calibrant.data.forecasts import ForecastForm
+    from calibrant.data.forecasts.rows import ForecastForm
 
     fit: Recalibrator = class_of("recalibrator", model["method"])()
     vars(fit).update(model["state"])

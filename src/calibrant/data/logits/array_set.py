@@ -17,7 +17,7 @@ from calibrant.data.logits.rows import Outputs, declared_logits, numbered
 from calibrant.data.predicted import Columns, with_roles
 from calibrant.data.roles import MAYBE_SPLITS, NONE, WEIGHTS
 from calibrant.errors import InputError, warn
-from calibrant.metrics.distributions import Kind
+from calibrant.metrics.distributions import Kind, refuse_label_matrix
 from calibrant.numerics import Labels
 
 CLASSES = re.compile(r"(?i)classes_?|categories|(class|label|target)_?(names|order)|class_labels")
@@ -127,8 +127,10 @@ class ArraySet:
 
     def _with_labels(self, outputs: Outputs, kept: Labels) -> Outputs:
         values, K = self._array(self._label, "--label"), len(outputs.classes)
-        if values.shape == outputs.logits.shape and _is_one_hot(values):
-            return replace(outputs, labels=values.argmax(axis=1))
+        if values.shape == outputs.logits.shape:
+            if _is_one_hot(values):
+                return replace(outputs, labels=values.argmax(axis=1))
+            refuse_label_matrix(values, self.prefix + self._label)
         distinct, member = np.unique(
             self._by_row(self._label, "--label")[kept], return_inverse=True
         )

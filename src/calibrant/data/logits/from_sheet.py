@@ -7,6 +7,8 @@ from functools import partial
 from os.path import commonprefix
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from calibrant.data.formats.sheet import INDEX, LISTS, Sheet, loosely, some
@@ -27,6 +29,8 @@ USUAL: list[tuple[Kind, str]] = [  # logits first, as rounding costs them less
 
 def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
     kind, scored = _score_columns(sheet, columns)
+    if len(scored) == 1:
+        sheet, scored = _unnested(sheet, *scored.values()) or (sheet, scored)
     names, label = list(scored.values()), sheet.find(_label_name(sheet, columns))
     marks = sheet.plain_numbers(label) if labelled and label else None
     if marks is not None and 0 < (marks == UNLABELLED).sum() < len(marks):
@@ -63,6 +67,27 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
         )
     others = {name: sheet.columns[name] for name in outputs.others}
     return with_roles(outputs, replace(sheet, columns=others), columns, label)
+
+
+def _unnested(sheet: Sheet, column: str) -> tuple[Sheet, dict[str, str]] | None:
+    """A record of a score for each class becomes columns, and one of Spark's vectors a list."""
+    cells = sheet.columns[column]
+    is_list = isinstance(cells.type, LISTS)
+    if not pa.types.is_nested(cells.type.value_type if is_list else cells.type):
+        return None
+    rest = {name: own for name, own in sheet.columns.items() if name != column}
+    if pa.types.is_struct(cells.type):
+        fields = dict(zip(cells.type.names, cells.flatten(), strict=True))
+        if "values" in fields and "indices" in fields and not pc.count(fields["indices"]).as_py():
+            return replace(sheet, columns=rest | {column: fields["values"]}), {column: column}
+        if not any(pa.types.is_nested(own.type) for own in fields.values()):
+            scores = {f"{column}.{name}": own for name, own in fields.items()}
+            scored = _in_order(dict(zip(fields, scores, strict=True)))
+            return replace(sheet, columns=rest | scores), scored
+    raise InputError(
+        f"column {column!r} holds nested records, of the type {str(cells.type)[:80]}. Give it a "
+        "plain list of scores, or each class a column."
+    )
 
 
 def _lists(sheet: Sheet, column: str, kind: Kind) -> NDArray:

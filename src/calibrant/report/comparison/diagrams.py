@@ -12,7 +12,7 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from calibrant.calibrators.base import Rows
-from calibrant.data.forecasts import Forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError
 from calibrant.experiments.comparison import Comparison
@@ -105,7 +105,8 @@ def ece_against_draws(evaluation: Comparison) -> Figure | None:
 def quantile_calibration(evaluation: Comparison) -> Figure:
     test, figure = evaluation.test, Figure((5, 4.6), layout="constrained")
     assert isinstance(test, Forecasts)
-    levels = DRAWN_LEVELS if test.form == "Gaussians" else test.layout.levels
+    is_whole = test.form in ("Gaussians", "samples") and test.layout.levels[0] <= DRAWN_LEVELS[0]
+    levels = DRAWN_LEVELS if is_whole else test.layout.levels
     axes = figure.add_subplot(xlabel="Level", ylabel="Share of targets below the quantile")
     axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
     for trial in (trial for trial in evaluation.trials if not trial.reason):

@@ -3,7 +3,7 @@
 import math
 import textwrap
 
-from calibrant.data.forecasts import Forecasts
+from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.logits.rows import Outputs
 from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.cross_validation import Trial

@@ -1,0 +1,1 @@
+"""A regression's predictions, from a user's file."""

@@ -42,6 +42,7 @@ def test_score_of_a_single_row_whose_label_has_no_chance(run, tmp_path):
     assert (tmp_path / "here/report.html").exists()
 
 
+@pytest.mark.usefixtures("unguarded")
 def test_compare_prints_a_table_and_writes_a_report_and_a_calibrator(run, tmp_path):
     npz("<i>&$x$.npz", **ARRAYS)
     quick = ["--recipe", "thesis", "--set", "mfvilr.stages=[[1, 0.01]]", "--set", "mfvilr.draws=9"]

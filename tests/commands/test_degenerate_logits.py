@@ -45,6 +45,7 @@ def brief(name, recipe="tuned"):
     return partial(method, recipe=recipe, **{k: v for k, v in BRIEF.items() if k in taken})
 
 
+@pytest.mark.usefixtures("unguarded")
 @pytest.mark.parametrize(
     ("name", "recipe"), [(m, "tuned") for m in METHODS] + [(m, "thesis") for m in NETWORKS]
 )
@@ -61,6 +62,7 @@ def test_one_row_is_enough(name):
         assert np.isfinite(brief(name)().fit(Z[:1], [label]).predict_log_proba(Z)).all()
 
 
+@pytest.mark.usefixtures("unguarded")
 def test_logits_too_large_for_the_arithmetic_are_refused_or_clipped_aloud():
     with pytest.raises(InputError, match=r"row 0, .* within ±1e\+100"):
         TemperatureScaling().fit(1e200 * Z, Y)

@@ -42,6 +42,7 @@ nav:
       - docs/api.md
   - Studies:
       - docs/studies.md
+      - docs/shifts.md
       - docs/cells.md
       - docs/arena.md
       - docs/thesis.md

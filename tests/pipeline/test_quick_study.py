@@ -21,13 +21,20 @@ def scores():
 
 
 def test_every_network_is_over_90_percent_accurate(scores):
-    accuracies = scores.query("dataset == 'mnist5k' and metric == 'accuracy'")
+    accuracies = scores.query("dataset == 'mnist5k' and metric == 'accuracy' and shift.isna()")
     assert accuracies.groupby(["backbone", "loss"]).ngroups >= 4
     # Without a penalty, ms separates the few calibration rows. It must say so.
     is_ms = accuracies["method"] == "ms"
     assert (accuracies["value"][~is_ms] > 0.9).all()
     for run_id in accuracies["run_id"][is_ms & (accuracies["value"] <= 0.93)]:
         assert "infinite weights" in (RESULTS / "runs" / run_id / "record.json").read_text()
+
+
+def test_rotation_costs_accuracy_by_its_severity(scores):
+    accuracies = scores.query("metric == 'accuracy'").groupby("shift")["value"].mean()
+    assert list(accuracies.index) == [f"rotation-{severity}" for severity in "123"]
+    assert accuracies.is_monotonic_decreasing
+    assert (RESULTS / "figures/figure-shifts.png").exists()
 
 
 def test_every_calibrator_is_in_it(scores):

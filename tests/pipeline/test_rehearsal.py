@@ -12,8 +12,8 @@ from tests.helpers import CHECKOUT, calibrant, check_in_browser, execute, snakem
 pytestmark = pytest.mark.rehearsal
 
 RESULTS = CHECKOUT / "results/rehearsal"
-TABLES = "3.1 3.2 3.3 4.1 4.2 4.3 4.4 4.5 4.6 A.1 A.2 toy power zoo confidence"
-FIGURES = "2.1 2.2 2.3 3.1 4.2 4.3 4.4 draws 5.1 5.3 5.4 " + " ".join(
+TABLES = "3.1 3.2 3.3 4.1 4.2 4.3 4.4 4.5 4.6 A.1 A.2 toy power zoo confidence shifts"
+FIGURES = "2.1 2.2 2.3 3.1 4.2 4.3 4.4 draws shifts 5.1 5.3 5.4 " + " ".join(
     f"5.{n}" for n in range(6, 17)
 )
 
@@ -30,7 +30,7 @@ def test_every_table_is_full_and_stamped(name):
     assert set(cells["source"]) == {"rehearsal"}
     assert cells["difference"].isna().all()
     # Table 4.3's published figures are by backbone, and a rehearsal has other backbones.
-    is_ours_alone = name in ("claims", "ranks", "table-zoo", "table-4.3", "table-confidence")
+    is_ours_alone = name in ("claims", "ranks") or name.endswith(("zoo", "4.3", "confidence", "shifts"))
     assert cells["published"].notna().any() != is_ours_alone
     assert all("REHEARSAL" in (RESULTS / f"tables/{name}.{s}").read_text() for s in ("md", "tex"))
 

@@ -54,8 +54,9 @@ def _of_metric(evidence: Evidence, scores: pd.DataFrame, kinds: list[str]) -> It
         title = f"{measure.heading} of low confidence, as a sign of each unfamiliar set"
         yield table(title, [(kind, is_paired) for kind in kinds for is_paired in (False, True)])
         return
-    values = [(kind, False) for kind in (CLEAN, *kinds, EVERY)]
-    yield table(f"{measure.heading} under each shift", [*values, (EVERY, True)])
+    last = EVERY if len(kinds) > 1 else kinds[0]
+    values = [(kind, False) for kind in dict.fromkeys([CLEAN, *kinds, last])]
+    yield table(f"{measure.heading} under each shift", [*values, (last, True)])
     if len(kinds) > 1:
         yield table(f"{measure.heading} less the baseline's", [(kind, True) for kind in kinds])
 

@@ -1,6 +1,7 @@
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +27,8 @@ class Publisher(BaseHTTPRequestHandler):
         self.send_response(206 if start and status == 200 else status)
         self.send_header("Content-Length", str((length or len(body)) - start))
         self.send_header("ETag", self.server.etag)
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.server.starts.append(start)
         with suppress(ConnectionError):  # the client may want only the headers
@@ -48,11 +51,13 @@ def offline(tmp_path, monkeypatch):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(downloads, "PAUSES", (0, 0))
+    pauses = []
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=pauses.append))
     (tmp_path / "data").mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as server:
         server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}/"
         server.has_ranges, server.etag, server.starts = True, '"1"', []
+        server.retry_after, server.pauses = "", pauses
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()

@@ -89,6 +89,30 @@ def test_a_passing_fault_is_outlasted(server, tmp_path, monkeypatch, fault):
     assert (server.requests, files_in(tmp_path)) == (2, ["cache/rows.txt"])
 
 
+@pytest.mark.parametrize(
+    ("status", "asked", "pauses"),
+    [
+        (429, "90", [90] * 4),
+        (403, "7", [7] * 4),
+        (503, "Wed, 21 Oct 2015 07:28:00 GMT", [1] * 4),
+        (429, "", [5, 20, 60, 120]),
+        (429, "soon", [5, 20, 60, 120]),
+    ],
+)
+def test_a_busy_server_is_given_the_time_that_it_asks_for(server, status, asked, pauses):
+    server.answers, server.retry_after = [(status, HTML, None)] * 4 + [(200, TEXT, None)], asked
+    assert read(PLAIN, server) == [[1, 2], [3, 4]]
+    assert server.pauses == pauses
+
+
+@pytest.mark.parametrize(("asked", "requests"), [("5", 5), ("86400", 1)])
+def test_a_server_that_stays_busy_is_given_up(server, asked, requests):
+    server.answers, server.retry_after = [(429, HTML, None)], asked
+    with pytest.raises(Unavailable, match="429"):
+        read(PLAIN, server)
+    assert server.requests == requests
+
+
 @pytest.mark.parametrize("then", ["the same", "no ranges", "revised"])
 def test_a_download_that_broke_goes_on_at_the_next_start(server, tmp_path, then):
     old, new = (row * 2**16 for row in (b"1,2\n", b"3,4\n"))

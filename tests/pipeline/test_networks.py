@@ -246,6 +246,15 @@ def test_downloaded_weights_are_checked_and_a_wrong_file_is_not_kept(
     assert path.resolve().name == hub[address][1][:: -1 if xet else 1]
 
 
+def test_weights_are_sought_where_timm_says_they_are(hub):
+    content = save({"w": torch.ones(2)})
+    address = "/naver-ai/rdnet_tiny.nv_in1k/resolve/main/model.safetensors"
+    hub[address] = content, hashlib.sha256(content).hexdigest()
+    assert read_weights("rdnet_tiny.nv_in1k", None)[0]["w"].tolist() == [1, 1]
+    with pytest.raises(Unavailable, match=r"not on the hub.* from https://github.com/\S+\.pth"):
+        read_weights("gcvit_tiny.in1k", None)
+
+
 def test_the_doctor_names_each_file_that_cannot_be_had(tmp_path, hub):
     from huggingface_hub import constants
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -14,7 +15,9 @@ from calibrant.store.files import lock
 if TYPE_CHECKING:
     from requests import Response
 
-PAUSES = (1.0, 3.0)  # seconds before each further attempt
+PAUSES = (1.0, 3.0)  # seconds before each further attempt: few, as the machine may be offline
+BUSY_PAUSES = (5.0, 20.0, 60.0, 120.0)  # for a server that is busy, and does not say for how long
+LONGEST_PAUSE = 3600  # that a server may ask for. GitHub counts its limits by the hour.
 TIMEOUT = 30.0  # seconds of silence from the server
 # Harvard's Dataverse refuses the agent python-requests. A range counts bytes as they are sent.
 HEADERS = {"User-Agent": "calibrant", "Accept-Encoding": "identity"}
@@ -26,14 +29,14 @@ def download(url: str, path: Path, verify: Callable[[BinaryIO], None]) -> None:
     logger.info("downloading %s to %s", url, path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
-    for pause in (*PAUSES, None):
+    for failures in count():
         try:
             _attempt(url, path, verify)
-            return
+            break
         except (OSError, ValueError) as error:
-            if pause is None or not _may_pass(error):
+            if (pause := _pause(error, failures)) is None:
                 raise
-            logger.warning("%s: %s. Trying again in %g s.", path.name, error, pause)
+            logger.warning("%s: %s. Trying again in %.0f s.", path.name, error, pause)
             time.sleep(pause)
 
 
@@ -90,8 +93,19 @@ def _receive(response: "Response", file: BinaryIO, name: str) -> None:
         reporter.say("%s: %.0f of %.0f MB", name, file.tell() / 1e6, max(total, file.tell()) / 1e6)
 
 
-def _may_pass(error: Exception) -> bool:
-    """Neither a refusal such as 404 nor a fault of our own disk, which alone has an errno."""
-    if (response := getattr(error, "response", None)) is not None:
-        return response.status_code >= 500 or response.status_code in (408, 429)
-    return getattr(error, "errno", None) is None
+def _pause(error: Exception, failures: int) -> float | None:
+    """Seconds before the next attempt, or None if there is to be none."""
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    if (response := getattr(error, "response", None)) is None:
+        is_of_our_disk = getattr(error, "errno", None) is not None
+        return None if is_of_our_disk or failures >= len(PAUSES) else PAUSES[failures]
+    status, asked = response.status_code, response.headers.get("Retry-After", "")
+    if failures >= len(BUSY_PAUSES) or not (status >= 500 or status in (408, 429) or asked):
+        return None
+    try:
+        seconds = max(Retry().parse_retry_after(asked), 1)
+    except InvalidHeader:
+        return BUSY_PAUSES[failures]
+    return seconds if seconds <= LONGEST_PAUSE else None

@@ -32,12 +32,13 @@ def locate_weights(model: str, data_dir: Path | None) -> Path:
 
 
 def weights_whereabouts(model: str, data_dir: Path | None) -> Whereabouts:
-    from huggingface_hub import hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
-    name, repository = f"{model}.safetensors", _repository(model)
-    url = hf_hub_url(repository, FILE)
+    name, (repository, url) = f"{model}.safetensors", _source(model)
     if supplied := _supplied(model, data_dir):
         return Whereabouts(name, "supplied", supplied, url)
+    if not repository:
+        return Whereabouts(name, "by hand", None, url)
     if isinstance(cached := try_to_load_from_cache(repository, FILE), str):
         return Whereabouts(name, "cached", Path(cached), url)
     return Whereabouts(name, "download", None, url)
@@ -52,27 +53,32 @@ def _download(model: str, data_dir: Path | None) -> Path:
     """The hub's client retries, and renames the file into its cache only once it is whole."""
     from huggingface_hub import hf_hub_download
 
-    repository = _repository(model)
+    repository, url = _source(model)
     try:
+        if not repository:
+            raise ValueError("they are not on the hub, and must be converted to safetensors")
         path = Path(hf_hub_download(repository, FILE))
         _verify(path)
     except Exception as error:  # the client's errors have no common base
         raise Unavailable(
-            f"the weights {model} could not be downloaded ({reason(error)}). Get {FILE} from "
-            f"https://huggingface.co/{repository} or its authors, and save it as "
-            f"{model}.safetensors in "
+            f"the weights {model} could not be downloaded ({reason(error)}). Get the file from "
+            f"{url} or its authors, and save it as {model}.safetensors in "
             f"{folder_to_fill(data_dir)}."
         ) from None
     return path
 
 
-def _repository(model: str) -> str:
-    """A name without a tag stands for timm's default weights."""
-    if "." in model:
-        return f"timm/{model}"
+def _source(model: str) -> tuple[str, str]:
+    """Its repository on the hub, as timm gives it, and the address at which to ask for it.
+
+    A name without a tag stands for timm's default weights. A few are in no repository.
+    """
+    from huggingface_hub import hf_hub_url
     from timm.models import get_pretrained_cfg
 
-    return getattr(get_pretrained_cfg(model), "hf_hub_id", None) or f"timm/{model}"
+    config: Any = get_pretrained_cfg(model)
+    repository = config.hf_hub_id if config else f"timm/{model}"
+    return (repository, hf_hub_url(repository, FILE)) if repository else ("", config.url)
 
 
 def _verify(path: Path) -> None:

@@ -5,12 +5,12 @@ import pytest
 from scipy.special import softmax
 from sklearn.metrics import brier_score_loss, log_loss
 
-from calibrant.calibrators import TemperatureScaling
+from calibrant.calibrators import TemperatureScaling, Uncalibrated
 from calibrant.data.logits.calarena import experiments_in
 from calibrant.errors import NumericalFailure
 from calibrant.experiments.calarena import kuiper, run_benchmark
 from calibrant.metrics import Categorical
-from tests.helpers import calibrant, overconfident
+from tests.helpers import overconfident
 
 NAMES = ["007/forest", "NA/boosting", "wine/forest"]  # the first two are text, to stay as they are
 
@@ -40,14 +40,14 @@ def benchmark(path, classes=2, **changes):
         (3, "n_classes,ts_brier,ts_logloss,ts_ece-15,ts_accuracy,ts_time"),
     ],
 )
-def test_results_are_in_calarenas_format_and_ranked_beside_its_own(tmp_path, classes, columns):
+def test_results_are_in_calarenas_format_and_ranked_beside_its_own(run, tmp_path, classes, columns):
     benchmark(tmp_path / "cv.h5", classes)
     folder = tmp_path / "results/cv"
     folder.mkdir(parents=True)
     lines = [f"{name.replace('/', ',')},{brier}" for name, brier in zip(NAMES, "990", strict=True)]
     (folder / "Theirs.csv").write_text("\n".join(["dataset,model,Theirs_brier", *lines]))
     (folder / "Partial.csv").write_text("dataset,model,Partial_brier\nwine,forest,0")
-    text = calibrant("calarena", "cv.h5", "--methods", "ts", cwd=tmp_path).stdout
+    text = run("calarena", "cv.h5", "--methods", "ts").out
     assert [line.split()[:2] for line in text.splitlines()[1:]] == [
         ["ts", "0.667"],
         ["Theirs", "0.333"],
@@ -65,6 +65,17 @@ def test_kuipers_statistic_is_the_range_of_the_running_error():
     p = np.array([0.9, 0.2, 0.4, 0.5])  # in order, y − p sums to 0.8, 0.4, −0.1 and 0
     found = kuiper(Categorical.from_probs(np.c_[1 - p, p]), np.array([1, 1, 0, 0]))
     assert found == pytest.approx(0.9 / 4)
+
+
+@pytest.mark.parametrize(
+    ("present", "theirs"),  # as probmetrics 1.3.0 scores them
+    [([0, 1, 2, 3], 0.1045166), ([0, 2, 3], 0.5047510), ([1, 3], 0.4352769)],
+)
+def test_the_ece_drops_the_classes_that_no_test_row_has(tmp_path, present, theirs):
+    labels = np.array(present)[arrays(4, 0)["labels_test"] % len(present)]
+    file = benchmark(tmp_path / "a.h5", 4, labels_test=labels)
+    results = run_benchmark(file, experiments_in(file)[:1], "m", Uncalibrated, tmp_path / "notes")
+    assert results["m_ece-15"].item() == pytest.approx(theirs, abs=1e-6)
 
 
 def test_an_interrupted_run_goes_on_and_a_failed_fit_has_no_score(tmp_path):
@@ -92,16 +103,16 @@ def test_an_interrupted_run_goes_on_and_a_failed_fit_has_no_score(tmp_path):
         ({"probas_cal": np.full(200, 3.0)}, "007/forest: probas_cal: "),
     ],
 )
-def test_a_faulty_file_is_refused(tmp_path, changes, message):
+def test_a_faulty_file_is_refused(run, tmp_path, changes, message):
     benchmark(tmp_path / "a.h5", **changes)
-    assert message in calibrant("calarena", "a.h5", cwd=tmp_path, status=2).stderr
+    assert message in run("calarena", "a.h5", status=2).err
 
 
-def test_another_kind_of_file_and_anothers_results_are_refused(tmp_path):
+def test_another_kind_of_file_and_anothers_results_are_refused(run, tmp_path):
     (tmp_path / "a.h5").write_text("version https://git-lfs")
-    assert "cannot be read as HDF5" in calibrant("calarena", "a.h5", cwd=tmp_path, status=2).stderr
+    assert "cannot be read as HDF5" in run("calarena", "a.h5", status=2).err
     benchmark(tmp_path / "a.h5")
     (tmp_path / "gpcal.csv").write_text("mine")
-    refusal = calibrant("calarena", "a.h5", "--out", ".", cwd=tmp_path, status=2).stderr
+    refusal = run("calarena", "a.h5", "--out", ".", status=2).err
     assert "would be lost" in refusal
     assert (tmp_path / "gpcal.csv").read_text() == "mine"

@@ -41,6 +41,19 @@ def kuiper(prediction: Categorical, labels: Labels) -> float:
     return float(np.ptp(np.r_[0, (labels - p)[p.argsort(kind="stable")].cumsum()]) / len(p))
 
 
+def ece_of_present_classes(prediction: Categorical, labels: Labels) -> float:
+    """CalArena's `ece-15`, which drops the classes that no test row has, and renormalises.
+
+    If two classes are left, it is the ECE of the second one's probability.
+    """
+    present, labels = np.unique(labels, return_inverse=True)
+    if len(present) == 1:
+        return 0.0  # since every row is then certain, and right
+    p = prediction.probs[:, present].clip(1e-7, 1 - 1e-7)
+    metric = ece_positive if len(present) == 2 else ece
+    return metric(Categorical.from_probs(p / p.sum(axis=1, keepdims=True)), labels)
+
+
 def _log_loss(prediction: Categorical, labels: Labels) -> float:
     return float(-prediction.log_density(labels).clip(LEAST_LOG_PROB).mean())
 
@@ -51,10 +64,10 @@ def _row(outputs: Logits, method: str, make: Factory, name: str) -> dict[str, An
     sizes = {"cal_size": len(val.labels), "test_size": len(test.labels)}
     metrics: dict[str, Any] = {"brier": brier, "logloss": _log_loss}
     if classes == 2:
-        metrics |= {"kuiper": kuiper, "ece-15": ece_positive, "accuracy": accuracy}
+        metrics["kuiper"] = kuiper
     else:
-        metrics |= {"ece-15": ece, "accuracy": accuracy}
         sizes["n_classes"] = classes
+    metrics |= {"ece-15": ece_of_present_classes, "accuracy": accuracy}
     tried = attempt(lambda: fit_calibrator(make, val, None, False).predict_log_proba(test.logits))
     if tried.value is None:
         warn(f"{method} failed on {name}: {tried.failure}")

@@ -12,8 +12,6 @@ latency-wait: 60
 retries: 2
 # Or SLURM and Snakemake could each restart the same job.
 slurm-no-requeue: true
-# Under the default, sacct, a cancelled job counts as running for ever.
-slurm-status-command: squeue
 
 # No rule uses this resource. It tells the Snakefile that this profile is loaded, which makes
 # thesis the default study. A `config:` key here would be wiped out by any --config option.

@@ -110,14 +110,14 @@ def do_all_jobs(plan):
         do_job(plan, name)
 
 
-def execute(*command, status=0, cwd=None, env=None):
+def execute(*command, status=0, cwd=None, env=None, seconds=900):
     process = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
         env=os.environ | (env or {}),
         capture_output=True,
         text=True,
-        timeout=900,
+        timeout=seconds,
     )
     assert process.returncode == status, process.stdout + process.stderr
     return process

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -179,18 +180,28 @@ def test_a_report_beside_a_running_study_waits_for_its_scores(wiring, monkeypatc
         wait_until(lambda: made)
 
 
-@pytest.mark.parametrize("has_locks", [True, False])
-def test_only_a_lock_that_is_surely_stale_is_removed(wiring, monkeypatch, has_locks):
+@pytest.mark.parametrize("holder", ["has let go", "has ended", "lives", "is elsewhere"])
+def test_only_a_lock_that_is_surely_stale_is_removed(wiring, monkeypatch, holder):
     def unsupported(*_):
         raise OSError(errno.ENOSYS, "Function not implemented")
 
-    if not has_locks:
+    if holder != "has let go":
         monkeypatch.setattr("fcntl.flock", unsupported)
+    with subprocess.Popen(["true"]) as ended:
+        process = ended.pid if holder in ("has ended", "is elsewhere") else os.getpid()
+    host = "another" if holder == "is elsewhere" else platform.node()
+    (wiring.plan.layout.locks / "study").write_text(f"{process} {host}")
     (folder := Path(".snakemake/locks")).mkdir(parents=True)
     (ours := folder / "0.output.lock").write_text("results/tiny/scores.parquet\n")
     (theirs := folder / "1.output.lock").write_text("results/tiny2/a\nold/results/tiny/a\n")
-    start_here(wiring)
-    assert (ours.exists(), theirs.exists()) == (not has_locks, True)
+    may_live = holder in ("lives", "is elsewhere")
+    if may_live:
+        with pytest.raises(InputError, match=f"process {process} on {host} is using it"):
+            start_here(wiring)
+    else:
+        start_here(wiring)
+        start_here(wiring)  # as the first has taken its note away
+    assert (ours.exists(), theirs.exists()) == (may_live, True)
 
 
 def test_snakemake_and_then_its_job_are_killed_and_the_same_command_finishes(unbroken, tmp_path):

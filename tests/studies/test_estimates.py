@@ -1,18 +1,27 @@
 """Times and memory from counted operations, and the plans that rest on them."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
 from calibrant.audit.costs import costs_of
+from calibrant.audit.status import describe_plan, describe_status
 from calibrant.calibrators import bayesian, ensemble
 from calibrant.config.cluster import minutes_of
 from calibrant.config.project import Config, study_file
+from calibrant.pipeline.estimates import Estimates
+from calibrant.pipeline.locking import job_lock, study_lock
 from calibrant.pipeline.reuse import States
 from calibrant.registry.catalogue import Catalogue
+from calibrant.store.checkpoints import CheckpointFile
+from calibrant.store.records import read_record, write_record
 from calibrant.studies import work
 from calibrant.studies.plan import Plan
 from calibrant.thesis.claims import CLAIMS
 from calibrant.thesis.verdicts import FEWEST_DATASETS
-from tests.helpers import plan_of
+from tests.files import npz, split_arrays
+from tests.helpers import CHECKOUT, plan_of
 from tools.count_operations import counted
 
 CATALOGUE = Catalogue()
@@ -76,6 +85,55 @@ def test_the_short_study_can_decide_every_claim_within_100_gpu_hours(tmp_path):
             own = [r.labels for r in plan.parts[test.part] if r.labels[column] == rival]
             datasets.append({r["dataset"] for r in own if not count or r["inducing"] == int(count)})
         assert len(datasets[0] & datasets[1]) >= FEWEST_DATASETS
+
+
+def finish(plan, run, seconds, peak):
+    """As if that run had taken so long, and so much memory."""
+    sample = read_record(CHECKOUT / "tests/formats/record-2.json")
+    measured = {"seconds": seconds, "environment": {"peak_memory_mb": peak}, "device": "cpu"}
+    write_record(plan.layout.record(run.id), replace(sample, status="done", **measured))
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [({}, (3 * 4 * 5 + 10, 1.5 * 800 + 1000)), ({"minutes": 7, "memory_mb": 99}, (4 * 7, 99))],
+)
+def test_requests_learn_from_runs_of_their_kind_unless_they_are_stated(tmp_path, stated, expected):
+    block = {"datasets": "boston", "models": ["svgp", "tgp"], "inducing": 5, "splits": "1-4"}
+    plan = plan_of(tmp_path, {"gps": block, "resources": {"gp": stated}})
+    svgp, tgp = (plan.jobs[f"gp/boston-{model}-m5-1"] for model in ("svgp", "tgp"))
+    finish(plan, svgp.runs[0], 200, 800)
+    finish(plan, svgp.runs[1], 400, 700)
+    estimates = Estimates(plan).learn(plan.runs.values())
+    assert estimates.request(svgp) == expected
+    assert estimates.request(tgp) == (tgp.resources.minutes, tgp.resources.memory_mb)
+    assert estimates.seconds(svgp.runs[3]) == 300
+
+
+def test_a_time_limit_is_never_given_as_an_estimate(tmp_path):
+    file = npz(tmp_path / "a.npz", **split_arrays())
+    plan = plan_of(tmp_path, {"logits": {"files": str(file), "calibrators": "ts"}})
+    text = describe_plan(plan, False)
+    assert re.search(r"\nall +2 +\? +\? +0.0 +2\n", text)
+    assert "only time limits, which come to 20 minutes" in text
+    assert "Left:" not in describe_status(plan, False)
+
+
+def test_status_shows_the_running_jobs_and_the_time_that_is_left(tmp_path):
+    block = {"datasets": "boston", "models": "svgp", "inducing": 5, "splits": "1-5"}
+    plan = plan_of(tmp_path, {"gps": block, "resources": {"gp": {"minutes": 120}}})
+    first, *others = (job for job in plan.batches.values() if job.needs)
+    finish(plan, first.runs[0], 3 * 3600, 500)  # with other code, so that it too is left to do
+    assert "Left: about 15 hours, with jobs running 1 at a time" in describe_status(plan, False)
+    saved = CheckpointFile(plan.layout.checkpoint(others[0].runs[0].id), "key", 1)
+    saved.earlier_seconds = 3600
+    saved.save({})
+    with study_lock(plan.layout), job_lock(plan.layout, first.name):
+        with job_lock(plan.layout, others[0].name):
+            text = describe_status(plan, False)
+        assert f"Running:\n  {first.name}\n  {others[0].name}\n\n" in text
+        assert "Left: about 7 hours, with jobs running 2 at a time" in text
+        assert "No Snakemake" not in text
 
 
 def test_slurms_times_are_read_as_slurm_reads_them():

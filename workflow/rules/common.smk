@@ -5,8 +5,8 @@ import sys
 from snakemake.settings.types import DeploymentMethod
 
 from calibrant.errors import InputError
+from calibrant.pipeline.executor import use_our_executor
 from calibrant.pipeline.inputs import check_inputs
-from calibrant.pipeline.slurm import mend_executors
 from calibrant.pipeline.wiring import ON_LOGIN_NODE, Wiring
 from calibrant.runtime.startup import collect_garbage_less
 from calibrant.store.files import explaining_storage_faults
@@ -27,11 +27,13 @@ try:
             check_inputs(WIRING.plan, WIRING.stale_jobs)
             if not DRY_RUN:
                 WIRING.prepare_folder()
+            if ON_SLURM:
+                WIRING.estimates.learn(WIRING.plan.runs.values())
 except InputError as error:
     print(f"calibrant: {error}", file=sys.stderr)
     sys.exit(2)
 
-mend_executors(WIRING.has_advanced)
+use_our_executor(WIRING)
 # With no cluster, where `nodes` is unset, the jobs would otherwise all take the one GPU at once.
 if not workflow.resource_settings.nodes and "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", 1)

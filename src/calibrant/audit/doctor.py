@@ -1,8 +1,8 @@
 """Whether the folder, the data, the device and the cluster are fit for a study."""
 
 import re
+import secrets
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,13 +14,12 @@ from calibrant.datasets.downloads import requested
 from calibrant.datasets.inventory import Whereabouts
 from calibrant.datasets.raw_files import folder_to_fill
 from calibrant.errors import InputError, reason
+from calibrant.pipeline import slurm
 from calibrant.pipeline.reuse import States
-from calibrant.pipeline.slurm import longest_minutes
 from calibrant.store.files import require_writable
 from calibrant.studies.plan import Plan
 
 SECONDS_IN_THE_QUEUE = 20
-LEAST_JOB_AGE = 180  # the longest that Snakemake goes without polling
 
 
 class Diagnosis(NamedTuple):
@@ -29,7 +28,7 @@ class Diagnosis(NamedTuple):
     text: str
 
 
-def examine(plan: Plan, slurm: bool) -> Iterator[Diagnosis]:
+def examine(plan: Plan, on_slurm: bool) -> Iterator[Diagnosis]:
     states = States(plan)
     left = [run for run in plan.runs.values() if states.of(run) != "done"]
     yield _folder(plan.layout.root)
@@ -39,8 +38,8 @@ def examine(plan: Plan, slurm: bool) -> Iterator[Diagnosis]:
     resources = [plan.resources(run) for run in plan.runs.values()]
     device = "cuda" if any(each.device == "cuda" for each in resources) else "cpu"
     compiled = any(each.compile for each in resources)
-    if slurm:
-        yield from _cluster(plan, device, compiled)
+    if on_slurm:
+        yield _cluster(plan, device, compiled)
     else:
         from calibrant.audit.device import try_device  # which imports torch
 
@@ -82,51 +81,42 @@ def _fault_at(url: str) -> str | None:
         return reason(error)
 
 
-def _cluster(plan: Plan, device: str, compiled: bool) -> Iterator[Diagnosis]:
-    if missing := [c for c in ("sbatch", "squeue", "srun", "scontrol") if not shutil.which(c)]:
-        yield Diagnosis("problem", "cluster", f"{missing[0]} is not here. Use a login node.")
-        return
-    status, output = _run(["scontrol", "show", "config"], 10)
-    if status != 0:
-        yield Diagnosis("problem", "cluster", f"SLURM does not answer ({output}).")
-        return
-    age = re.search(r"MinJobAge\s*=\s*(\d+)", output)
-    if age and 0 < int(age[1]) <= LEAST_JOB_AGE:
-        text = f"MinJobAge is {age[1]} s, so finished jobs may be missed. Ask for 300."
-        yield Diagnosis("problem", "cluster", text)
-    yield _on_a_node(plan, device, compiled)
+def _cluster(plan: Plan, device: str, compiled: bool) -> Diagnosis:
+    name = f"calibrant-doctor-{secrets.token_hex(4)}"
+    try:
+        command = _test_job(plan, name, device, compiled)
+        try:
+            said = slurm.ask(*command, seconds=300 if compiled else 180)
+        except slurm.Refusal as refusal:
+            return _refused(name, str(refusal))
+    except slurm.Refusal as refusal:
+        text = f"SLURM does not answer ({refusal}). Use a login node, or ask again later."
+        return Diagnosis("problem", "cluster", text)
+    return Diagnosis("ok", "cluster", f"on a compute node, {said.strip()}")
 
 
-def _on_a_node(plan: Plan, device: str, compiled: bool) -> Diagnosis:
+def _test_job(plan: Plan, name: str, device: str, compiled: bool) -> list[str]:
     config, on_gpu = plan.config, device == "cuda"
-    wanted, minutes = config.placement(on_gpu), min(5, longest_minutes(config, on_gpu) or 5)
-    command = [
-        "srun",
-        f"--immediate={SECONDS_IN_THE_QUEUE}",
-        f"--time={minutes}",
-        "--mem=4000",
-        "--quiet",
-    ]
-    command += [f"--{name}={value}" for name, value in wanted.items() if value]
+    place = config.placement(on_gpu)
+    minutes = config.within_limit(5)
+    command = ["srun", "--quiet", f"--job-name={name}", f"--immediate={SECONDS_IN_THE_QUEUE}"]
+    command += [f"--time={slurm.within_partitions(minutes, place['partition'])}", "--mem=4000"]
+    command += [f"--{option}={value}" for option, value in place.items() if value]
     if on_gpu:
         command.append(f"--gpus={config.slurm_gpu_type}:1" if config.slurm_gpu_type else "--gpus=1")
     command += [sys.executable, "-P", "-m", "calibrant.audit.device", device, str(Path.cwd())]
-    if compiled:
-        command.append("compile")
-    status, output = _run(command, 300 if compiled else 180)
-    if status == 0:
-        return Diagnosis("ok", "cluster", f"on a compute node, {output}")
-    if re.search(
-        "nodes are busy|Unable to allocate resources: (Time|Resource|Job violates acc)", output
-    ):
+    return [*command, "compile"] if compiled else command
+
+
+def _refused(name: str, said: str) -> Diagnosis:
+    """srun's last words are the same for a busy cluster and for a job that could never start."""
+    waits = [job.reason for job in slurm.queue(name)]
+    if hopeless := next(filter(slurm.HOPELESS.search, waits), None):
+        text = f"a test job could never start ({hopeless}). Check the slurm_ keys of config.yaml."
+        return Diagnosis("problem", "cluster", text)
+    # A limit that is reached with no job of the user's in the queue is a limit of 0.
+    if slurm.FULL.search(said) and any(job.is_alive for job in slurm.queue()):
+        return Diagnosis("note", "cluster", "your share of the queue is full. Ask again later.")
+    if re.search("nodes are busy|Unable to allocate resources: (Time|Resource)", said):
         return Diagnosis("note", "cluster", "no node was free, so none was tried. Ask again later.")
-    return Diagnosis("problem", "cluster", f"a test job failed: {output}")
-
-
-def _run(command: list[str], seconds: int) -> tuple[int, str]:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=False)
-    except subprocess.TimeoutExpired:
-        return 1, f"{command[0]} gave no answer in {seconds} s"
-    failed = (done.stdout + done.stderr).strip()[-400:]
-    return done.returncode, failed if done.returncode else done.stdout.strip()
+    return Diagnosis("problem", "cluster", f"a test job failed: {said}")

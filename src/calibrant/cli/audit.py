@@ -52,7 +52,7 @@ def plan(
 
 
 def status(study: Study = None, folder: Folder = HERE, everything: Everything = False) -> None:
-    """Count the runs that are done, failed, stale and waiting."""
+    """Show how far a study has come. It lists the running jobs, and about how long is left."""
     from calibrant.audit.status import describe_status
 
     print(describe_status(_plan_of_results(study, folder), everything))

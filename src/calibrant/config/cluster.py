@@ -31,6 +31,9 @@ class Cluster(Strict):
             raise ValueError(f"{time!r} is no time limit. Write it as 240, 4:00:00 or 2-00:00:00.")
         return time
 
+    def within_limit(self, minutes: int) -> int:
+        return min(minutes, minutes_of(self.slurm_time_limit or "") or minutes)
+
     def placement(self, on_gpu: bool) -> dict[str, str | None]:
         """Options of sbatch. A GPU job takes the general one unless it has its own."""
         return {

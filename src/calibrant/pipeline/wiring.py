@@ -1,5 +1,6 @@
 """What the Snakefile needs to know, so that its rules only wire."""
 
+import atexit
 import shlex
 import subprocess
 import sys
@@ -11,10 +12,10 @@ from typing import Any
 
 from calibrant.config.project import choose_study, read_config, study_file, unrelated_keys
 from calibrant.config.schema import Resources
+from calibrant.pipeline.estimates import Estimates
 from calibrant.pipeline.inputs import awaiting_files, refusals
 from calibrant.pipeline.locking import study_lock
 from calibrant.pipeline.reuse import States
-from calibrant.pipeline.slurm import longest_minutes
 from calibrant.registry.source import PACKAGE
 from calibrant.store.manifests import manifest_holds
 from calibrant.studies.jobs import Job
@@ -46,6 +47,7 @@ class Wiring:
         study, self.why = choose_study(command_line, self.config, under_slurm_profile)
         self.file = study_file(study)
         self.plan = Plan(self.file, self.config)
+        self.estimates = Estimates(self.plan)
         self._under_slurm_profile = under_slurm_profile
         self._held = ExitStack()  # for as long as Snakemake lives
         self._saved: dict[str, int] = {}  # by job, when it had last saved work
@@ -85,14 +87,12 @@ class Wiring:
 
     def requests(self, job: Job, attempt: int) -> dict[str, Any]:
         """Snakemake's resources. None leaves one to the profile, or else to the cluster."""
-        needs, retries = job.resources, max(attempt - 1, 0)
-        on_gpu = needs.device == "cuda"
-        minutes, place = needs.minutes * TIME_GROWTH**retries, self.config.placement(on_gpu)
-        if self._under_slurm_profile:
-            minutes = min(minutes, longest_minutes(self.config, on_gpu) or minutes)
+        (minutes, memory), retries = self.estimates.request(job), attempt - 1
+        on_gpu = job.resources.device == "cuda"
+        place = self.config.placement(on_gpu)
         return {
-            "mem_mb": round(needs.memory_mb * MEMORY_GROWTH**retries),
-            "runtime": minutes,
+            "mem_mb": round(memory * MEMORY_GROWTH**retries),
+            "runtime": self.config.within_limit(minutes * TIME_GROWTH**retries),
             "gpu": 1 if on_gpu else None,
             "gpu_model": self.config.slurm_gpu_type if on_gpu else None,
             "slurm_account": place["account"],
@@ -102,12 +102,12 @@ class Wiring:
             "slurm_extra": WARNING_SIGNAL if job.name.startswith(CHECKPOINTED) else None,
         }
 
-    def has_advanced(self, name: str) -> bool:
-        """Whether that job has written a checkpoint or a record since this was last asked."""
-        layout, runs = self.plan.layout, self.plan.job(name).runs
-        paths = [file(run.id) for run in runs for file in (layout.checkpoint, layout.record)]
+    def has_advanced(self, job: Job) -> bool:
+        """Whether it has written a checkpoint or a record since this was last asked."""
+        layout = self.plan.layout
+        paths = [file(run.id) for run in job.runs for file in (layout.checkpoint, layout.record)]
         latest = max((path.stat().st_mtime_ns for path in paths if path.exists()), default=0)
-        before, self._saved[name] = self._saved.get(name, 0), latest
+        before, self._saved[job.name] = self._saved.get(job.name, 0), latest
         return latest > before
 
     @cached_property
@@ -142,6 +142,7 @@ class Wiring:
         """Lock it, leave a copy of the study, and discard the manifests that no longer hold."""
         if self.plan.redo is None:  # `calibrant rerun` holds the lock itself
             self._held.enter_context(study_lock(self.plan.layout))
+            atexit.register(self._held.close)
         leave_copy(self.plan)
         for job in self.stale_jobs:
             self.plan.layout.manifest(job).unlink(missing_ok=True)

@@ -1,17 +1,28 @@
 """A fit's state between two steps, saved on a timer and when the job is about to end."""
 
+import json
 import signal
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+
+from safetensors import SafetensorError, safe_open
 
 from calibrant.runtime.progress import logger
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import remove_leftovers, write_atomically
-from calibrant.store.formats import DamagedFile
+from calibrant.store.formats import METADATA_KEY, DamagedFile
 
 ENDINGS = (signal.SIGTERM, signal.SIGINT)
+
+
+def seconds_saved(path: Path) -> float:
+    """The work that a checkpoint holds, by its header alone. It is 0 if there is none."""
+    with suppress(OSError, ValueError, KeyError, SafetensorError), safe_open(path, "numpy") as file:
+        return json.loads((file.metadata() or {})[METADATA_KEY])["model"]["seconds"]
+    return 0.0
 
 
 class CheckpointFile:

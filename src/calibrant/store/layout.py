@@ -29,6 +29,15 @@ class Layout:
     def archive_note(self) -> Path:
         return self.root / "ARCHIVE.md"
 
+    @property
+    def locks(self) -> Path:
+        return self.root / ".locks"
+
+    @property
+    def slurm_name(self) -> Path:
+        """Holds the name of the study's jobs in SLURM's queue, once it has had any."""
+        return self.locks / "slurm"
+
     @cached_property
     def is_archive(self) -> bool:
         """Whether these are scores, tables and records that were published without predictions."""

@@ -1,10 +1,11 @@
 import copy
+import io
 import os
 import shutil
 import subprocess
 import sys
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,9 +15,11 @@ import pandas as pd
 import pytest
 import yaml
 
+from calibrant import cli
 from calibrant.config.project import Config
 from calibrant.pipeline.execute import do_job
 from calibrant.runtime.checkpointing import Nowhere
+from calibrant.runtime.progress import logger
 from calibrant.studies.plan import Plan
 
 CHECKOUT = Path(__file__).parents[1]
@@ -105,9 +108,12 @@ def plan_of(folder, study=None, plugins=(), **config):
     return Plan(file, Config(results=folder / "results", plugins=list(plugins), **config))
 
 
-def do_all_jobs(plan):
+def do_all_jobs(plan, until="report"):
+    """The runs, and then the scores, tables, figures and report, of which figures are slowest."""
     for name in plan.jobs:
         do_job(plan, name)
+        if name == until:
+            break
 
 
 def execute(*command, status=0, cwd=None, env=None, seconds=900):
@@ -127,15 +133,28 @@ def calibrant(*arguments, **options):
     return execute(sys.executable, "-m", "calibrant", *arguments, **options)
 
 
+def in_process(*arguments, status=0, cwd="."):
+    """As `calibrant`, without the seconds of a new process. `run` and `rerun` need one."""
+    out, err, argv = io.StringIO(), io.StringIO(), ["calibrant", *map(str, arguments)]
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
+        patch.chdir(cwd)
+        patch.setattr(sys, "argv", argv)
+        patch.setattr(warnings, "formatwarning", warnings.formatwarning)  # to be put back
+        patch.setattr(logger, "handlers", [])
+        with pytest.raises(SystemExit) as ending:
+            cli.main()
+    assert ending.value.code == status, out.getvalue() + err.getvalue()
+    return subprocess.CompletedProcess(argv, status, out.getvalue(), err.getvalue())
+
+
 def snakemake(*arguments, **options):
     return execute(sys.executable, "-m", "snakemake", *arguments, **options)
 
 
 def copy_checkout(folder):
     """The source and the workflow, with the environment that makes Python import that source."""
-    ignored = shutil.ignore_patterns("__pycache__")
     for name in ("src", "workflow", "slurm", "envs"):
-        shutil.copytree(CHECKOUT / name, folder / name, ignore=ignored)
+        shutil.copytree(CHECKOUT / name, folder / name)  # with what Python has compiled
     for name in ("Snakefile", "Makefile", "pyproject.toml", "README.md"):
         shutil.copy(CHECKOUT / name, folder)
     return {"PYTHONPATH": str(folder / "src")}

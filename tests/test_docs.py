@@ -14,7 +14,7 @@ from calibrant.audit.recompute import recompute
 from calibrant.config.project import Config
 from calibrant.studies.plan import Plan
 from tests.files import frame, npz, split_arrays
-from tests.helpers import CHECKOUT, calibrant, execute, snakemake, tiny, write_study
+from tests.helpers import CHECKOUT, calibrant, execute, in_process, snakemake, tiny, write_study
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 README = CHECKOUT / "README.md"
@@ -145,13 +145,13 @@ def test_the_reference_gives_its_cells_again_from_its_logits():
 
 @pytest.mark.parametrize("cell", ["claims/batgp-svgp/all/nll", "table-logits/gpcal/nll-over-sms"])
 def test_the_reference_can_be_explained(cells, cell):
-    text = calibrant("explain", cell, "--study", "reference", "--all", cwd=CHECKOUT).stdout
+    text = in_process("explain", cell, "--study", "reference", "--all", cwd=CHECKOUT).stdout
     assert float(text.split()[2]) == pytest.approx(cells.at[cell, "value"])
     assert text.count(": done\n") > cells.at[cell, "runs"]
 
 
 def test_a_verdict_is_explained_in_brief(cells):
     cell = "claims/batgp-svgp/all/nll"
-    text = calibrant("explain", cell, "--study", "reference", cwd=CHECKOUT).stdout
+    text = in_process("explain", cell, "--study", "reference", cwd=CHECKOUT).stdout
     assert len(text.splitlines()) < 25
     assert sum(map(int, re.findall(r"(?m)^  \w+: (\d+) done", text))) == cells.at[cell, "runs"]

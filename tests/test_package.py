@@ -14,6 +14,7 @@ from tests.helpers import (
     calibrant,
     copy_checkout,
     execute,
+    in_process,
     scores_in,
     tiny,
     write_study,
@@ -61,10 +62,10 @@ def test_every_module_imports_without_what_windows_lacks():
 
 
 def test_list_gives_names_and_families(tmp_path):
-    listed = json.loads(calibrant("list", "calibrators", "--json", cwd=tmp_path).stdout)
+    listed = json.loads(in_process("list", "calibrators", "--json", cwd=tmp_path).stdout)
     assert {"name": "ts", "family": "scaling"} in listed
-    assert "svgp" in calibrant("list", "gp", cwd=tmp_path).stdout
-    assert "Did you mean 'flows'?" in calibrant("list", "flwos", status=2).stderr
+    assert "svgp" in in_process("list", "gp", cwd=tmp_path).stdout
+    assert "Did you mean 'flows'?" in in_process("list", "flwos", status=2).stderr
 
 
 def test_the_wheel_gives_the_same_scores_in_any_folder(tmp_path, tiny_run):

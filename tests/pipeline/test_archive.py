@@ -16,7 +16,7 @@ from calibrant.store.outputs import read_output
 from calibrant.store.records import read_record
 from calibrant.studies.stored_study import archived_plan
 from tests.files import npz, split_arrays
-from tests.helpers import CHECKOUT, calibrant, edit, plan_of
+from tests.helpers import CHECKOUT, edit, in_process, plan_of
 from tools.quotes import cells_in
 from tools.reference import lacking, publish
 
@@ -158,7 +158,7 @@ def test_another_study_joins_and_is_explained_without_predictions(finished, arch
     ).read_text()
     files = contents(published)
 
-    text = calibrant("explain", SVGP, "--study", "reference", cwd=clone).stdout
+    text = in_process("explain", SVGP, "--study", "reference", cwd=clone).stdout
     warning, *at_home = explanation(plan_of(finished), SVGP).splitlines()
     assert warning.startswith("STALE")
     assert text.splitlines()[:3] == at_home[:3]
@@ -168,7 +168,7 @@ def test_another_study_joins_and_is_explained_without_predictions(finished, arch
     thesis_recipe = explanation(archived_plan(published), "table-4.5/mnist5k/mfvilr/nll")
     assert thesis_recipe.endswith("--study earlier --network")
     for command in (["report"], ["verify"], ["keep"], ["rerun", SVGP]):
-        assert "is an archive" in calibrant(*command, "--dir", published, status=2).stderr
+        assert "is an archive" in in_process(*command, "--dir", published, status=2).stderr
     assert contents(published) == files
 
 

@@ -22,6 +22,7 @@ from tests.helpers import (
     do_all_jobs,
     edit,
     in_browser,
+    in_process,
     plan_of,
     scores_in,
     stamps,
@@ -84,13 +85,13 @@ def test_verify_passes_on_a_copy_without_its_study_and_catches_one_changed_byte(
     copy = shutil.copytree(tiny_run[0] / "results/tiny", tmp_path / "else where")
     before = {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
     cells = sum(len(pd.read_csv(path)) for path in copy.glob("tables/*.csv"))
-    assert f"{cells} cells: all is as recorded" in calibrant("verify", "--dir", copy).stdout
+    assert f"{cells} cells: all is as recorded" in in_process("verify", "--dir", copy).stdout
     assert before == {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
     (path,) = copy.glob("runs/boston-svgp-m5-split2-*/svgp.parquet")
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
-    fault, _ = calibrant("verify", "--dir", copy, status=1).stdout.splitlines()
+    fault, _ = in_process("verify", "--dir", copy, status=1).stdout.splitlines()
     assert fault.split()[:2] == ["altered", f"{path.relative_to(copy)}:"]
 
 
@@ -124,9 +125,8 @@ def test_rerun_refits_one_cells_runs_and_leaves_the_study_finished(finished):
     assert words(output, "  old")[1] == words(output, "  new")[1].rstrip(",")
     assert "1 of 2 not run" in (finished / "results/tiny/tables/boston.md").read_text()
     assert faults_in(finished) == []
-    resumed = calibrant("run", "--study", "tiny.yaml", cwd=finished).stderr
-    assert "(Rule: gp)" in resumed
-    assert "(Rule: calibrate)" not in resumed
+    resumed = calibrant("run", "--study", "tiny.yaml", "--", "-n", cwd=finished).stdout
+    assert ("rule gp:" in resumed, "rule calibrate:" in resumed) == (True, False)
 
 
 def test_rerun_retrains_the_network_only_when_asked(finished):
@@ -293,7 +293,7 @@ def test_an_installed_packages_entry_point_joins_and_is_watched(tmp_path):
     (tmp_path / "rows.csv").write_text("label,logit_0,logit_1\n" + "0,2,0\n1,1,0\n1,0,3\n" * 9)
     write_study(tmp_path, {"logits": {"files": "rows.csv", "calibrators": "ts"}})
     options = {"cwd": tmp_path, "env": {"PYTHONPATH": os.fspath(site)}}
-    calibrant("run", "--study", "tiny.yaml", **options)
+    calibrant("run", "--study", "tiny.yaml", "--", "--until", "score", **options)
     assert set(scores_in(tmp_path)["method"]) == {"uncalibrated", "ts", "shrunk"}
     edit(site / "theirs/numbers.py", "2", "3")
     assert "rows-shrunk" in calibrant("status", **options).stdout.partition("Stale:")[2]

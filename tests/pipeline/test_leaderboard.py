@@ -15,7 +15,14 @@ from calibrant.pipeline.score import Scorer
 from calibrant.report.study.exhibits import exhibit_tables, write_figure
 from calibrant.studies.plan import Plan
 from tests.files import npz, split_arrays
-from tests.helpers import CHECKOUT, calibrant, check_in_browser, execute, plan_of, write_study
+from tests.helpers import (
+    CHECKOUT,
+    check_in_browser,
+    do_all_jobs,
+    execute,
+    in_process,
+    plan_of,
+)
 from tests.studies.test_thesis import Invented, cells_of
 
 RATIOS = {"a": 0.5, "b": 1.25, "c": 0.2, "d": 0.9, "e": 0.85, "f": 0.7}  # of sms to ts
@@ -106,10 +113,11 @@ def test_a_plugin_joins_by_one_line_and_the_table_is_fit_for_a_paper(tmp_path):
     arrays = {name: split_arrays(bias=bias) for bias, name in enumerate("abc")}
     files = [str(npz(tmp_path / f"{name}.npz", **own)) for name, own in arrays.items()]
     logits = {"files": files, "calibrators": ["ts"], "draws": {"rows": [40, 9999], "repeats": 2}}
-    (tmp_path / "config.yaml").write_text(f"plugins: [{CHECKOUT}/examples/shrunk_temperature.py]")
-    options = "--study", write_study(tmp_path, {"logits": logits}), "--dir", tmp_path
-    calibrant("run", *options)
-    calibrant("verify", *options)
+    plugin = CHECKOUT / "examples/shrunk_temperature.py"
+    (tmp_path / "config.yaml").write_text(f"plugins: [{plugin}]")
+    do_all_jobs(plan := plan_of(tmp_path, {"logits": logits}, [plugin]))
+    options = "--study", plan.file, "--dir", tmp_path
+    in_process("verify", *options)
     folder = tmp_path / "results/tiny"
     assert "shrunk_ts" in check_in_browser(folder / "report.html")
 
@@ -124,7 +132,7 @@ def test_a_plugin_joins_by_one_line_and_the_table_is_fit_for_a_paper(tmp_path):
         for own in arrays.values()
         for rows in draws
     ]
-    text = calibrant("explain", "table-rows/uncalibrated/nll-over-ts-40", *options).stdout
+    text = in_process("explain", "table-rows/uncalibrated/nll-over-ts-40", *options).stdout
     assert float(text.split()[2]) == pytest.approx(np.exp(np.mean(logs)), rel=1e-5)
 
     latex = (folder / "tables/leaderboard.tex").read_text()

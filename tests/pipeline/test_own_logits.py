@@ -10,6 +10,7 @@ from calibrant.errors import InputError
 from calibrant.metrics import Categorical, bootstrap, nll
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
+from calibrant.pipeline.wiring import Wiring
 from calibrant.studies.stored_study import copied_plan, leave_copy
 from tests.files import frame, npz, split_arrays
 from tests.helpers import (
@@ -23,7 +24,7 @@ from tests.helpers import (
 )
 
 
-def test_listed_files_join_the_study(tmp_path):
+def test_listed_files_join_the_study(tmp_path, monkeypatch, caplog):
     arrays = split_arrays()
     npz(tmp_path / "my net's.npz", **arrays)
     table = frame(classes=2)
@@ -33,7 +34,9 @@ def test_listed_files_join_the_study(tmp_path):
         "logits:\n- my net's.npz\n- {file: b.csv, name: binary, probs: p, binary: true}\n"
     )
     study = write_study(tmp_path, {"logits": {"calibrators": ["vs"]}})
-    assert "split at random" in calibrant("run", "--study", study, "--dir", tmp_path).stderr
+    monkeypatch.chdir(tmp_path)
+    do_all_jobs(Wiring({"study": str(study)}, under_slurm_profile=False).plan, until="tables")
+    assert "split at random" in caplog.text
 
     scores = scores_in(tmp_path).set_index(["dataset", "method", "metric"])["value"]
     p = (

@@ -1,6 +1,7 @@
 import html
 import json
 import re
+import sys
 
 import pytest
 import yaml
@@ -12,12 +13,23 @@ from tests.helpers import (
     CHECKOUT,
     calibrant,
     computed_since,
+    execute,
+    in_process,
     plan_of,
     scores_in,
     stamps,
     tiny,
     write_study,
 )
+
+ALL_JOBS = """
+from calibrant.pipeline.execute import do_job
+from calibrant.pipeline.wiring import Wiring
+
+plan = Wiring({}, under_slurm_profile=False).plan
+for name in plan.jobs:
+    do_job(plan, name)
+"""
 
 
 def test_the_manuals_plugin_of_every_kind_reaches_the_report(finished):
@@ -29,7 +41,8 @@ def test_the_manuals_plugin_of_every_kind_reaches_the_report(finished):
     (finished / "config.yaml").write_text("study: tiny.yaml\nplugins: [mine.py]")
     before = stamps(finished)
 
-    calibrant("run", "--dir", finished)
+    # In one process, and not in this one, where the plug-ins' names would stay registered.
+    execute(sys.executable, "-c", ALL_JOBS, cwd=finished)
 
     catalogue = Catalogue([finished / "mine.py"])
     mine = {
@@ -47,7 +60,7 @@ def test_the_manuals_plugin_of_every_kind_reaches_the_report(finished):
     scores = scores_in(finished)
     assert set(scores["status"]) == {"done"}
     assert "batgp" in set(scores.query("metric == @mine['metric']")["method"])
-    listed = json.loads(calibrant("list", "losses", "--json", "--dir", finished).stdout)
+    listed = json.loads(in_process("list", "losses", "--json", "--dir", finished).stdout)
     assert mine["loss"] in [entry["name"] for entry in listed]
 
 
@@ -110,14 +123,14 @@ def test_an_edited_data_file_is_read_again_and_a_touched_one_is_not(tmp_path):
         (tmp_path / "own.txt").write_text("".join(rows))
 
     def rmse():
-        calibrant("run", cwd=tmp_path)
+        calibrant("run", "--", "--until", "score", cwd=tmp_path)
         return scores_in(tmp_path).query("metric == 'rmse'")["value"].item()
 
     write_data(unit=1)
     first = rmse()
     assert first == pytest.approx(0.5, abs=0.1)
     write_data(unit=1)
-    assert "Nothing to be done" in calibrant("run", cwd=tmp_path).stderr
+    assert "Nothing to be done" in calibrant("run", "--", "--until", "score", cwd=tmp_path).stderr
     write_data(unit=10)
     assert "rule data:" in calibrant("run", "--", "--dry-run", cwd=tmp_path).stdout
     assert rmse() == pytest.approx(10 * first)

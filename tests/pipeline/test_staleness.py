@@ -14,7 +14,7 @@ from calibrant.errors import InputError
 from calibrant.pipeline.execute import summarise
 from calibrant.pipeline.reuse import States
 from tests.files import npz, split_arrays
-from tests.helpers import calibrant, do_all_jobs, edit, plan_of, scores_in, write_study
+from tests.helpers import calibrant, do_all_jobs, edit, in_process, plan_of, scores_in, write_study
 
 PLUGIN = """
 from calibrant import register
@@ -47,14 +47,14 @@ def test_a_replaced_file_is_stale_wherever_a_number_is_shown(tmp_path):
 
 
 def test_another_version_of_a_library_is_reported(tmp_path):
-    do_all_jobs(plan := plan_of(tmp_path, study_of(tmp_path)))
+    do_all_jobs(plan := plan_of(tmp_path, study_of(tmp_path)), until="tables")
     assert "Other versions" not in describe_status(plan, True)
     path = plan.layout.record(plan.results[0].run.id)
     record = json.loads(path.read_text())
     record["environment"]["versions"]["scipy"] = "1.0"
     path.write_text(json.dumps(record))
     assert "1 runs used scipy 1.0" in describe_status(plan, True)
-    said = calibrant("verify", "--study", plan.file, "--dir", tmp_path, status=1)  # and the edit
+    said = in_process("verify", "--study", plan.file, "--dir", tmp_path, status=1)  # and the edit
     assert "1 runs used scipy 1.0" in said.stdout
 
 
@@ -98,7 +98,7 @@ def test_a_folder_of_other_results_is_not_taken_for_a_studys(tmp_path):
 def test_a_study_weighs_rows_in_its_fits_and_its_scores(tmp_path):
     arrays, w = split_arrays(), np.arange(300) % 5 + 1
     study = study_of(tmp_path, ["vs"], val_sample_weight=w, test_sample_weight=w)
-    do_all_jobs(plan := plan_of(tmp_path, study))
+    do_all_jobs(plan := plan_of(tmp_path, study), until="score")
     assert {*map(States(plan).of, plan.runs.values())} == {"done"}
     fit = VectorScaling().fit(arrays["val_logits"], arrays["val_labels"], sample_weight=w)
     right = log_loss(

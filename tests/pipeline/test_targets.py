@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tests.helpers import calibrant, tiny, write_study
+from tests.helpers import calibrant, in_process, tiny, write_study
 
 
 def test_a_table_is_planned_fetched_and_built_without_its_missing_data_set(tmp_path):
@@ -10,10 +10,10 @@ def test_a_table_is_planned_fetched_and_built_without_its_missing_data_set(tmp_p
     study = tiny("gps") | {"exhibits": True, "networks": block | {"training": {"epochs": 1}}}
     options = "--study", write_study(tmp_path, study), "--dir", tmp_path
 
-    planned = calibrant("plan", "table_3_1", *options).stdout
+    planned = in_process("plan", "table_3_1", *options).stdout
     assert "in 4 jobs" in planned
     assert "gp:" not in planned
-    fetched = calibrant("fetch", "table_3_1", *options, status=1).stdout.splitlines()
+    fetched = in_process("fetch", "table_3_1", *options, status=1).stdout.splitlines()
     assert [line.split()[:2] for line in fetched] == [["ok", "mnist5k"], ["missing", "cars:"]]
     assert not (tmp_path / "results").exists()
 

@@ -21,10 +21,6 @@ from tests.helpers import (
 )
 
 
-def run_again(folder):
-    return calibrant("run", "--study", "tiny.yaml", cwd=folder).stderr
-
-
 def test_every_method_is_scored_and_shows_progress(tiny_run):
     folder, output = tiny_run
     scores = scores_in(folder)
@@ -90,7 +86,7 @@ def test_changed_and_deleted_runs_are_remade_without_snakemakes_metadata(finishe
     (deleted,) = (finished / "results/tiny/runs").glob("boston-svgp-m5-split2-*")
     shutil.rmtree(deleted)
     edit(finished / "tiny.yaml", "draws: 10", "draws: 11")
-    run_again(finished)
+    calibrant("run", "--study", "tiny.yaml", "--", "--until", "score", cwd=finished)
     assert computed_since(finished, before) == [
         "boston-svgp-m5-split2",
         "mnist5k-lenet5-baseline-seed1-mfvilr",
@@ -109,9 +105,10 @@ def test_an_edit_to_a_calibrator_and_a_plot_retrains_no_network(finished):
     edit(finished / "src/calibrant/calibrators/residual.py", "= 0.3", "= 0.2")
     edit(finished / "src/calibrant/report/style.py", "#0072b2", "#0072b3")
     edit(finished / "src/calibrant/training/loop.py", "network.train()", "network.train()  # hm")
-    process = snakemake("all", "--cores", "2", "--config", "study=tiny.yaml", cwd=finished, env=env)
-    assert "rule train:" not in process.stderr
-    assert "rule figures:" in process.stderr
+    options = "--cores", "2", "--config", "study=tiny.yaml"
+    planned = snakemake("all", "--dry-run", *options, cwd=finished, env=env).stdout
+    assert ("rule train:" in planned, "rule figures:" in planned) == (False, True)
+    snakemake("results/tiny/scores.parquet", *options, cwd=finished, env=env)
     assert [name.rpartition("-")[2] for name in computed_since(finished, before)] == ["mfvilr"] * 2
     assert set(old_scores["method"][old_scores["value"] != scores_in(finished)["value"]]) == {
         "mfvilr"

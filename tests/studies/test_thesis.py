@@ -316,11 +316,10 @@ def test_intervals_widen_for_overlapping_splits_and_for_many_comparisons():
 
 
 def test_every_table_says_not_run_before_anything_has(thesis):
+    scorer = Scorer(thesis)
     for name, exhibit in thesis.exhibits.items():
         if not exhibit.is_figure:
-            assert {cell.text for cell in cells_of(name, Scorer(thesis)).values()} == {"not run"}, (
-                name
-            )
+            assert {cell.text for cell in cells_of(name, scorer).values()} == {"not run"}, name
 
 
 def test_an_interval_over_networks_and_rows_holds_its_level():

@@ -9,7 +9,8 @@ from statistics import fmean
 from calibrant.pipeline.reuse import States
 from calibrant.runtime.digest import digest
 from calibrant.studies.jobs import Job
-from calibrant.studies.plan import TIME_TO_SPARE, Plan
+from calibrant.studies.plan import Plan
+from calibrant.studies.resources import TIME_TO_SPARE
 from calibrant.studies.runs import Run
 
 MEMORY_TO_SPARE = 1.5  # a request over the peak that was measured
@@ -37,7 +38,7 @@ class Estimates:
         """The mean of its kind, or else by its counted operations. None if it has only a limit."""
         if like := self._like(run):
             return fmean(seconds for seconds, _ in like)
-        work = self.plan.work(run)
+        work = self.plan.sizing.work(run)
         return work.seconds(self.plan.resources(run), self.plan.config) if work else None
 
     def request(self, job: Job) -> tuple[int, int]:
@@ -45,7 +46,7 @@ class Estimates:
         minutes, overhead, memory = 0.0, 0, 0
         for run in job.runs:
             like, planned = self._like(run), self.plan.resources(run)
-            stated = self.plan._stated_resources(run).model_fields_set if like else set()
+            stated = self.plan.sizing.stated(run).model_fields_set if like else set()
             if like and "minutes" not in stated:
                 minutes += TIME_TO_SPARE * fmean(seconds for seconds, _ in like) / 60
                 overhead = OVERHEAD_MINUTES

@@ -38,8 +38,8 @@ def test_the_counts_are_the_published_ones(name, side, multiply_adds):
 def test_every_backbone_is_counted_as_it_now_is():
     assert all(work.forward_pass(entry.name, 32) for entry in CATALOGUE.entries("backbone"))
     for name in ("resnet7", "wrn16_4"):
-        mflop, kilobytes, tensors = counted(CATALOGUE, name, 32)
-        assert work.forward_pass(name, 32) == (1e6 * mflop, 1e3 * kilobytes, tensors)
+        mflop, kilobytes, tensors, weights = counted(CATALOGUE, name, 32)
+        assert work.forward_pass(name, 32) == (1e6 * mflop, 1e3 * kilobytes, tensors, 1e3 * weights)
 
 
 def test_the_calibrators_are_counted_with_their_own_defaults():

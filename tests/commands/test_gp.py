@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from gpytorch.kernels import LinearKernel, RBFKernel
 from scipy.special import ndtri
+from sklearn.datasets import load_diabetes
 from sklearn.pipeline import make_pipeline
 
 import calibrant
@@ -344,3 +345,12 @@ def test_with_a_fixed_test_set_the_scored_fit_is_the_saved_one(gp, fits):
     assert len(fits) == 1
     prediction = calibrant.load("model").predict_distribution(pd.read_parquet("later"))
     assert [*values(printed, "nll").values()] == pytest.approx([nll(prediction, PRICES[:20])])
+
+
+def test_two_splits_tell_a_real_lead_from_noise_by_their_rows(run):
+    load_diabetes(as_frame=True).frame.to_csv("diabetes.csv", index=False)
+    options = ["--splits", "1-2", "--models", "svgp", "--inducing", "10,20"]
+    said = " ".join(run("gp", "diabetes.csv", "--target", "target", *options).out.split())
+    assert re.search(
+        r"runner-up: [^A]*could be noise. Against constant: [^A]*more than noise", said
+    )

@@ -134,7 +134,7 @@ def test_a_table_with_dates_is_scored_forward_in_time(read, crops):
     for split in range(1, 11):
         train, test = (dated.day.iloc[rows] for rows in table_split(table, split))
         assert train.max() < test.min()
-        assert len(test) == 12
+        assert len(test) == 6
     assert read(crops.assign(day=45292 + np.arange(120))).table.times is not None
     assert read(dated, time="none").table.times is None
     for options in ({"group": "soil"}, {}):

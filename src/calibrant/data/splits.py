@@ -77,10 +77,13 @@ def whole_groups(groups: NDArray[np.int64], rows: int, seed: int) -> Indices:
 
 
 def _forward(times: NDArray[np.float64], split: int) -> tuple[Indices, Indices]:
-    """A tenth of the times tests all those before. Each split is a twentieth further back."""
+    """A twentieth of the times tests all those before. Each split is a twentieth further back.
+
+    Neighbours that shared test rows would agree too well, and pass noise off as a difference.
+    """
     moments, moment = np.unique(times, return_inverse=True)
-    end = len(moments) - (split - 1) * max(1, len(moments) // 20)
-    start = end - max(1, len(moments) // 10)
+    span = max(1, len(moments) // 20)
+    start, end = len(moments) - split * span, len(moments) - (split - 1) * span
     if start < 1:
         raise InputError(
             f"its {len(moments)} different times are too few for split {split}, forward in time. "

@@ -9,9 +9,14 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import t as student
+
 from calibrant.config.choices import Choice, choose
 from calibrant.data import Table
 from calibrant.data.predictions import Logits, Mixtures, on_rows
+from calibrant.data.splits import Indices
 from calibrant.errors import warn, within
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.evaluate import evaluate
@@ -19,12 +24,14 @@ from calibrant.experiments.fit_table import SplitStack, fit_split
 from calibrant.experiments.problems import Problem
 from calibrant.experiments.table_plans import PlannedFit
 from calibrant.metrics import quantile_calibration
+from calibrant.metrics.paired import OVERLAP, Interval
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
 from calibrant.runtime.progress import logger
 
 CONSTANT = "constant"  # which is always scored
 FIRST = ("nll", "rmse", "crps", "coverage", "accuracy", "ece", "brier")
+FEWEST_UNITS = 8  # rows or groups that give an interval. Times are cut into so many stretches.
 RECORD = ("method", "metric", "value", "split", "inducing", "recipe", "status", "reason")
 
 
@@ -35,7 +42,9 @@ class SplitScores:
     model: Choice
     split: int
     scores: dict[str, float] = field(default_factory=dict)
-    test_rows: int = 0
+    rows: Indices | None = None  # (N,): those that it was tested on
+    losses: Floats | None = None  # (N,): each one's NLL
+    is_covered: NDArray[np.bool_] | None = None  # (N,): by a regressor's 95% interval
     logits: Logits | None = None  # a classifier's
     quantiles: tuple[Floats, Floats] | None = None  # a regressor's calibration: mixtures are large
     reason: str | None = None
@@ -133,7 +142,36 @@ def _scored(
     prediction, truth, _ = on_rows(predictions)
     values = evaluate(prediction, truth, None, metrics.values())
     scores = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
+    found = SplitScores(model, split, scores, predictions.rows, -prediction.log_density(truth))
     if isinstance(predictions, Logits):
-        return SplitScores(model, split, scores, len(truth), logits=predictions)
+        return replace(found, logits=predictions)
+    low, high = predictions.distribution.quantiles([0.025, 0.975]).T
     curve = quantile_calibration(predictions.distribution, truth)
-    return SplitScores(model, split, scores, len(truth), quantiles=curve)
+    return replace(found, is_covered=(low <= truth) & (truth <= high), quantiles=curve)
+
+
+def interval_over_rows(
+    table: Table, rows: Sequence[Any], values: Sequence[Any], least_variance: float = 0.0
+) -> Interval:
+    """95%, for the mean over the splits of some `values` of their test `rows`. NaN if too few.
+
+    A row that several splits test counts once, as does a group or a stretch of time. Each row has
+    at least `least_variance`. The fits vary too, so the splits' own spread counts if it is more.
+    """
+    tested, v = np.concatenate(rows), np.concatenate(values)
+    w = np.concatenate([np.full(len(own), 1 / (len(own) * len(rows))) for own in rows])
+    units = tested if table.groups is None else table.groups[tested]
+    if table.times is not None:
+        moment = np.unique(table.times[tested], return_inverse=True)[1]
+        units = moment * FEWEST_UNITS // (moment.max() + 1)
+    unit = np.unique(units, return_inverse=True)[1]
+    if unit.max() + 1 < FEWEST_UNITS:
+        return math.nan, math.nan
+    mean, freedom = w @ v, 1 / np.square(np.bincount(unit, w)).sum() - 1
+    variance = max(
+        np.square(np.bincount(unit, w * (v - mean))).sum() * (1 + 1 / freedom),
+        np.square(np.bincount(tested, w)).sum() * least_variance,
+        np.var([*map(np.mean, values)], ddof=1) * (1 / len(rows) + OVERLAP) if rows[1:] else 0,
+    )
+    half = student.ppf(0.975, freedom) * variance**0.5
+    return float(mean - half), float(mean + half)

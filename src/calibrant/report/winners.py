@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import OVERLAP, mean_interval
+from calibrant.metrics.paired import OVERLAP, Interval, mean_interval
 from calibrant.numerics import Floats
 from calibrant.report.grid import Measure
 from calibrant.report.views import View
 
 Resamples = Callable[[Any], Floats]  # from a row of the scores to its NLL on each resample, (R,)
+Lead = Callable[[pd.DataFrame, pd.DataFrame], Interval]  # from the scores of two rivals
+FEWEST_SPLITS = 3  # whose own spread can tell noise
 
 
 @dataclass(frozen=True)
@@ -65,15 +67,24 @@ class Winner:
     details: list[str]
 
 
-def winners(view: View, resamples: Resamples | None = None) -> list[Winner]:
-    """Of each rivalry that has two rivals. Networks share test rows, and so need `resamples`."""
+def winners(
+    view: View, resamples: Resamples | None = None, lead: Lead | None = None
+) -> list[Winner]:
+    """Of each rivalry that has two rivals. Networks share test rows, and so need `resamples`.
+
+    A caller that has each test row's NLL gives a `lead`, for an interval over those rows.
+    """
     done = view.scores.query("metric == 'nll' and status == 'done'").dropna(subset="value")
-    found = (_winner(view, done, rivalry, resamples) for rivalry in RIVALRIES[view.kind])
+    found = (_winner(view, done, rivalry, resamples, lead) for rivalry in RIVALRIES[view.kind])
     return [winner for winner in found if winner]
 
 
 def _winner(
-    view: View, scores: pd.DataFrame, rivalry: Rivalry, resamples: Resamples | None
+    view: View,
+    scores: pd.DataFrame,
+    rivalry: Rivalry,
+    resamples: Resamples | None,
+    lead: Lead | None,
 ) -> Winner | None:
     by_rival = _by_rival(scores.query(rivalry.among) if rivalry.among else scores, rivalry)
     rivals = _on_the_same_units(by_rival)
@@ -96,7 +107,8 @@ def _winner(
     )
     of_networks = resamples if view.kind == "networks" else None
     details = [
-        _lead(label, own, rivals[name], measure, of_networks) for name, label in others.items()
+        _lead(label, own, rivals[name], measure, of_networks, lead)
+        for name, label in others.items()
     ]
     if absent := {by_rival[n][rivalry.rival[0]].iloc[0] for n in by_rival.keys() - rivals.keys()}:
         names = ", ".join(sorted(absent))
@@ -138,20 +150,30 @@ def _lead(
     theirs: pd.DataFrame,
     measure: Measure,
     resamples: Resamples | None,
+    lead: Lead | None,
 ) -> str:
     """A sentence on the winner's NLL less another's."""
     with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
         differences = ours["value"].to_numpy(float) - theirs["value"].to_numpy(float)
     if not np.isfinite(differences).all():
         return f"The NLL of {other} is infinite."
-    if resamples is None:
-        low, high = mean_interval(differences, OVERLAP)
+    if lead:
+        low, high = lead(ours, theirs)
+    elif resamples is None:
+        low, high = mean_interval(differences if len(ours) >= FEWEST_SPLITS else [], OVERLAP)
     else:
         first, second = (np.mean([*map(resamples, s.itertuples())], 0) for s in (ours, theirs))
         low, high = mean_interval(differences, shared_variance=float((first - second).var()))
     text = f"Against {other}: {measure.text(differences.mean(), '+')}"
     if np.isnan(low):
-        return f"{text}. One test set cannot show whether that is noise."
+        few = (
+            "So few test rows or groups"
+            if lead
+            else "So few splits"
+            if len(ours) > 1
+            else "One test set"
+        )
+        return f"{text}. {few} cannot show whether that is noise."
     text += f" [{measure.text(low, '+')}, {measure.text(high, '+')}]"
     if len(differences) > 1:
         text += f", and lower on {(differences < 0).sum()} of {len(differences)}"

@@ -31,7 +31,8 @@ def _scores(evaluation: TableScores, view: View) -> sns.FacetGrid:
 
 def _quantiles(evaluation: TableScores, view: View) -> sns.FacetGrid:
     return quantile_panels(
-        _fits(evaluation), lambda rows: [(*t.quantiles, t.test_rows) for t in rows["trial"]]
+        _fits(evaluation),
+        lambda rows: [(t.quantiles[0], t.quantiles[1], len(t.rows)) for t in rows["trial"]],
     )
 
 

@@ -9,9 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from calibrant.experiments.table_trials import CONSTANT, FIRST, SplitScores, TableScores
+from calibrant.data import Table
+from calibrant.experiments.table_trials import (
+    CONSTANT,
+    FIRST,
+    TableScores,
+    interval_over_rows,
+)
+from calibrant.metrics.paired import Interval
 from calibrant.report.comparison.terminal import WIDTH
 from calibrant.report.headings import heading
 from calibrant.report.views import View
@@ -72,39 +80,46 @@ def describe(evaluation: TableScores, saving: SaveCommand) -> str:
     paragraphs = [f"{printable(problem.summary)}\n{caption(evaluation)}", aligned(lines)]
     winner, command = verdict(evaluation, view, saving)
     if winner:
-        paragraphs.append("\n".join(_filled(line) for line in [winner.headline, *winner.details]))
+        paragraphs.append(
+            "\n".join(textwrap.fill(line, WIDTH) for line in [winner.headline, *winner.details])
+        )
     if command:
         paragraphs.append(f"To save it:\n  {printable(command)}")
-    return "\n\n".join([*paragraphs, *(_filled(f"Note: {note}") for note in problem.notes)])
+    notes = [textwrap.fill(f"Note: {note}", WIDTH) for note in problem.notes]
+    return "\n\n".join([*paragraphs, *notes])
 
 
 def verdict(evaluation: TableScores, view: View, saving: SaveCommand) -> tuple[Winner | None, str]:
     """The winner, and the command that saves it, unless no model beat the constant."""
-    winner = next(iter(winners(view)), None)
-    if winner is None or (best := winner.scores.iloc[0])["method"] == CONSTANT:
+    table = evaluation.problem.table
+    by_key = {(t.model.name, t.inducing or 0, t.split): t for t in evaluation.trials}
+
+    def trials_of(scores: pd.DataFrame) -> list[Any]:
+        keys = zip(scores["method"], scores["inducing"].fillna(0), scores["split"], strict=True)
+        return [by_key[key] for key in keys]
+
+    def lead(ours: pd.DataFrame, theirs: pd.DataFrame) -> Interval:
+        pairs = list(zip(trials_of(ours), trials_of(theirs), strict=True))
+        differences = [first.losses - second.losses for first, second in pairs]
+        return interval_over_rows(table, [first.rows for first, _ in pairs], differences)
+
+    winner = next(iter(winners(view, lead=lead)), None)
+    if winner is None or (own := trials_of(winner.scores))[0].model.name == CONSTANT:
         return winner, ""
-    inducing = int(best["inducing"]) if winner.scores["inducing"].notna().all() else None
-    own = [t for t in evaluation.trials if (t.model.name, t.inducing) == (best["method"], inducing)]
-    coverage = _coverage(own, len(evaluation.problem.table.targets))
-    winner = replace(winner, details=[*winner.details, *coverage])
-    return winner, saving.of(best["method"], inducing)
+    if not table.classes:
+        winner = replace(winner, details=[*winner.details, _coverage(table, own)])
+    return winner, saving.of(own[0].model.name, own[0].inducing)
 
 
-def _coverage(trials: list[SplitScores], rows: int) -> list[str]:
-    trials = [trial for trial in trials if "coverage" in trial.scores]
-    if not trials:
-        return []
-    covered = np.mean([trial.scores["coverage"] for trial in trials])
-    # Each split draws its test rows from the same table, so further splits add less and less.
-    per_split = np.mean([1 / trial.test_rows for trial in trials])
-    chance = 1.96 * math.sqrt(
-        LEVEL * (1 - LEVEL) * (1 / rows + (per_split - 1 / rows) / len(trials))
+def _coverage(table: Table, trials: list[Any]) -> str:
+    rows, are_covered = zip(*((trial.rows, trial.is_covered) for trial in trials), strict=True)
+    covered = np.mean([each.mean() for each in are_covered])
+    low, high = interval_over_rows(table, rows, are_covered, LEVEL * (1 - LEVEL))
+    judgement = (
+        "so few rows or groups cannot judge"
+        if math.isnan(low)
+        else "is as near as these rows can tell"
     )
-    judgement = "is as near as these rows can tell"
-    if abs(covered - LEVEL) > chance:
+    if high < LEVEL or low > LEVEL:
         judgement = f"makes them too {'narrow' if covered < LEVEL else 'wide'}"
-    return [f"Its 95% intervals cover {covered:.1%} of the test targets, which {judgement}."]
-
-
-def _filled(text: str) -> str:
-    return textwrap.fill(text, WIDTH)
+    return f"Its 95% intervals cover {covered:.1%} of the test targets, which {judgement}."

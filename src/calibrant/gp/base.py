@@ -15,7 +15,7 @@ from calibrant.estimators import Examples, TableModel, centres_and_units
 from calibrant.gp.fitting import Fitted, Frozen, fit_fixed, fit_searching
 from calibrant.gp.kernels import make_kernel
 from calibrant.gp.latent import LatentGP, inducing_points
-from calibrant.gp.length_scales import short_scales
+from calibrant.gp.length_scales import ITERATIONS, short_scales
 from calibrant.gp.likelihoods import Likelihood
 from calibrant.gp.models import Model
 from calibrant.gp.predictive import ROWS_AT_ONCE
@@ -178,7 +178,8 @@ class SparseGP(TableModel):
         return LatentGP(z, kernel, outputs, protocol.jitter)
 
     def _short_scales(self, x: Tensor, t: Tensor, protocol: FitSettings) -> Tensor | None:
-        if not (protocol.searches and isinstance(self.kernel, str)):
+        is_briefer = (protocol.epochs or ITERATIONS) < ITERATIONS  # than the search itself would be
+        if is_briefer or not (protocol.searches and isinstance(self.kernel, str)):
             return None
         y = t if t.is_floating_point() else (t == t.mode().values).to(x)
         kernel = make_kernel(self.kernel, x.shape[1], self.length_scale)

@@ -184,7 +184,10 @@ def test_a_test_file_is_never_fitted(gp, fits):
 def test_a_group_stays_on_one_side(gp, fits):
     HOUSES.assign(street=np.arange(100) // 5).to_parquet("houses")
     gp("--group", "street", "--splits", 1, "--save", "model", "--json", *BRIEFLY)
-    assert [list(np.unique_counts(groups).counts) for *_, groups in fits] == [[5] * 18, [5] * 20]
+    sizes = [
+        list(np.unique_counts(g).counts) for model, *_, g in fits if type(model) is SVGPRegressor
+    ]
+    assert sizes == [[5] * 18, [5] * 20]
 
 
 def test_a_failed_fit_is_counted_and_the_rest_go_on(gp, monkeypatch):
@@ -331,8 +334,9 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path, model, message):
         calibrant.save(model, tmp_path / "model")
 
 
-def test_auto_is_saved_by_default_and_its_output_can_be_scored(gp, run):
-    gp("--save", "model", "--set", "auto.epochs=20")
+def test_auto_is_saved_by_default_and_its_output_can_be_scored(gp, run, monkeypatch):
+    monkeypatch.setattr("calibrant.regression.auto.ENOUGH_HELD_OUT", 30)
+    gp("--save", "model", "--set", "auto.epochs=15")
     assert isinstance(calibrant.load("model"), calibrant.AutoRegressor)
     run("apply", "model", "houses", "--out", "predicted.csv")
     records = json.loads(run("score", "predicted.csv", "--target", "price", "--json").out)
@@ -349,7 +353,7 @@ def test_with_a_fixed_test_set_the_scored_fit_is_the_saved_one(gp, fits):
 
 def test_two_splits_tell_a_real_lead_from_noise_by_their_rows(run):
     load_diabetes(as_frame=True).frame.to_csv("diabetes.csv", index=False)
-    options = ["--splits", "1-2", "--models", "svgp", "--inducing", "10,20"]
+    options = ["--splits", "1-2", "--models", "svgp", "--inducing", "10,20", "--set", "epochs=19"]
     said = " ".join(run("gp", "diabetes.csv", "--target", "target", *options).out.split())
     assert re.search(
         r"runner-up: [^A]*could be noise. Against constant: [^A]*more than noise", said

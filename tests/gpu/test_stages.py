@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from gpytorch.kernels import RBFKernel
 from torch.overrides import TorchFunctionMode
 
 from calibrant.audit import device as trials
@@ -202,6 +203,15 @@ def test_the_gpu_chooses_the_jitter_that_the_cpu_does(gpu):
     assert [jitter for jitter, _ in found] == [0, 1e-6, 1e-4]
     torch.testing.assert_close(found[1][1], latent_gp(np.eye(3)).root(ones - 3e-7 * torch.eye(3)))
     assert found[2][1].isnan().all()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", RBFKernel()], ids=["named", "own"])
+def test_a_gp_learns_from_gaps(gpu, kernel):
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    x[::3, 0] = np.nan
+    with gpu():
+        model = load("gp", "tgp")(inducing=4, epochs=3, kernel=kernel, device="cuda")
+        assert np.isfinite(model.fit(x, x[:, 1]).predict(x[:4])).all()
 
 
 def test_a_stack_of_splits_gives_the_cpus_fit(gpu):

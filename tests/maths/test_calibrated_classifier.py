@@ -161,3 +161,12 @@ def test_weights_and_groups_are_routed():
     )  # towards the class of the greater weight
     with pytest.raises(UnsetMetadataPassedError):
         CalibratedClassifier(LogisticRegression()).fit(TRAIN, LABELS, sample_weight=WEIGHTS)
+
+
+def test_copies_of_rows_are_no_further_evidence():
+    frozen = FrozenEstimator(LogisticRegression().fit(TRAIN.iloc[:200, :2], LABELS[:200]))
+    once, often = (
+        CalibratedClassifier(frozen).fit(TRAIN.iloc[rows, :2], LABELS.iloc[rows])
+        for rows in (np.arange(200, 300), np.tile(np.arange(200, 300), 8))
+    )
+    np.testing.assert_allclose(*(fit.predict_proba(NEW.iloc[:, :2]) for fit in (once, often)))

@@ -21,7 +21,7 @@ from calibrant.gp import (
     fitting,
 )
 from calibrant.gp.base import held_out
-from calibrant.metrics import nll
+from calibrant.metrics import coverage, nll
 from calibrant.registry.catalogue import Catalogue
 from tests.maths.gp_helpers import problem
 
@@ -216,3 +216,22 @@ def test_the_thesis_recipe_holds_the_noise_and_a_classifiers_kernel():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         BATGPRegressor(inducing=3, **settings).fit(*problem(10))
+
+
+def test_intervals_cover_new_groups_after_a_fit_to_ten():
+    """Nine tenths of the variance of x and of the noise is the group's."""
+    random, groups, shares = np.random.default_rng(0), np.arange(120) % 10, []
+    for _ in range(4):
+        x, noise = 0.95 * random.normal(size=(2, 10))[:, groups] + 0.3 * random.normal(
+            size=(2, 120)
+        )
+        new, more = random.normal(size=(2, 500))
+        fits = [
+            SVGPRegressor(inducing=15, epochs=15).fit(x[:, None], x + noise, g)
+            for g in (groups, None)
+        ]
+        shares.append(
+            [coverage(fit.predict_distribution(new[:, None]), new + more) for fit in fits]
+        )
+    grouped, plain = np.mean(shares, axis=0)
+    assert plain < 0.9 < grouped

@@ -260,3 +260,16 @@ def test_jitter_is_the_least_that_works_and_is_bounded():
     assert (apart.most_jitter, repeated.most_jitter) == (0, 1e-8)
     with pytest.raises(NumericalFailure, match=r"jitter of 0\.0001"):
         latent_gp(z * np.nan).marginals(torch.tensor(z))
+
+
+@torch.no_grad()
+def test_with_marks_of_gaps_the_collapsed_bound_is_the_exact_gp_of_unequal_noises():
+    x, y = problem(12)
+    x = np.c_[x, np.arange(12) % 3 == 0]
+    likelihood = Gaussian(NOISE, 0, marks=1)
+    likelihood.log_gap_noise.fill_(np.log(0.7))
+    exact = GaussianProcessRegressor(KERNEL, alpha=NOISE + 0.7 * x[:, 2], optimizer=None).fit(x, y)
+    model = Model(latent_gp(x), likelihood)
+    bound = 12 * collapsed.set_best_q(model.latent, likelihood, *tensors(x, y))
+    assert bound == pytest.approx(exact.log_marginal_likelihood_value_, abs=1e-5)
+    assert model.elbo(*tensors(x, y), 12, nodes=1).item() == pytest.approx(bound, abs=1e-5)

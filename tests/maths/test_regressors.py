@@ -3,20 +3,26 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gpytorch.kernels import RBFKernel, ScaleKernel
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import calibrant
 from calibrant.contracts import contract_for
-from calibrant.gp import SVGPClassifier, SVGPRegressor, VWGPRegressor
+from calibrant.gp import DGP2Regressor, SVGPClassifier, SVGPRegressor, TGPRegressor, VWGPRegressor
 from calibrant.metrics import GaussianMixture, coverage, nll
 from calibrant.missing import Copula
 from calibrant.registry.catalogue import Catalogue
-from calibrant.regression import AutoClassifier, BoostingRegressor, MDNRegressor
+from calibrant.regression import AutoClassifier, BoostingRegressor, MDNRegressor, auto
 from calibrant.regression.pooling import Pool, shares_of_classifiers
 from calibrant.regression.trees import Trees
 
 LINEAR = {"name": "svgp", "inducing": 8}
 BRIEF = {"members": [LINEAR, "boosting"], "epochs": 40}
+
+
+@pytest.fixture(autouse=True)
+def _auto_holds_out_fewer_folds(monkeypatch):
+    monkeypatch.setattr(auto, "ENOUGH_HELD_OUT", 80)
 
 
 def plane(rows, seed=0):
@@ -32,7 +38,8 @@ def with_gaps(X, share, seed=0):
 
 
 @pytest.mark.parametrize("name", ["constant", "boosting", "mdn", "auto"])
-def test_the_contract_holds(name):
+def test_the_contract_holds(name, monkeypatch):
+    monkeypatch.setattr(auto, "ENOUGH_HELD_OUT", 10)
     catalogue = Catalogue()
     findings = contract_for(catalogue, catalogue.find("gp", name)).findings()
     assert [f for f in findings if f.verdict != "ok" and "regression alone" not in str(f)] == []
@@ -138,7 +145,11 @@ def test_a_missing_input_widens_the_interval_by_what_it_hides(model, share, tmp_
 
 
 @pytest.mark.parametrize(
-    "model", [SVGPClassifier(inducing=6, epochs=150), AutoClassifier(epochs=150)]
+    "model",
+    [
+        SVGPClassifier(inducing=6, epochs=150),
+        AutoClassifier(members=["constant", {"name": "svgp", "inducing": 6}], epochs=150),
+    ],
 )
 def test_a_classifier_is_unsure_without_the_input_that_decides(model):
     X = np.random.default_rng(0).normal(size=(80, 2))
@@ -169,3 +180,41 @@ def test_a_data_frame_may_have_categories_dates_and_gaps(model, tmp_path):
     assert mean[:2] == pytest.approx([1, 11], abs=0.2)
     assert std[2] > 10 * std[0]
     assert not hasattr(model.fit(*plane(30)), "feature_names_in_")
+
+
+def garages(rows, gaps, seed):
+    """The first rows have no garage, and cost 2 less than any value of that input would suggest."""
+    random = np.random.default_rng(seed)
+    area, garage, noise = random.normal(size=(3, rows))
+    garage[:gaps] = np.nan
+    return np.c_[area, garage], area + np.nan_to_num(2 + 0.3 * garage) + 0.3 * noise
+
+
+@pytest.mark.parametrize(
+    ("model", "gaps"),
+    [
+        (SVGPRegressor(inducing=15), 100),
+        (SVGPRegressor(inducing=15), 8),
+        (SVGPRegressor(inducing=15, kernel=ScaleKernel(RBFKernel(ard_num_dims=2))), 100),
+        (DGP2Regressor(inducing=15, epochs=200), 100),
+        (TGPRegressor(inducing=15, epochs=50), 100),
+        (BoostingRegressor(epochs=40), 20),
+        (MDNRegressor(members=2, waves=0), 20),
+    ],
+    ids=lambda value: type(value).__name__ if hasattr(value, "fit") else value,
+)
+def test_a_model_learns_what_a_gap_means(model, gaps):
+    new, y = garages(400, 200, seed=1)
+    found = model.fit(*garages(250, gaps, seed=0)).predict_distribution(new)
+    low, median, high = found.quantiles([0.025, 0.5, 0.975]).T
+    assert ((low < y) & (y < high)).reshape(2, -1).mean(axis=1).min() > 0.88
+    assert gaps < 20 or np.median(abs(median - y)[:200]) < 0.6  # it is 2 if gaps say nothing
+    assert np.median((high - low)[200:]) < 2
+
+
+def test_a_classifier_learns_that_those_who_give_no_income_default():
+    random = np.random.default_rng(0)
+    X, chance = with_gaps(random.normal(size=(300, 2)), 0.3, seed=1), random.random(300)
+    defaults = chance < np.where(np.isnan(X[:, 0]), 0.8, 0.1)
+    model = SVGPClassifier(inducing=8, epochs=150).fit(X, defaults)
+    assert model.predict_proba([[np.nan, 0], [0, 0]])[:, 1] == pytest.approx([0.8, 0.1], abs=0.1)

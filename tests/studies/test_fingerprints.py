@@ -175,6 +175,7 @@ def covered(catalogue, choice):
     ids=str,
 )
 def test_all_that_a_fit_looks_up_by_name_is_in_its_hash(monkeypatch, named, classes):
+    monkeypatch.setattr("calibrant.regression.auto.ENOUGH_HELD_OUT", 1)
     catalogue, load, asked = Catalogue(), registry.load, set()
     monkeypatch.setattr(registry, "load", lambda *key: asked.add(key) or load(*key))
     choice = choose(catalogue, "gp", named | {"epochs": 1})

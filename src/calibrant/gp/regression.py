@@ -1,6 +1,8 @@
 """The task of regression: a Gaussian likelihood, perhaps warped, in the target's own units."""
 
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from calibrant.errors import InputError
-from calibrant.estimators import Regressor, centres_and_units
+from calibrant.errors import InputError, NumericalFailure
+from calibrant.estimators import Examples, Regressor, centres_and_units
 from calibrant.gp import predictive
 from calibrant.gp.base import SparseGP
 from calibrant.gp.fitting import Frozen
@@ -20,8 +22,10 @@ from calibrant.gp.starts import start_flow
 from calibrant.gp.transform import Transform, chain
 from calibrant.metrics import GaussianMixture, Warped
 from calibrant.numerics import Floats
+from calibrant.numerics.folds import folds
 from calibrant.settings import NamedFlow, Positive, Rate
 
+FOLDS, ROUGH = 5, 25  # the second is the inducing points and iterations of a rough fit
 THESIS_ZERO = 1e-8  # what a target of 0 is taken for, under a warp that never reaches it
 KNOTS = torch.linspace(-12, 12, 6001, dtype=torch.float64).sinh()  # of a warp's table
 
@@ -40,11 +44,35 @@ class Regression(Regressor, SparseGP):
     hold_noise: Rate = 0.0
     standardise_target: bool = True
 
+    def _learn(self, examples: Examples) -> None:
+        super()._learn(examples)
+        if self.recipe == "tuned" and len(np.unique(examples.groups)) < len(examples.y):
+            self.stretch_ = self._stretch_for_new_groups(examples)
+
+    def _stretch_for_new_groups(self, examples: Examples) -> float:
+        """How much too narrow a rough GP's 95% intervals are on unseen groups, if at all.
+
+        A GP takes rows to be independent, so it is too sure of what a few groups have in common.
+        """
+        rows, errors = np.arange(len(examples.y)), []
+        rough = Regression(
+            inducing=min(self.inducing, ROUGH), epochs=min(self.epochs or ROUGH, ROUGH)
+        )
+        for part in folds(examples.groups, FOLDS, self.seed):
+            others = examples.take(np.delete(rows, part))
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError, NumericalFailure):
+                mean, std = rough.fit(others.X, others.y).predict(examples.X[part], return_std=True)
+                errors += list(abs(examples.y[part] - mean) / std)
+        return max(1.0, float(np.quantile(errors or [0], 0.95)) / 1.96)
+
     def _predict(self, X: Floats) -> GaussianMixture | Warped:
         mixture = self._in_chunks(X, _mixture)
         is_used = mixture[0].any(axis=1)
         weights, means, variances = (part[is_used].T for part in mixture)
         scales = np.sqrt(variances)
+        if stretch := getattr(self, "stretch_", None):
+            mean = (weights * means).sum(axis=1, keepdims=True)
+            means, scales = mean + stretch * (means - mean), stretch * scales
         centre, unit = self.target_centre_, self.target_unit_
         warp = self.model_.parts(Gaussian)[0].warp
         if warp is None:

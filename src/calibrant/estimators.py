@@ -114,7 +114,9 @@ class TableModel(BaseEstimator):
         self.copula_, self.learned_gaps_, N = Copula.of(inputs), learned_gaps(inputs), len(inputs)
         targets = self._coded(as_column(as_array(y), N, "targets"))
         when = None if times is None else as_targets(times, N)
-        return Examples(inputs, targets, as_groups(groups, N), when)
+        # Each group is known by its first row, so that its name cannot change the folds.
+        _, first, member = np.unique(as_groups(groups, N), return_index=True, return_inverse=True)
+        return Examples(inputs, targets, first[member], when)
 
     def _inputs(self, X: Any, reset: bool = False, **checks: Any) -> Floats:
         """(N, D). A frame's columns are found by name, and an array's are the model's own."""

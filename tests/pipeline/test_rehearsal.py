@@ -30,7 +30,9 @@ def test_every_table_is_full_and_stamped(name):
     assert set(cells["source"]) == {"rehearsal"}
     assert cells["difference"].isna().all()
     # Table 4.3's published figures are by backbone, and a rehearsal has other backbones.
-    is_ours_alone = name in ("claims", "ranks") or name.endswith(("zoo", "4.3", "confidence", "shifts"))
+    is_ours_alone = name in ("claims", "ranks") or name.endswith(
+        ("zoo", "4.3", "confidence", "shifts")
+    )
     assert cells["published"].notna().any() != is_ours_alone
     assert all("REHEARSAL" in (RESULTS / f"tables/{name}.{s}").read_text() for s in ("md", "tex"))
 

@@ -29,6 +29,7 @@ def long_form(level="output_type_id", value="value", **others):
 HUB = long_form(target="flu cases", output_type="quantile")
 FORMS = {
     "variance": ({"target": Y, "mean": MEAN, "variance": STD**2}, {}),
+    "text called target": ({"y": Y, "yhat": MEAN, "sd": STD, "target": "a"}, {}),
     "sd": ({"target": Y, "Mean": MEAN, "SD": STD, "age_std": 1}, {}),
     "uncertainty-toolbox": ({"y_true": Y, "y_pred": MEAN, "y_std": STD}, {}),
     "Prophet": (
@@ -82,6 +83,7 @@ def test_every_form_gives_the_same_predictions(form):
         ({"y": Y, "y_pred": MEAN, "q1": 1, "q2": 2, "q3": 3}, {}, "no spread"),
         ({"y": Y, "actual": Y, "mean": MEAN, "std": STD}, {}, "could be the truth"),
         ({"y": Y, "yhat": MEAN, "forecast": Y, "std": STD}, {}, "could be the prediction"),
+        ({"y_true": ["n/a", *Y[1:]], "mean": MEAN, "std": STD}, {}, "line 2, column 'y_true'"),
         (HUB[1:], {}, "has 0 rows at the level 0.9"),
         ({"target": MEAN, "mean": MEAN, "std": STD}, {}, "seem to be predictions"),
         ({"y": Y, "mean": MEAN, "std": STD}, {"names": "std"}, "USUAL=YOURS"),

@@ -42,7 +42,8 @@ def read_costs(path: Path, classes: tuple[str, ...]) -> Costs:
 
 def _of_table(sheet: Sheet, classes: tuple[str, ...]) -> Costs:
     of_classes = [column for name in classes if (column := sheet.find(name))]
-    others = [name for name in sheet.columns if name not in of_classes]
+    filled = [name for name in sheet.columns if any(sheet.text(name))]
+    others = [name for name in filled if name not in of_classes]
     if not others:
         return _by_action(sheet, of_classes, classes, None)
     corner = action if (action := sheet.find("action")) in others else others[0]
@@ -59,7 +60,7 @@ def _of_table(sheet: Sheet, classes: tuple[str, ...]) -> Costs:
         )
     if not rows_are_classes or (role and not role["truth"]):
         return _by_action(sheet, of_classes, classes, corner)
-    actions = [name for name in sheet.columns if name != corner and not SUMMARY.fullmatch(name)]
+    actions = [name for name in filled if name != corner and not SUMMARY.fullmatch(name)]
     if role or not is_square:
         return Costs(finite_numbers(sheet, actions)[list(map(names.index, known))].T, actions)
     costs = _by_action(sheet, of_classes, classes, corner)
@@ -85,6 +86,6 @@ def _by_action(
         )
     names = sheet.text(corner) if corner else [""] * len(sheet.lines)
     if not corner and len(names) == len(classes):
-        names = [classes[columns.index(name)] for name in sheet.columns]
+        names = [classes[columns.index(name)] for name in sheet.columns if name in columns]
     actions = [name or f"action_{row}" for row, name in enumerate(names, 1)]
     return Costs(finite_numbers(sheet, columns), actions)

@@ -49,7 +49,7 @@ def recommend(trials: Iterable[Trial], val: Predicted) -> Recommendation | None:
         method, reason = _by_loss({m: own for m, own in losses.items() if m not in short}, val)
         if short:
             listed = ", ".join(f"{method} ({shares[method]:.0%})" for method in short)
-            reason = f"Too few targets are covered by {listed}. Of the others: {reason}"
+            reason = f"{reason} That leaves out {listed}, whose intervals cover too few targets."
     held = f"In cross-validation its {100 * (high - low):g}% intervals cover {shares[method]:.1%}."
     if is_thin:
         unit = "rows" if val.groups is None else "groups"

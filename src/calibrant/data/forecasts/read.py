@@ -38,11 +38,10 @@ def read_forecasts(found: Sheet | Arrays, columns: Columns, labelled: bool) -> F
     if columns.binary:
         raise InputError("it holds a regression's predictions. Remove --binary.")
     pairs = _pairs(columns.names)
-    sheet = (
-        renamed(found, pairs)
-        if isinstance(found, Sheet)
-        else flattened(found, pairs, columns.label)
-    )
+    if isinstance(found, Sheet):
+        sheet = renamed(found, pairs)
+    else:
+        sheet = flattened(found, pairs, columns.label)
     sheet = sheet.spread(matching("samples?", sheet.columns))
     # What --columns names goes first, so that it settles any doubt.
     named = [name for name in sheet.columns if re.sub(r"_\d+$", "", name) in pairs or name in pairs]
@@ -66,9 +65,8 @@ def read_forecasts(found: Sheet | Arrays, columns: Columns, labelled: bool) -> F
     target = _target(sheet, columns.label)
     if not isinstance(found, Sheet) and SERIES in rest:  # the horizons of a series are alike
         columns = replace(columns, group=columns.group or SERIES)
-    return with_roles(
-        replace(rows, labels=finite_numbers(sheet, [target])[:, 0]), sheet, columns, target
-    )
+    rows = replace(rows, labels=finite_numbers(sheet, [target])[:, 0])
+    return with_roles(rows, sheet, columns, target)
 
 
 def _pairs(option: str | None) -> dict[str, str]:
@@ -87,7 +85,7 @@ def _mean(sheet: Sheet, form: Named, target: str | None) -> str | None:
     names = matching(re.escape(form.model or ""), sheet.columns)
     names = [name for name in names or matching(usual.MEAN, sheet.columns) if name != target]
     if form.form != "Gaussians":
-        names = [n for n in names if n.lower() == "mean" or sheet.plain_numbers(n) is not None]
+        names = [n for n in names if n.lower() == "mean" or _has_numbers(sheet, n)]
     elif not names:
         raise InputError(
             f"{target!r} cannot be both the truth and the mean. Give another --target."
@@ -124,11 +122,15 @@ def _without_old_forms(others: dict) -> dict:
 
 def _target(sheet: Sheet, given: str | None) -> str:
     """In a forecast hub's files, `target` is the text of what is forecast."""
-    numeric = [
-        n for n in matching(usual.TARGET, sheet.columns) if sheet.plain_numbers(n) is not None
-    ]
-    if given or not numeric or sheet.find("target") in numeric:
-        return required(sheet, given or "target", "--target")
-    if len(numeric) > 1:
-        raise InputError(f"{numeric[0]!r} or {numeric[1]!r} could be the truth. Give --target.")
-    return numeric[0]
+    if given:
+        return required(sheet, given, "--target")
+    names = matching(usual.TARGET, sheet.columns)
+    names = [name for name in names if _has_numbers(sheet, name)] or names
+    if len(names) > 1 and sheet.find("target") not in names:
+        raise InputError(f"{names[0]!r} or {names[1]!r} could be the truth. Give --target.")
+    return names[0] if len(names) == 1 else required(sheet, "target", "--target")
+
+
+def _has_numbers(sheet: Sheet, column: str) -> bool:
+    """Some do, so that a cell which is no number is refused by its place."""
+    return bool(matching(r"[-+−]?[\d.,'\s]+(e[-+]?\d+)?", sheet.distinct(column)))

@@ -14,7 +14,7 @@ from calibrant.data.formats.sheet import INDEX, Sheet
 from calibrant.data.predicted import finite_numbers, required
 from calibrant.errors import InputError
 
-LEVEL = r"output_type_id|(quantile[_ ]?)?levels?|quantile|tau"
+LEVEL = r"output.type.id|(quantile[_ ]?)?levels?|quantile|tau"
 VALUE = r"value|pred|predicted|prediction|forecast"
 SERIES = "item"  # the column that counts the first axis, where the targets have several
 
@@ -35,9 +35,11 @@ def renamed(sheet: Sheet, pairs: dict[str, str]) -> Sheet:
 def widened(sheet: Sheet) -> Sheet:
     """From a row for each target and level, as forecast hubs have it, to columns quantile_*."""
     (level, *_), (value, *_) = (matching(name, sheet.columns) for name in (LEVEL, VALUE))
-    kinds = np.array(sheet.text(kind)) if (kind := sheet.find("output_type")) else np.array([])
-    if "quantile" in kinds:
-        sheet = sheet.take(np.flatnonzero(kinds == "quantile"))
+    for kind in matching("output.type", sheet.columns):  # a hub's file has means and samples too
+        rows = np.flatnonzero(np.char.lower(sheet.text(kind)) == "quantile")
+        if not len(rows):
+            raise InputError(f"no row's {kind} is quantile. Give quantiles, or samples as columns.")
+        sheet = sheet.take(rows)
     levels, column = np.unique(finite_numbers(sheet, [level]), return_inverse=True)
     codes = {
         name: np.unique(sheet.text(name), return_inverse=True)[1]

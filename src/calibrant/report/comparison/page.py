@@ -21,7 +21,7 @@ from calibrant.report.comparison.folder import (
     figure_files,
     score_files,
 )
-from calibrant.report.comparison.terminal import describe_gain, describe_rows, interval, number
+from calibrant.report.comparison.terminal import describe_gain, interval, number
 from calibrant.report.headings import by_table, heading
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
@@ -86,7 +86,6 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
         figures={name: (figures[name][1], drawn[name]["png"]) for name in drawn},
         model=MODEL if MODEL in files else None,
         is_classifier=is_classifier,
-        held=describe_rows(evaluation),
         sets=_sets(evaluation) if is_classifier else [],
         gain=describe_gain(evaluation),
         methods={e.name: e.title for e in entries if e.title and e.name in tried},

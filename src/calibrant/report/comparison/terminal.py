@@ -37,7 +37,7 @@ def describe(found: Comparison) -> str:
     return "\n\n".join([*parts, *_subgroups(found)])
 
 
-def describe_rows(found: Comparison) -> str:
+def _held(found: Comparison) -> str:
     """What the test rows hold, such as "10 classes"."""
     if isinstance(found.test, Forecasts):
         return found.test.form
@@ -74,7 +74,7 @@ def _of_predictions(found: Comparison) -> list[str]:
         label = heading(metric) if isinstance(found.test, Forecasts) else name
         label += " (%)" if metric.percent and label == name else ""
         rows.append([label, number(estimate.value, metric), interval(estimate, metric)])
-    return [f"{len(found.test)} rows, {describe_rows(found)}", aligned(rows)]
+    return [f"{len(found.test)} rows, {_held(found)}", aligned(rows)]
 
 
 def _of_methods(found: Comparison) -> list[str]:
@@ -82,7 +82,8 @@ def _of_methods(found: Comparison) -> list[str]:
     task, loss = found.task, found.metrics[found.task.loss]
     # A plug-in's metric is one that its user wants to see.
     plugins = [metric for metric in found.metrics.values() if metric.is_plugin]
-    shown = [found.metrics[name] for name in task.headline if name in found.metrics] + plugins
+    names = [name for name in task.headline if name != "rmse"]  # which no recalibrator changes
+    shown = [found.metrics[name] for name in names if name in found.metrics] + plugins
 
     def cells(trial: Trial) -> list[str]:
         if trial.reason:
@@ -103,7 +104,7 @@ def _of_methods(found: Comparison) -> list[str]:
     if found.recommendation:
         verdict = f"* Recommended: {found.recommended}. {found.recommendation.reason}"
         verdict += f" {describe_gain(found)}"
-    size = f"Scores on {len(found.test)} test rows of {describe_rows(found)}, after calibrating on "
+    size = f"Scores on {len(found.test)} test rows of {_held(found)}, after calibrating on "
     size += f"{len(found.partition.val)} others."
     if recipe := found.trials[0].recipe:
         size += f" Recipe: {recipe}."

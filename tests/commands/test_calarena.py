@@ -99,8 +99,8 @@ def test_an_interrupted_run_goes_on_and_a_failed_fit_has_no_score(tmp_path):
     [
         ({"probas_cal": None}, "it has no DATASET/MODEL/probas_cal"),
         ({"labels_test": None}, "007/forest: it has no labels_test"),
-        ({"labels_cal": np.arange(200) % 2 + 1}, "labels_cal must have a class from 0 to 1"),
-        ({"probas_cal": np.full(200, 3.0)}, "007/forest: probas_cal: "),
+        ({"labels_cal": np.arange(200) % 2 + 1}, "the label 2 is not a whole number from 0 to 1"),
+        ({"probas_cal": np.full(200, 3.0)}, "007/forest: cal_probs, row 0: "),
     ],
 )
 def test_a_faulty_file_is_refused(run, tmp_path, changes, message):

@@ -9,7 +9,8 @@ from calibrant.config.project import CONFIG_FILE, read_config
 from calibrant.config.schema import USUAL_CALIBRATORS
 from calibrant.config.yaml_files import parse_yaml
 from calibrant.errors import InputError, unknown, within
-from calibrant.experiments.tasks import UNTOUCHED, Classification, Factory, Task
+from calibrant.experiments.fit_calibrator import Factory
+from calibrant.experiments.tasks import UNTOUCHED, Classification, Task
 from calibrant.registry.catalogue import Catalogue
 
 CLASSIFICATION = Classification()

@@ -7,8 +7,9 @@ from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError, warn
 from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.cross_validation import Trial, try_method
+from calibrant.experiments.fit_calibrator import Factory
 from calibrant.experiments.recommendation import recommend
-from calibrant.experiments.tasks import UNTOUCHED, Factory, task_of
+from calibrant.experiments.tasks import UNTOUCHED, task_of
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue
 from calibrant.runtime.progress import logger

@@ -1,7 +1,6 @@
 """What a comparison does differently for a classifier's outputs and a regression's predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,7 +9,7 @@ from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.predicted import Predicted
 from calibrant.experiments.evaluate import COST, Settings
-from calibrant.experiments.fit_calibrator import decider_for, fit_calibrator
+from calibrant.experiments.fit_calibrator import Factory, fit_calibrator, further_arguments
 from calibrant.metrics import Categorical
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.regression import pinball_losses
@@ -18,7 +17,6 @@ from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
 
 UNTOUCHED = "uncalibrated"
-Factory = Callable[..., Any]
 Prediction = Categorical | Continuous
 
 
@@ -89,7 +87,10 @@ class Classification(Task):
         return _in_order(entries, first), {COST: {"costs": costs}}
 
     def to_save(self, model: Any, val: Outputs, train: Any, unchosen: Any = None) -> Any:
-        return decider_for(model, val, train, sets_by=unchosen)
+        from calibrant.decisions import Decider
+
+        further = further_arguments(val, train)
+        return Decider.of(model, val.logits, val.truth, sets_by=unchosen, **further)
 
 
 class Regression(Task):

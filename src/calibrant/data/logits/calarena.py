@@ -8,11 +8,16 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
+from calibrant.data.formats.arrays import Arrays
+from calibrant.data.logits.from_arrays import outputs_of_arrays
+from calibrant.data.predicted import Columns
 from calibrant.data.predictions import Logits
 from calibrant.errors import InputError, reason, within
-from calibrant.metrics import Categorical
 
-SPLITS = {"cal": "val", "test": "test"}  # their names, and ours
+ARRAYS = {  # their names, and ours
+    "probas_cal": "cal_probs", "labels_cal": "cal_labels",
+    "probas_test": "test_probs", "labels_test": "test_labels",
+}  # fmt: skip
 
 
 class Experiment(NamedTuple):
@@ -33,27 +38,12 @@ def experiments_in(path: Path) -> list[Experiment]:
 def read_experiment(path: Path, experiment: Experiment) -> Logits:
     """The logits are the logs of its probabilities."""
     with _opened(path) as file, within(name := "/".join(experiment)):
-        (z, y), (z_test, y_test) = (_split(file[name], split) for split in SPLITS)
-        if z.shape[1] != z_test.shape[1]:
-            raise InputError("its two splits have other numbers of classes. Write it again.")
-    splits = np.repeat(list(SPLITS.values()), [len(y), len(y_test)])
-    return Logits(np.arange(len(splits)), splits, np.r_[y, y_test], np.r_[z, z_test])
-
-
-def _split(group: h5py.Group, split: str) -> tuple[np.ndarray, np.ndarray]:
-    keys = f"probas_{split}", f"labels_{split}"
-    if absent := [key for key in keys if key not in group]:
-        raise InputError(f"it has no {absent[0]}. Write it again.")
-    p, y = (np.asarray(group[key]) for key in keys)
-    with within(keys[0]):
-        p = p.astype(float).reshape(len(p), -1)
-        z = Categorical.from_probs(np.c_[1 - p, p] if p.shape[1] == 1 else p).log_probs
-    if y.size != len(z) or not np.isin(y, range(z.shape[1])).all():
-        raise InputError(
-            f"{keys[1]} must have a class from 0 to {z.shape[1] - 1} for each of the {len(z)} "
-            "rows. Write it again."
-        )
-    return z, y.ravel().astype(np.int64)
+        if absent := [key for key in ARRAYS if key not in file[name]]:
+            raise InputError(f"it has no {absent[0]}. Write it again.")
+        arrays: Arrays = {ours: np.asarray(file[name][key]) for key, ours in ARRAYS.items()}
+        found = outputs_of_arrays(arrays, Columns(binary=True), labelled=True)
+    assert found.splits is not None
+    return Logits(found.rows, found.splits, found.truth, found.logits)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def written(name, rows, **others):
 
 @pytest.fixture
 def apply(run):
-    run("fit", written("val.csv", slice(600)), "--out", "model")
+    run("fit", written("val.csv", slice(600)), "--method", "svs", "--out", "model")
     written("new.csv", slice(600, None))
     return lambda *options, **how: run(
         "apply", "model", "new.csv", "--out", "out.csv", *options, **how
@@ -146,15 +146,13 @@ def test_arrays_give_the_subgroups_that_a_table_gives(run):
     for name, values in (halves | {"site": site[600:]}).items():
         np.save(name, values)
     found = []
-    for n, arguments in enumerate(
-        [
-            ("a.parquet", "--by", "site"),
-            ("b.npz", "--by", "site"),
-            ("--test", "test_logits.npy", "--val", "val_logits.npy", "--by", "site.npy"),
-        ]
-    ):
-        run("compare", *arguments, "--methods", "ts", "--out", f"out{n}")
-        found.append(pd.read_csv(f"out{n}/subgroups.csv")[["subgroup", "rows", "value"]])
+    for arguments in [
+        ("a.parquet", "--by", "site"),
+        ("b.npz", "--by", "site"),
+        ("--test", "test_logits.npy", "--val", "val_logits.npy", "--by", "site.npy"),
+    ]:
+        records = json.loads(run("compare", *arguments, "--methods", "ts", "--json").out)
+        found.append(pd.DataFrame(records)[["subgroup", "rows", "value"]].dropna())
     assert set(found[0]["rows"]) == {199, 398}
     for other in found[1:]:
         pd.testing.assert_frame_equal(other, found[0])

@@ -73,10 +73,8 @@ def test_compare_recommends_a_change_only_where_it_is_needed(run):
     assert "* Recommended: uncalibrated" not in run("compare", written("Gaussians")).out
     assert "conformal" in check_in_browser(Path("results/compare-a/report.html").absolute())
     run("apply", "results/compare-a/calibrator.safetensors", "a.csv", "--out", "b.parquet")
-    assert (
-        "* Recommended: uncalibrated"
-        in run("compare", written("Gaussians", "c.csv", std=2 * STD)).out
-    )
+    records = run("compare", written("Gaussians", "c.csv", std=2 * STD), "--json").records
+    assert records["uncalibrated", "pinball"]["recommended"]
 
 
 def test_splits_levels_and_arrays_are_read(run):

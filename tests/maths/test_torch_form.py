@@ -1,5 +1,7 @@
 """`to_torch`, through `torch.export` and ONNX, on a network's logits for real digits."""
 
+from functools import cache
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -16,6 +18,7 @@ ANY_ROWS = ({0: torch.export.Dim("rows")},)
 pytestmark = pytest.mark.filterwarnings("ignore:The fit ran towards")
 
 
+@cache
 def fitted(method, classes):
     """With new logits, some far larger than any that it saw, and some with a class ruled out."""
     z, y = digit_logits(classes)

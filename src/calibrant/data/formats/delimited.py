@@ -171,7 +171,8 @@ def _within_limits(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
     """One far cell makes a small workbook a vast table."""
     width = 0
     for number, row in enumerate(rows, 1):
-        require_size(number, width := max(width, len(row)))
+        if len(row) > width or number % 1000 == 0:  # the check takes longer than a row does
+            require_size(number, width := max(width, len(row)))
         yield list(map(_cell, row))
 
 

@@ -264,7 +264,7 @@ def test_a_code_for_a_gap_is_a_gap(read, crops, code, unit, rows, decimal):
 
     found = with_gaps(code)
     np.testing.assert_array_equal(found.table.inputs, with_gaps(np.nan).table.inputs)
-    assert f"in 'rain' ({rows} rows)" in found.notes[0]
+    assert f"in 'rain' ({rows} of its rows)" in found.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -298,7 +298,7 @@ def _describe_task(table: Table, target: str, task: str | None) -> str:
 
 def _describe_codes(sheet: Sheet, features: list[Feature]) -> list[str]:
     found = [
-        f"{sheet.text(f.name)[rows[0]]} in {f.name!r} ({len(rows)} rows)"
+        f"{sheet.text(f.name)[rows[0]]} in {f.name!r} ({len(rows)} of its rows)"
         for f in features
         if f.codes
         if len(rows := np.flatnonzero(gaps_in(sheet, f) > gaps_in(sheet, replace(f, codes=()))))

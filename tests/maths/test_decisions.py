@@ -21,6 +21,7 @@ from calibrant.decisions import (
 )
 from calibrant.errors import InputError
 from calibrant.metrics.reliability import risks
+from calibrant.registry import create
 from tests.helpers import digit_logits, overconfident
 
 
@@ -144,3 +145,14 @@ def test_few_groups_put_every_class_in_a_set_however_many_rows_they_have():
     sets = ConformalSets.of(softmax(z, axis=1), y, groups=np.arange(800) % 8)
     assert np.isneginf(sets.thresholds(0.9, 4)).all()
     assert np.isfinite(sets.thresholds(0.8, 4)).all()
+
+
+@pytest.mark.parametrize("method", ["bbq", "venn_abers"])
+def test_rounding_changes_no_set_though_a_calibrators_steps_lie_on_tied_scores(method):
+    random = np.random.default_rng(0)
+    for _ in range(5):
+        p = random.choice(random.uniform(0.03, 0.97, 5), 600)
+        y = random.random(600) < p
+        decider = Decider.of(create("calibrator", method).fit(p, y), p, y)
+        exact, rounded = (decider.decide(q, coverage=0.8).sets for q in (p, p.round(6)))
+        np.testing.assert_array_equal(rounded, exact)

@@ -12,13 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.calibrators.base import Calibrator, Uncalibrated
 from calibrant.decisions.costs import best_actions
 from calibrant.decisions.priors import PriorEstimate, cautious_prior, with_prior
-from calibrant.decisions.sets import ConformalSets
+from calibrant.decisions.sets import SLACK, ConformalSets
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical
 from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import as_array, as_groups
 from calibrant.numerics import Floats, Labels
 from calibrant.numerics.folds import folds
+
+PROBED = 2000  # rows
 
 
 class Decisions(NamedTuple):
@@ -61,7 +63,7 @@ class Decider:
         y, w = classes_and_positions(log_p, labels, classes)[1], as_weights(sample_weight, len(z))
         units, present = as_groups(groups, len(y)), np.flatnonzero(w)
         scored, *halves = (present[half] for half in folds(units[present], 2, calibrator.seed))
-        # Any score keeps the guarantee, so the outputs as they are stand in for a fit that fails.
+        # Any score keeps the guarantee, so the outputs as they are stand in for an unfit one.
         scorer: Calibrator = Uncalibrated()
         with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
             scorer.fit(z, y)
@@ -72,7 +74,8 @@ class Decider:
                     (fit := deepcopy(sets_by or calibrator)).fit(
                         z[half], y[half], train=train, **own
                     )
-                    scorer = scorer if getattr(fit, "diverged_", False) else fit
+                    if not (getattr(fit, "diverged_", False) or _jumps(fit, z[scored][:PROBED])):
+                        scorer = fit
         scorer.kind_ = getattr(calibrator, "kind_", "logits")
         held_out = Categorical(scorer.predict_log_proba(z[scored]))
         sets = ConformalSets.of(held_out, y[scored], w[scored], units[scored])
@@ -111,3 +114,10 @@ class Decider:
             scores = Categorical(self.scorer.predict_log_proba(logits))
             sets = self.sets.predict(scores, coverage, by_class or prior is not None)
         return Decisions(probs, shares, None if costs is None else best_actions(probs, costs), sets)
+
+
+def _jumps(fit: Calibrator, scores: NDArray) -> bool:
+    """Whether rounding could carry many rows over a step, as where bins end on tied scores."""
+    rounded = scores * (1 - 1e-6 * np.random.default_rng(0).random(scores.shape))
+    is_steady = np.isclose(fit.predict_proba(scores), fit.predict_proba(rounded), SLACK, 1e-4)
+    return bool(is_steady.all(axis=1).mean() < 0.99)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from calibrant.pipeline.estimates import Estimates
 from calibrant.pipeline.reuse import States
+from calibrant.studies.plan import Plan
 from calibrant.studies.runs import Run
 from calibrant.studies.sizes import IMAGES, SIZES, Size
-from calibrant.studies.work import prediction_bytes
+from calibrant.studies.work import USUAL_WEIGHT_BYTES, prediction_bytes, weight_bytes
 
 
 class Cost(NamedTuple):
@@ -17,7 +18,6 @@ class Cost(NamedTuple):
 
 
 SMALL = Size(1_500, 150, 2, 12)  # for a data set of unknown size
-WEIGHTS = 100e6  # bytes of a typical network
 
 
 def costs_of(runs: list[Run], states: States) -> dict[str, Cost]:
@@ -27,20 +27,19 @@ def costs_of(runs: list[Run], states: States) -> dict[str, Cost]:
         needs, seconds = plan.resources(run), estimates.seconds(run)
         hours = (seconds or 0) / 3600
         size = SMALL if plan.is_rehearsal else SIZES.get(run.origin.label, SMALL)
-        gpu_hours, gigabytes = hours * (needs.device == "cuda"), _bytes(run, size) / 1e9
+        gpu_hours, gigabytes = hours * (needs.device == "cuda"), _bytes(plan, run, size) / 1e9
         costs[run.id] = Cost(gpu_hours, hours * needs.threads, gigabytes, seconds is None)
     return costs
 
 
-def _bytes(run: Run, size: Size) -> float:
+def _bytes(plan: Plan, run: Run, size: Size) -> float:
     match run.stage:
         case "data":
             return size.rows * size.inputs * (3 * size.inputs if run.label in IMAGES else 8)
         case "weights":
-            return WEIGHTS
+            return USUAL_WEIGHT_BYTES
         case "train":
-            keeps_weights = bool(run.methods["backbone"].settings.get("dropout"))
-            return 4 * size.rows * size.classes + WEIGHTS * keeps_weights
+            return 4 * size.rows * size.classes + weight_bytes(run, size) * plan.keeps_weights(run)
         case "gp":
             return prediction_bytes(run, size)
         case _:

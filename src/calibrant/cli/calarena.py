@@ -21,10 +21,9 @@ def calarena(
 ) -> None:
     """Run calibrators on one of CalArena's files. The results are written in its format."""
     from calibrant.data.logits.calarena import experiments_in
-    from calibrant.experiments.calarena import run_benchmark
+    from calibrant.experiments.calarena import run_benchmark, standing
     from calibrant.experiments.methods import assigned, chosen_methods, factories
     from calibrant.registry.code_hash import code_hash
-    from calibrant.report.arena.calarena import standing
     from calibrant.report.comparison.folder import ResultsFolder
     from calibrant.runtime.digest import digest
     from calibrant.store.files import checksum

@@ -1,7 +1,8 @@
-"""A calibrator on one of CalArena's benchmarks, scored as CalArena scores it."""
+"""A calibrator on one of CalArena's benchmarks, scored and ranked as CalArena does it."""
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from calibrant.errors import warn
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
 from calibrant.metrics import Categorical, accuracy, brier, ece, ece_positive
+from calibrant.metrics.ranking import mean_over_tasks, win_rates
 from calibrant.numerics import Labels
 from calibrant.runtime.progress import Reporter
+from calibrant.runtime.text import aligned
 from calibrant.store.files import write_atomically
 
 LEAST_LOG_PROB = float(np.log(np.finfo(np.float32).tiny))  # where CalArena clips its log loss
@@ -33,6 +36,27 @@ def run_benchmark(
         write_atomically(notes, json.dumps(rows))
         reporter.say("%s: experiment %d of %d", method, len(rows), len(experiments))
     return pd.DataFrame(rows)
+
+
+def standing(folder: Path, experiments: Sequence[Experiment]) -> str:
+    """Of the folder's methods that have a row for every experiment. A missing score loses."""
+    scores = {}
+    for path in sorted(folder.glob("*.csv")):
+        with suppress(ValueError, KeyError):  # not a file of results, or not of these experiments
+            table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values="")
+            column = table.set_index(list(Experiment._fields))[f"{path.stem}_brier"]
+            scores[path.stem] = column.loc[list(experiments)].astype(float).fillna(np.inf)
+    if len(scores) < 2:
+        return f"With the results of another method in {folder}, this would rank them."
+    rates, datasets = win_rates(np.column_stack([*scores.values()])), [e[0] for e in experiments]
+    found = {
+        name: mean_over_tasks(own, datasets) for name, own in zip(scores, rates.T, strict=True)
+    }
+    rows = [
+        [name, f"{rate:.3f}", "" if np.isnan(low) else f"[{low:.3f}, {high:.3f}]"]
+        for name, (rate, low, high) in sorted(found.items(), key=lambda each: -each[1][0])
+    ]
+    return aligned([["Method", "Win rate by Brier", "95% interval"], *rows])
 
 
 def kuiper(prediction: Categorical, labels: Labels) -> float:

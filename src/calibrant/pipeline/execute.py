@@ -61,7 +61,7 @@ def _do_runs(plan: Plan, job: Job) -> list[Record]:
 
 
 def _stacks_of_splits(job: Job) -> dict[str, SplitStack]:
-    """By run id. Finished runs count too, so that a job which resumes rounds as it did before."""
+    """By run id. Finished runs stay in their stack, or a resumed job would round differently."""
     alike = defaultdict(list)
     for run in (run for run in job.runs if run.stage == "gp"):
         alike[digest(run.settings | {"split": None})].append(run)
@@ -104,12 +104,14 @@ def _summary(plan: Plan, name: str) -> list[Path]:
 
 
 def _score_ahead(plan: Plan, job: Job) -> None:
-    """On this node, so that tables made on the login node find the scores already known."""
+    """Score the job's results on this node, so that the login node need not."""
     own = {run.id for run in job.runs}
     if results := [result for result in plan.results if result.run.id in own]:
         from calibrant.pipeline.score import Scorer
 
-        with suppress(Exception):  # a faulty metric is to fail the job that scores, and no fit
+        with suppress(
+            Exception
+        ):  # a faulty metric should fail the job `score`, not a fit
             Scorer(plan).rows(results)
 
 

@@ -41,5 +41,5 @@ def command_line_config(study: str | None, data_dir: Path | None) -> dict[str, s
 
 
 def _as_yaml(path: str) -> str:
-    """Snakemake strips a value's outer quotes and reads it as YAML. Spaces shield the quotes."""
+    """Snakemake strips a value's outer quotes and reads it as YAML. Spaces keep the quotes."""
     return f" {json.dumps(path, ensure_ascii=False)} " if set(path) & set("#:'\"") else path

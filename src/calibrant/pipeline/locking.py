@@ -56,7 +56,7 @@ def require_own_folder(layout: Layout) -> None:
 
 @contextmanager
 def job_lock(layout: Layout, job: str) -> Iterator[None]:
-    """The other may be a job that outlived its Snakemake, or `calibrant report`."""
+    """Wait for any other process that is doing the job, such as one of a killed Snakemake."""
     with _opened(layout.locks / "jobs" / job) as file:
         if lock(file) == "busy":
             logger.info("waiting for another process that is doing %s", job)

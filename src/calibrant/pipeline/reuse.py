@@ -112,7 +112,7 @@ class States:
                 if root is not run and root.parent is None and self.of(root) == "failed":
                     return "failed", f"{root.id} failed: {self.why(root)}"
             return "waiting", "it has not run"
-        if self.plan.layout.is_archive:  # which tells what was found then, whatever came since
+        if self.plan.layout.is_archive:  # an archive's runs never go stale
             return record.status, record.reason or ""
         if not self.any_code and record.code_hash != self.plan.code_hash(run):
             return "stale", "its code has changed"

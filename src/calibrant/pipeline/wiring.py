@@ -130,7 +130,7 @@ class Wiring:
         return not self._name_missing_data()
 
     def report_what_is_finished(self) -> None:
-        """After a failed job, so that the tables show the gap."""
+        """After a failed job, make the report all the same, so that its tables show the gap."""
         if self.plan.redo is None and any(self.plan.layout.root.glob("runs/*")):
             job = Job("summary", (), Resources(), list)
             if subprocess.run(shlex.split(self.command(job, False)), check=False).returncode == 0:

@@ -49,7 +49,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
     remove_leftovers(path)
     partial = _partial_of(path)
     try:
-        # A new name each time, since yet another writer may be about to remove the last one.
+        # A new name each time, since another writer may be about to remove the last.
         while not (file := _opened_and_locked(partial)):
             partial = _partial_of(path)
         with file:
@@ -67,7 +67,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def remove_leftovers(path: Path) -> None:
-    """Of writers of `path` that were killed. One that lives holds a lock on its own."""
+    """The partial files of killed writers of `path`. A living writer keeps its file locked."""
     for partial in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
         with suppress(OSError), partial.open("r+b") as file:
             if lock(file) == "ours":

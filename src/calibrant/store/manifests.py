@@ -52,7 +52,7 @@ def manifest_holds(layout: Layout, job: str, fingerprint: str) -> bool:
 
 
 def remove_outdated(layout: Layout, job: str, files: Iterable[Path]) -> None:
-    """What the job wrote last time but not now, unless it was edited since."""
+    """Delete what the job wrote last time but not now, unless it has been edited since."""
     listing = layout.manifest(f"written/{job}")  # which outlives the manifest
     written = {path.relative_to(layout.root).as_posix(): checksum(path) for path in files}
     with suppress(DamagedFile, KeyError, AttributeError):
@@ -75,7 +75,7 @@ def unchanged_sources(layout: Layout, stage: str) -> set[tuple[str, str]]:
 
 
 def _stands(path: Path, was: Mapping[str, Any], since_ns: int) -> bool:
-    """Asked of every file at every start, so only run records and newer files are read."""
+    """Whether a file is as it was. For speed, only records and newer files are read."""
     status = path.stat()
     if path.suffix == ".json" or status.st_mtime_ns > since_ns:
         return checksum(path) == was["sha256"]

@@ -24,8 +24,8 @@ from calibrant.pipeline.archive import HELD_OUT, ArchivedScorer
 from calibrant.pipeline.locking import study_lock
 from calibrant.pipeline.reuse import States
 from calibrant.report.study import shift_tables
-from calibrant.report.study.exhibits import exhibit_tables, write_figure
-from calibrant.report.study.table_files import write_table
+from calibrant.report.study.exhibits import write_figure
+from calibrant.report.study.tables import exhibit_tables, write_table
 from calibrant.report.study.views import views
 from calibrant.runtime.progress import show_progress
 from calibrant.store.files import checksum

@@ -9,7 +9,7 @@ import pytest
 
 from calibrant.registry.catalogue import Catalogue
 from calibrant.report.gp_panels import score_panels
-from calibrant.report.numerals import numeral
+from calibrant.report.headings import numeral
 from calibrant.report.views import View
 from tests.files import npz
 from tests.helpers import do_all_jobs, plan_of

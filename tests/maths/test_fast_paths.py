@@ -10,7 +10,6 @@ from calibrant.calibrators import (
     MFVILR,
     base,
     gp_prior,
-    newton_temperature,
     temperature,
     variational,
 )
@@ -38,8 +37,8 @@ CANDIDATES = [
 @pytest.mark.parametrize("classes", [2, 100])
 def test_newtons_temperature_is_the_bracketed_one(monkeypatch, scale, classes):
     z, y = overconfident(1000, classes=classes)
-    quick = newton_temperature.newtons_temperature(scale * z, y, np.ones(1000))
-    monkeypatch.setattr(newton_temperature, "NEWTON_STEPS", 0)
+    quick = temperature.newtons_temperature(scale * z, y, np.ones(1000))
+    monkeypatch.setattr(temperature, "NEWTON_STEPS", 0)
     sure = temperature.TemperatureScaling().fit(scale * z, y).temperature_
     assert quick == pytest.approx(sure, rel=1e-7)
 

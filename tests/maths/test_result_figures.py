@@ -18,8 +18,7 @@ from calibrant.report.style import theme
 from calibrant.store.scores import frame_of
 from calibrant.studies.plan import Plan
 from calibrant.thesis.figures import gp_scores, posthoc
-from calibrant.thesis.figures.gp_fits import as_published, cells_near
-from calibrant.thesis.figures.insides import latent_moments, warped
+from calibrant.thesis.figures.gp_fits import as_published, cells_near, latent_moments, warped
 from calibrant.thesis.figures.marks import dots, estimates
 from calibrant.thesis.figures.naming import with_series
 from calibrant.thesis.toy.problem import EXTENT, MEANS, plane, true_log_probs

@@ -12,7 +12,8 @@ from calibrant.data.predictions import Logits
 from calibrant.errors import InputError
 from calibrant.experiments.draws import drawn
 from calibrant.pipeline.score import Scorer
-from calibrant.report.study.exhibits import exhibit_tables, write_figure
+from calibrant.report.study.exhibits import write_figure
+from calibrant.report.study.tables import exhibit_tables
 from calibrant.studies.plan import Plan
 from tests.files import npz, split_arrays
 from tests.helpers import (

@@ -18,7 +18,7 @@ from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.score import Scorer
 from calibrant.pipeline.wiring import Wiring
 from calibrant.report.study.evidence import Evidence
-from calibrant.report.study.exhibits import exhibit_tables
+from calibrant.report.study.tables import exhibit_tables
 from calibrant.studies.plan import Plan
 from calibrant.thesis.claims import CLAIMS
 from calibrant.thesis.paired import all_of, any_of, is_below

@@ -16,8 +16,14 @@ from calibrant.calibrators.base import Rows
 from calibrant.calibrators.candidates import Tried, best_of
 from calibrant.calibrators.neural import TUNED_BATCH_SIZE, NetworkSettings, Neural, epochs_for
 from calibrant.calibrators.residual import TemperatureResidual
-from calibrant.calibrators.stacking import StackedAdam, member_of, stacked
-from calibrant.calibrators.variational import Variational, stacks_of, together
+from calibrant.calibrators.variational import (
+    StackedAdam,
+    Variational,
+    member_of,
+    stacked,
+    stacks_of,
+    together,
+)
 from calibrant.errors import NumericalFailure
 from calibrant.metrics import Categorical, ece
 from calibrant.metrics.distributions import with_floor

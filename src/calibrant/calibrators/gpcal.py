@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 from calibrant.calibrators.affine import smoothed_log_probs
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.gp_prior import Prior
-from calibrant.calibrators.gpcal_versions import upgraded
 from calibrant.calibrators.neighbourhood import Neighbourhood
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
 from calibrant.metrics import Categorical
@@ -34,6 +33,8 @@ CROWDED = 0.1  # the share of a neighbourhood's weights that, once determined, c
 PRIOR_MATRICES = 9  # of K × K, held at once while the prior is made
 MOST_LOGITS = 5_000_000  # fitted at once: their features take about 1 GB
 PREDICTED_AT_ONCE = 2**18  # logits
+SHARED, INTERACTIONS = 28, 15  # weights before and in the term that versions 1 and 2 lack
+LOG_ODDS_FOR_TS = 2.0  # in those versions
 
 
 @register("calibrator", "gpcal", family="bayesian", title="Gaussian process calibration")
@@ -162,3 +163,24 @@ def _log_occam_factor(tempered: Rows, temperature: float) -> float:
     return float(
         -np.log(narrowing) / 2 - np.log1p(information * np.log(temperature) ** 2 / narrowing)
     )
+
+
+def upgraded(state: dict[str, Any]) -> dict[str, Any]:
+    """Versions 1 and 2 of the calibrator format averaged `ts` with a process of six terms.
+
+    That is today's model without its other models, its `interaction` or its `simplex`.
+    """
+    if "log_shares_" in state:
+        return state
+    prior, classes = dict(state["prior_"]), len(state["prior_"]["mean"])
+    prior["metric"] = np.eye(classes)
+    prior["by_logits"] = prior.pop("inducing"), prior.pop("root")
+    prior["by_probabilities"] = np.empty((0, classes)), np.empty((0, 0))
+    return state | {
+        "prior_": prior,
+        "weights_": np.insert(state["weights_"], SHARED, np.zeros(INTERACTIONS)),
+        "affine_": np.empty((0, 1 + classes)),
+        "log_shares_": log_softmax(
+            np.array([-np.inf, LOG_ODDS_FOR_TS, state["log_bayes_factor_"]])
+        ),
+    }

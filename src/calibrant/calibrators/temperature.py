@@ -7,7 +7,6 @@ from scipy.optimize import brentq, minimize_scalar, nnls
 from scipy.special import logsumexp, softmax
 
 from calibrant.calibrators.base import Calibrator, Rows
-from calibrant.calibrators.newton_temperature import newtons_temperature
 from calibrant.calibrators.scores import LARGEST_LOGIT
 from calibrant.metrics import Categorical, brier
 from calibrant.numerics import Floats, Labels, in_parts, log_softmax, row_parts
@@ -17,6 +16,7 @@ from calibrant.registry import register
 SEARCH_FACTOR = 1e4
 LEAST_LOG_PROB = -40.0  # so that one wild logit cannot set the scale of a correction
 USUAL_TEMPERATURE = 5  # a network's T is within this factor of 1
+NEWTON_STEPS = 12
 
 
 @register("calibrator", "ts", family="scaling", title="Temperature scaling")
@@ -139,3 +139,33 @@ def unusual_temperature(rows: Rows) -> float:
 def tempered_log_probs(logits: Floats, temperature: float) -> Floats:
     """What the methods that correct `ts` start from."""
     return in_parts(lambda z: log_softmax(z / temperature).clip(LEAST_LOG_PROB), logits)
+
+
+def newtons_temperature(z: Floats, y: Labels, w: Floats) -> float | None:
+    """A shortcut to the T of `ts`, in a few passes over the rows, or None if they do not settle.
+
+    For gaps g = z − max z, the root has Σₙ E[gₙ] = Σₙ gₙ,yₙ. The left side is nearly a power of
+    β, with the derivative Σₙ Var[gₙ], so Newton's method takes the logarithm of both.
+    """
+    top, beta = z.max(axis=1, keepdims=True), 1.0
+    observed = (w * (z[np.arange(len(y)), y] - top[:, 0])).sum()
+    with np.errstate(all="ignore"):
+        for _ in range(NEWTON_STEPS):
+            parts = [_moments(z[rows] - top[rows], w[rows], beta) for rows in row_parts(z)]
+            expected, variance = np.sum(parts, axis=0)
+            step = np.log(observed / expected) * expected / (beta * variance)
+            if not np.isfinite(step):
+                break
+            beta *= np.exp(step.clip(-2, 2))
+            if abs(step) < 1e-4:  # which leaves an error of about its square
+                return float(1 / beta)
+    return None
+
+
+def _moments(gaps: Floats, w: Floats, beta: float) -> tuple[float, float]:
+    """Σₙ E[gₙ] and Σₙ Var[gₙ] under softmax(βg), for gaps g (N, K) of weights w (N,)."""
+    odds = beta * gaps
+    totals = np.exp(odds, out=odds) @ np.ones(gaps.shape[1])
+    means = np.vecdot(odds, gaps) / totals
+    odds *= gaps
+    return (w * means).sum(), (w * (np.vecdot(odds, gaps) / totals - means**2)).sum()

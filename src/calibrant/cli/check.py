@@ -27,8 +27,7 @@ def check(
 ) -> None:
     """Check that a method does what a study relies on. If not, it says how to mend it."""
     from calibrant.config.project import CONFIG_FILE, read_config
-    from calibrant.contracts import contract_for
-    from calibrant.contracts.targets import find_targets
+    from calibrant.contracts import contract_for, find_targets
 
     require_dir(folder)
     config = read_config({}, folder / CONFIG_FILE)

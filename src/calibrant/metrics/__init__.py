@@ -33,8 +33,7 @@ from calibrant.metrics.regression import (
     rmse,
     width,
 )
-from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll
-from calibrant.metrics.unfamiliar import unfamiliar_auroc
+from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll, unfamiliar_auroc
 
 __all__ = [
     "Categorical", "Estimate", "GaussianMixture", "Quantiles", "Samples", "Warped", "accuracy",

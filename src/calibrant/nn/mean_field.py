@@ -2,7 +2,7 @@
 
 Each is called as `network(x, noise)` on x (N, inputs). Without `noise` all rows share one draw of
 the weights, giving (N, outputs). With it there are S draws, giving (S, N, outputs).
-A stack of C networks (see `calibrators.stacking`) shares its draws, and gives (C, S, N, outputs).
+A stack of C networks (`calibrators.variational`) shares its draws, and gives (C, S, N, outputs).
 """
 
 from collections.abc import Callable, Sequence

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from calibrant.registry.catalogue import Entry
-from calibrant.report.headings import heading
-from calibrant.report.numerals import numeral
+from calibrant.report.headings import heading, numeral
 
 REHEARSAL = "REHEARSAL on stand-in data: its numbers mean nothing."
 

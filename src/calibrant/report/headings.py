@@ -1,5 +1,6 @@
-"""What metrics and methods are called in tables, and which table each metric is in."""
+"""How tables name metrics and methods and show numbers, and which table each metric is in."""
 
+import math
 from collections.abc import Collection, Mapping
 
 from calibrant.registry.catalogue import Catalogue, Entry
@@ -16,6 +17,7 @@ FURTHER_TABLES = {
     ),
     "MCE and Brier as in the thesis's tables": ("mce_thesis", "brier_thesis"),
 }  # fmt: skip
+MOST_DIGITS = 9  # on either side of the point. Beyond them a number has an exponent.
 
 
 def heading(metric: Entry) -> str:
@@ -37,3 +39,12 @@ def full_names(catalogue: Catalogue, names: Collection[str | None]) -> dict[str,
     """Of the losses, calibrators and GPs among `names` that have one."""
     entries = (entry for kind in ("loss", "calibrator", "gp") for entry in catalogue.entries(kind))
     return {entry.name: entry.title for entry in entries if entry.title and entry.name in names}
+
+
+def numeral(value: float, decimals: int, sign: str = "") -> str:
+    """With `sign` "+", a positive number has its sign too."""
+    if math.isnan(value):
+        return "undefined"  # such as the difference of two infinite scores
+    if decimals > MOST_DIGITS or abs(value) >= 10**MOST_DIGITS:
+        return f"{value:{sign}z.3e}"
+    return f"{value:{sign}z.{decimals}f}"

@@ -53,7 +53,7 @@ STAGES = {
         f"{OURS}.calibrate.calibrate", ("masks", "checkpoints"), (READ_LOGITS, WRITE_LOGITS), MODEL
     ),
     "apply": Stage(f"{OURS}.calibrate.apply", (), (READ_LOGITS, WRITE_LOGITS)),
-    "toy": Stage("calibrant.thesis.toy.stage.fit_toy", ("seed",), (WRITE_LOGITS,)),
+    "toy": Stage("calibrant.thesis.toy.experiment.fit_toy", ("seed",), (WRITE_LOGITS,)),
     "gp": Stage(
         f"{OURS}.gp.fit_gp", ("predictors", "checkpoints", "stack"), (READ_TABLE, WRITE_ANY)
     ),

@@ -10,8 +10,7 @@ from calibrant.experiments.cross_validation import Trial
 from calibrant.experiments.tasks import UNTOUCHED
 from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
-from calibrant.report.headings import heading
-from calibrant.report.numerals import numeral
+from calibrant.report.headings import heading, numeral
 from calibrant.runtime.text import aligned, one_line
 
 WIDTH = 100

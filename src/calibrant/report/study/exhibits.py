@@ -1,15 +1,13 @@
 """Making one of the thesis's tables or figures."""
 
 import pkgutil
-from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.report.study.table_files import write_table
+from calibrant.report.study.tables import exhibit_tables, write_table
 from calibrant.report.style import GREY, images, stamp_as_rehearsal, theme
 from calibrant.store.files import write_atomically
 from calibrant.studies.exhibits import Exhibit
@@ -21,19 +19,6 @@ def write_exhibit(plan: Plan, name: str) -> list[Path]:
     if exhibit.is_figure:
         return write_figure(exhibit, scorer)
     return write_table(plan, name, exhibit_tables(exhibit, scorer))
-
-
-def exhibit_tables(exhibit: Exhibit, scorer: Scorer) -> list[ScoreTable]:
-    tables = pkgutil.resolve_name(exhibit.function)(Evidence(exhibit, scorer))
-    shown = exhibit.shown(scorer.plan.parts).values()
-    sources = {result.run.origin for results in shown for result in results}
-    missing = sorted(run.label for run in sources if scorer.states.of(run) == "failed")
-    if not missing:
-        return tables
-    note = (
-        f"Made without {', '.join(missing)}, whose files could not be had. See `calibrant status`."
-    )
-    return [replace(table, notes=[*table.notes, note]) for table in tables]
 
 
 def write_figure(exhibit: Exhibit, scorer: Scorer) -> list[Path]:

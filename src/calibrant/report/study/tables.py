@@ -1,14 +1,18 @@
 """A study's tables: one for each data set, and any of the thesis's."""
 
+import pkgutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from calibrant.pipeline.score import Scorer
-from calibrant.report.grid import ScoreTable
-from calibrant.report.study.exhibits import exhibit_tables
-from calibrant.report.study.table_files import write_table
+from calibrant.report.grid import REHEARSAL, ScoreTable
+from calibrant.report.markup import csv, latex, markdown
+from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.views import views
 from calibrant.report.views import View
+from calibrant.store.files import write_atomically
+from calibrant.studies.exhibits import Exhibit
 from calibrant.studies.plan import Plan
 
 
@@ -24,3 +28,35 @@ def all_tables(scorer: Scorer, of_datasets: list[View]) -> Iterator[tuple[str, l
             yield exhibit.name, exhibit_tables(exhibit, scorer)
     for view in of_datasets:
         yield view.dataset, view.tables()
+
+
+def exhibit_tables(exhibit: Exhibit, scorer: Scorer) -> list[ScoreTable]:
+    tables = pkgutil.resolve_name(exhibit.function)(Evidence(exhibit, scorer))
+    shown = exhibit.shown(scorer.plan.parts).values()
+    sources = {result.run.origin for results in shown for result in results}
+    missing = sorted(run.label for run in sources if scorer.states.of(run) == "failed")
+    if not missing:
+        return tables
+    note = (
+        f"Made without {', '.join(missing)}, whose files could not be had. See `calibrant status`."
+    )
+    return [replace(table, notes=[*table.notes, note]) for table in tables]
+
+
+def write_table(plan: Plan, name: str, tables: list[ScoreTable]) -> list[Path]:
+    texts = table_files(plan, name, tables)
+    for path, text in texts.items():
+        write_atomically(path, text)
+    return list(texts)
+
+
+def table_files(plan: Plan, name: str, tables: list[ScoreTable]) -> dict[Path, str]:
+    """The content of the three files of a table and its further ones."""
+    if plan.is_rehearsal:
+        tables = [replace(table, caption=f"{REHEARSAL} {table.caption}") for table in tables]
+    texts = {
+        "md": "\n".join(map(markdown, tables)),
+        "tex": "\n".join(map(latex, tables)),
+        "csv": csv(tables, "rehearsal" if plan.is_rehearsal else "measured"),
+    }
+    return {plan.layout.tables / f"{name}.{suffix}": text for suffix, text in texts.items()}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -13,17 +14,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import KDTree
+from torch import Tensor
 
 from calibrant.config.published import published_settings
 from calibrant.data import Table
 from calibrant.data.splits import Indices, table_split
 from calibrant.errors import NumericalFailure
 from calibrant.gp.kinds import DRAWS
+from calibrant.gp.regression import Regression
+from calibrant.nn.tensors import seeded
 from calibrant.numerics import Floats
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.style import GREY, colour
 from calibrant.studies.runs import Result
-from calibrant.thesis.figures.insides import latent_moments, warped
 from calibrant.thesis.figures.layouts import WIDEST
 from calibrant.thesis.figures.marks import write_gap
 from calibrant.thesis.figures.naming import described, own_settings
@@ -256,3 +259,27 @@ def _band(
     axes.plot(x, middle, color=colour(method), linewidth=1.6)
     axes.fill_between(x, low, high, color=colour(method), alpha=0.25, linewidth=0)
     axes.margins(x=0)
+
+
+@torch.no_grad()
+def latent_moments(fit: Regression, inputs: Floats) -> tuple[Floats, Floats]:
+    """The mean (N,) and covariance (N, N) of q(f₀) at inputs (N, D)."""
+    q = fit.model_.eval().latent(_standardised(fit, inputs))
+    return q.mean[0].numpy(), q.covariance_matrix[0].numpy()
+
+
+@torch.no_grad()
+def warped(fit: Regression, f0: Floats, inputs: Floats, draws: int) -> Floats:
+    """(S, Q, N): G(f₀) in the target's units, for f₀ (Q,) under the flow of each input (N, D).
+
+    With no `draws`, S is 1 and the networks are at their point estimate.
+    """
+    x = _standardised(fit, inputs)
+    f = torch.tensor(f0)[None, :, None].expand(1, -1, len(x))
+    with seeded(fit.seed):
+        g = np.array([fit.model_.transform(f, x)[0].numpy() for _ in fit.model_.draws(x, draws)])
+    return fit.target_centre_ + fit.target_unit_ * g
+
+
+def _standardised(fit: Regression, inputs: Floats) -> Tensor:
+    return torch.tensor((inputs - fit.input_centres_) / fit.input_units_)

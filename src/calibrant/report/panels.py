@@ -77,6 +77,15 @@ def metric_panels(
     )
 
 
+def dot_panels(
+    view: View, scores: pd.DataFrame, metrics: list[str], size: tuple[float, float], **layout: Any
+) -> sns.FacetGrid:
+    """`metric_panels` with a row of dots for each `y`. `size` is a panel's width and height."""
+    width, height = size
+    layout |= {"x": "shown", "linestyle": "none", "sharex": False, "legend": False}
+    return metric_panels(view, scores, metrics, height=height, aspect=width / height, **layout)
+
+
 def _without_infinite_means(scores: pd.DataFrame, point: list[str]) -> pd.DataFrame:
     """Seaborn would draw the mean of a point's finite scores, as if they were all."""
     is_finite = scores.assign(finite=np.isfinite(scores["shown"])).groupby(point)["finite"]

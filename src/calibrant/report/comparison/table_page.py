@@ -20,24 +20,20 @@ from calibrant.report.gp_panels import class_panels, count_title, quantile_panel
 from calibrant.report.html import render
 from calibrant.report.panels import READING_BINS, grid_images
 from calibrant.report.style import theme
-from calibrant.report.views import View
 
 HEADLINES = {"regression": ["nll", "rmse", "crps"], "classification": ["nll", "accuracy", "ece"]}
 
 
-def _scores(evaluation: TableScores, view: View) -> sns.FacetGrid:
-    return score_panels(view, HEADLINES[view.task], aspect=1.05)
-
-
-def _quantiles(evaluation: TableScores, view: View) -> sns.FacetGrid:
+def _panels(name: str, evaluation: TableScores) -> sns.FacetGrid:
+    if name == "scores":
+        view = view_of(evaluation)
+        return score_panels(view, HEADLINES[view.task], aspect=1.05)
+    if name == "reliability":
+        return class_panels(_fits(evaluation), lambda rows: [t.logits for t in rows["trial"]])
     return quantile_panels(
         _fits(evaluation),
         lambda rows: [(t.quantiles[0], t.quantiles[1], len(t.rows)) for t in rows["trial"]],
     )
-
-
-def _reliability(evaluation: TableScores, view: View) -> sns.FacetGrid:
-    return class_panels(_fits(evaluation), lambda rows: [t.logits for t in rows["trial"]])
 
 
 def _fits(evaluation: TableScores) -> pd.DataFrame:
@@ -50,20 +46,15 @@ def _fits(evaluation: TableScores) -> pd.DataFrame:
     )
 
 
-FIGURES = {
+CAPTIONS = {
     "scores": (
-        _scores,
-        "Test scores of each model: the mean, and its standard error if there are several splits.",
+        "Test scores of each model: the mean, and its standard error if there are several splits."
     ),
     "quantiles": (
-        _quantiles,
         "Quantile calibration, pooled over any splits. A calibrated model follows the diagonal, "
-        "and a flatter curve has intervals that are too narrow.",
+        "and a flatter curve has intervals that are too narrow."
     ),
-    "reliability": (
-        _reliability,
-        f"Reliability on the test rows, pooled over any splits. {READING_BINS}",
-    ),
+    "reliability": f"Reliability on the test rows, pooled over any splits. {READING_BINS}",
 }
 OF_TASK = {"regression": ("scores", "quantiles"), "classification": ("scores", "reliability")}
 
@@ -76,7 +67,7 @@ def write_page(
     view, models = view_of(evaluation), evaluation.of_models
     names = OF_TASK[view.task] if any(trial.scores for trial in models.trials) else ()
     with theme():
-        drawn = {name: grid_images(FIGURES[name][0](models, view_of(models))) for name in names}
+        drawn = {name: grid_images(_panels(name, models)) for name in names}
     page = render(
         "table.html.jinja",
         evaluation=evaluation,
@@ -84,7 +75,7 @@ def write_page(
         caption=caption(evaluation),
         tables=view.tables(),
         verdict=verdict(evaluation, view, command),
-        figures={name: (FIGURES[name][1], drawn[name]["png"]) for name in drawn},
+        figures={name: (CAPTIONS[name], drawn[name]["png"]) for name in drawn},
         models={trial.model.name: trial.model for trial in models.trials},
         methods={t.model.name: t.model.entry.title for t in models.trials if t.model.entry.title},
     )

@@ -17,7 +17,7 @@ from calibrant.report.gp_panels import (
     quantile_panels,
     score_panels,
 )
-from calibrant.report.panels import metric_panels, stored_logits
+from calibrant.report.panels import dot_panels, stored_logits
 from calibrant.report.style import MARKERS
 from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
@@ -47,21 +47,10 @@ def reliability(view: View, plan: Plan) -> sns.FacetGrid:
 
 def _model_rows(view: View) -> sns.FacetGrid:
     scores = by_count(view, width=ONE_LINE)
-    height = 1.1 + 0.22 * scores["series"].nunique()
     for_labels = 0.07 * scores["series"].str.len().max()  # inches
-    grid = metric_panels(
-        view,
-        scores,
-        HEADLINES[view.task],
-        x="shown",
-        y="series",
-        row="inducing",
-        col="panel",
-        linestyle="none",
-        height=height,
-        aspect=(3.2 + for_labels / 2) / height,
-        sharex=False,
-        legend=False,
+    size = 3.2 + for_labels / 2, 1.1 + 0.22 * scores["series"].nunique()
+    grid = dot_panels(
+        view, scores, HEADLINES[view.task], size, y="series", row="inducing", col="panel"
     )
     for (count, title), axes in grid.axes_dict.items():
         axes.set(title=count_title(count), xlabel=title, ylabel="")

@@ -8,9 +8,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 
 from calibrant.report.headings import heading
 from calibrant.report.panels import (
+    dot_panels,
     finished,
     is_off_scale,
-    metric_panels,
     pooled_bins,
     reliability_panels,
     stored_logits,
@@ -33,20 +33,8 @@ def training(view: View, plan: Plan) -> sns.FacetGrid | None:
     scores = scores.assign(line=scores["network"] + averaged, series=scores["method"])
     if (lines := scores["line"].nunique()) < 2:
         return None
-    height = 1.1 + 0.21 * lines
-    grid = metric_panels(
-        view,
-        scores,
-        ["accuracy", "ece", "nll"],
-        x="shown",
-        y="line",
-        col="panel",
-        linestyle="none",
-        height=height,
-        aspect=(2.4 + 0.025 * scores["line"].str.len().max()) / height,
-        sharex=False,
-        legend=False,
-    )
+    size = 2.4 + 0.025 * scores["line"].str.len().max(), 1.1 + 0.21 * lines
+    grid = dot_panels(view, scores, ["accuracy", "ece", "nll"], size, y="line", col="panel")
     for title, axes in grid.axes_dict.items():
         axes.set(title=title if lines > LINES_IN_SIGHT else "", xlabel=title, ylabel="")
         axes.tick_params(labeltop=lines > LINES_IN_SIGHT)
@@ -106,21 +94,8 @@ def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
     far = nll.assign(mean=means)[is_far]
     height, networks = 1.3 + 0.19 * len(order), scores["network"].nunique()
     width = (2.7 if networks > 1 else 4.8) + 0.08 * max(map(len, order)) / networks
-    grid = metric_panels(
-        view,
-        scores.drop(far.index),
-        ["ece", "nll"],
-        x="shown",
-        y="series",
-        order=order,
-        row="panel",
-        col="network",
-        linestyle="none",
-        height=height,
-        aspect=width / height,
-        sharex=False,
-        legend=False,
-    )
+    layout = {"y": "series", "order": order, "row": "panel", "col": "network"}
+    grid = dot_panels(view, scores.drop(far.index), ["ece", "nll"], (width, height), **layout)
     for (title, network), axes in grid.axes_dict.items():
         axes.set(title=network, xlabel=title, ylabel="")
         widen_small_values(axes)

@@ -30,6 +30,12 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     )
 
 
+def refuse_options(subject: str, **options: object) -> None:
+    """Raise if any of these options is set, since `subject` has no use for them."""
+    if names := [f"--{name.replace('_', '-')}" for name, value in options.items() if value]:
+        raise InputError(f"{subject} takes no {' or '.join(names)}. Remove that.")
+
+
 def reason(error: Exception) -> str:
     """One line, to go in brackets."""
     if isinstance(error, KeyError):

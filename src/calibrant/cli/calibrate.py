@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from calibrant.cli import options
-from calibrant.errors import InputError
+from calibrant.errors import InputError, refuse_options
 from calibrant.runtime.progress import logger, show_progress
 from calibrant.store.files import require_writable, write_atomically
 
@@ -48,7 +48,7 @@ def fit(
     val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
     if val.task == "regression":
-        options.refuse("a regression", train=train)
+        refuse_options("a regression", train=train)
     task = task_of(val)
     method = method or task.default
     given = assigned([method], settings or [], to_all=True)
@@ -93,10 +93,10 @@ def apply(
 ) -> None:
     """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
     from calibrant.data.predicted import Columns
-    from calibrant.deploy.apply import calibrated_file, predicted_file, recalibrated_file
+    from calibrant.deploy.apply import applied
     from calibrant.deploy.decision_columns import DecisionOptions
     from calibrant.experiments.methods import saved_class
-    from calibrant.store.models import SavedCalibrator, SavedGP, read_model
+    from calibrant.store.models import read_model
 
     show_progress()
     require_writable(out, [model, file, costs])
@@ -104,21 +104,9 @@ def apply(
     if per_class and coverage is None:
         raise InputError("--per-class is about sets. Give --coverage too, such as 0.9.")
     saved = read_model(model, saved_class)
-    if isinstance(saved, SavedCalibrator):
-        options.refuse(f"{model} is a calibrator, and", quantiles=levels, drop_missing=drop_missing)
-        columns = Columns(logits=logits, probs=probs, binary=binary, names=names)
-        decisions = DecisionOptions(costs, coverage, per_class, prior)
-        rows, content = calibrated_file(saved, str(model), file, out, columns, decisions)
-    else:
-        subject = f"{model} is not a classifier's calibrator, and"
-        options.refuse(subject, logits=logits, probs=probs, binary=binary)
-        options.refuse(subject, costs=costs, coverage=coverage is not None, prior=prior)
-        if isinstance(saved, SavedGP):
-            options.refuse(f"{model} is a model of a table, and", columns=names)
-            rows, content = predicted_file(saved, file, out, levels, drop_missing)
-        else:
-            options.refuse(f"{model} is a recalibrator, and", drop_missing=drop_missing)
-            rows, content = recalibrated_file(saved, file, out, levels, names)
+    columns = Columns(logits=logits, probs=probs, binary=binary, names=names)
+    decisions = DecisionOptions(costs, coverage, per_class, prior)
+    rows, content = applied(saved, str(model), file, out, columns, decisions, levels, drop_missing)
     write_atomically(out, content)
     logger.info("Wrote %d rows: %s", rows, out)
 

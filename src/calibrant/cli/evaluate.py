@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from calibrant.cli import options
-from calibrant.errors import InputError, unknown, within
+from calibrant.errors import InputError, refuse_options, unknown, within
 from calibrant.runtime.progress import logger, show_progress
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def compare(
     )
     rows = read_partition(source, val, train, columns, seed)
     if rows.val.task == "regression":
-        options.refuse("a regression", train=train)
+        refuse_options("a regression", train=train)
     task, losses, folder = task_of(rows.val), _losses(costs, rows.val), None
     catalogue, tried = chosen_methods(options.listed(methods), recipe, task)
     makers = factories(catalogue, assigned(tried, settings or [], to_all=False), recipe, seed, task)
@@ -133,7 +133,7 @@ def _losses(costs: Path | None, rows: "Predicted") -> "Floats | None":
 
     if isinstance(rows, Outputs):
         return read_costs(costs, rows.classes).losses if costs else None
-    options.refuse("a regression", costs=costs)
+    refuse_options("a regression", costs=costs)
     return None
 
 

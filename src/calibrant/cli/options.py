@@ -108,12 +108,6 @@ DropMissing = Annotated[
 ]
 
 
-def refuse(subject: str, **given: object) -> None:
-    """Refuse those of these options that were given, which `subject` has no use for."""
-    if names := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]:
-        raise InputError(f"{subject} takes no {' or '.join(names)}. Remove that.")
-
-
 def require_dir(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}. Check --dir.")

@@ -15,7 +15,7 @@ from calibrant.data.predicted import Columns
 from calibrant.data.user_predictions import read_predicted
 from calibrant.data.user_tables import read_rows
 from calibrant.deploy.decision_columns import DecisionOptions
-from calibrant.errors import InputError, within
+from calibrant.errors import InputError, refuse_options, within
 from calibrant.metrics import GaussianMixture
 from calibrant.missing import require_no_gaps
 from calibrant.numerics import Floats
@@ -25,6 +25,31 @@ from calibrant.store.exports import beside, calibrated_bytes, require_suffix, ta
 from calibrant.store.models import SavedCalibrator, SavedGP, SavedRecalibrator
 
 CHUNK = 500  # rows: a row's mixture can have 10 000 components
+
+
+def applied(
+    saved: SavedCalibrator | SavedRecalibrator | SavedGP,
+    name: str,
+    path: Path,
+    out: Path,
+    columns: Columns,
+    options: DecisionOptions,
+    levels: Sequence[float],
+    drop_missing: bool,
+) -> tuple[int, bytes]:
+    """Apply the model called `name` to `path`. Options for other kinds of model are refused."""
+    if isinstance(saved, SavedCalibrator):
+        refuse_options(f"{name} is a calibrator, and", quantiles=levels, drop_missing=drop_missing)
+        return calibrated_file(saved, name, path, out, columns, options)
+    subject = f"{name} is not a classifier's calibrator, and"
+    has_sets = options.coverage is not None
+    refuse_options(subject, logits=columns.logits, probs=columns.probs, binary=columns.binary)
+    refuse_options(subject, costs=options.costs, coverage=has_sets, prior=options.prior)
+    if isinstance(saved, SavedGP):
+        refuse_options(f"{name} is a model of a table, and", columns=columns.names)
+        return predicted_file(saved, path, out, levels, drop_missing)
+    refuse_options(f"{name} is a recalibrator, and", drop_missing=drop_missing)
+    return recalibrated_file(saved, path, out, levels, columns.names)
 
 
 def calibrated_file(

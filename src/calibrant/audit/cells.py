@@ -1,4 +1,4 @@
-"""Finding a cell by its id: as the tables hold it, or as its runs now stand."""
+"""Finding a table's cell by its id: as last written, or as computed from its runs now."""
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from calibrant.studies.plan import Plan
 
 
 def written_cells(plan: Plan, table: str) -> pd.DataFrame | None:
-    """The lines of a table's CSV by cell, as text, or None if it cannot be read."""
+    """A table's CSV as text, indexed by the cells' ids, or None if it cannot be read."""
     try:
         path = plan.layout.tables / f"{table}.csv"
         return pd.read_csv(path, index_col="cell", dtype=str, keep_default_na=False, na_values="")
@@ -21,7 +21,7 @@ def written_cells(plan: Plan, table: str) -> pd.DataFrame | None:
 
 
 def written_value(plan: Plan, cell_id: str) -> float:
-    """NaN if the tables have none."""
+    """The cell's value in its table's CSV, or NaN if that lacks it."""
     cells = written_cells(plan, cell_id.partition("/")[0])
     return float("nan" if cells is None else cells["value"].get(cell_id, "nan"))
 
@@ -39,16 +39,14 @@ def written_cell(plan: Plan, cell_id: str) -> pd.Series:
 
 
 def present_cell(scorer: Scorer, cell_id: str) -> Cell:
+    """The cell computed afresh, whatever the written tables say."""
     plan = scorer.plan
     name = _table_of(plan, cell_id)
     if name in plan.exhibits:
         tables = exhibit_tables(plan.exhibits[name], scorer)
     else:
-        results = [
-            result
-            for result in plan.results
-            if result.labels["dataset"] == name and not result.clean
-        ]
+        unshifted = (result for result in plan.results if result.clean is None)
+        results = [result for result in unshifted if result.labels["dataset"] == name]
         tables = [t for view in views(plan, frame_of(scorer.rows(results))) for t in view.tables()]
     cells = {cell.id: cell for table in tables for _, cell in table.cells}
     if cell_id not in cells:

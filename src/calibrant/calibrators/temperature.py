@@ -33,7 +33,7 @@ class TemperatureScaling(Calibrator):
         return logits / self.temperature_
 
     def _find_root(self, z: Floats, y: Labels, w: Floats) -> None:
-        """The root of that slope by Brent's method, or else why the NLL has no minimum."""
+        """Set T to the root of the NLL's slope, by Brent's method. Warn if there is no root."""
         margins = z - z[np.arange(len(y)), y, None]
         spread = float(np.ptp(z, axis=1).mean())
         if spread < 1 / LARGEST_LOGIT:  # as good as constant, so T makes no difference
@@ -44,7 +44,7 @@ class TemperatureScaling(Calibrator):
             return float((softmax(margins / np.exp(log_t), axis=1) * margins * w[:, None]).sum())
 
         # The range always holds T = 1, so that a fit never raises the NLL of its own rows.
-        # Its cold end goes by the smaller margins, which a huge negative logit does not move.
+        # Its low end follows the smallest margins, so a huge negative logit cannot raise it.
         coldest = np.log(min(_typical_least(np.abs(margins)) / SEARCH_FACTOR, 1))
         hottest = np.log(max(spread * SEARCH_FACTOR, 1))
         self.converged_ = slope(hottest) < 0 < slope(coldest)
@@ -113,7 +113,7 @@ class EnsembleTemperatureScaling(Calibrator):
 
 
 def _typical_least(gaps: Floats) -> float:
-    """Of each row's least gap (N, K) that is not zero, the lowest decile."""
+    """The 10th percentile, over the rows of gaps (N, K), of each one's least positive gap."""
     least = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
     return float(np.quantile(least[np.isfinite(least)], 0.1))
 
@@ -128,7 +128,7 @@ def scaled_to(rows: Rows) -> TemperatureScaling:
 def unusual_temperature(rows: Rows) -> float:
     """The T of `ts` if it is far from 1, or else 1.
 
-    Methods that start from probabilities divide by it, or those would round to 0 and 1.
+    Methods that start from probabilities divide the logits by it, so that none rounds to 0 or 1.
     """
     with warnings.catch_warnings(action="ignore"):  # a T that has no optimum is not used
         ts = scaled_to(rows)
@@ -137,7 +137,7 @@ def unusual_temperature(rows: Rows) -> float:
 
 
 def tempered_log_probs(logits: Floats, temperature: float) -> Floats:
-    """What the methods that correct `ts` start from."""
+    """log softmax(z / T) with a floor, which is the input of the methods that correct `ts`."""
     return in_parts(lambda z: log_softmax(z / temperature).clip(LEAST_LOG_PROB), logits)
 
 

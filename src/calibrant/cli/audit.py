@@ -62,9 +62,9 @@ def report(study: Study = None, folder: Folder = HERE) -> None:
     """Make the tables, figures and report from whatever is finished. It fits nothing."""
     from calibrant.pipeline.execute import summarise
 
-    found = _unarchived(_plan_of_results(study, folder))
-    summarise(found)
-    print(f"The report is {found.layout.report.absolute()}")
+    study_plan = _unarchived(_plan_of_results(study, folder))
+    summarise(study_plan)
+    print(f"The report is {study_plan.layout.report.absolute()}")
 
 
 def explain(
@@ -88,7 +88,8 @@ def verify(study: Study = None, folder: Folder = HERE) -> None:
     verification = Verification(_with_results(_plan_of_results(study, folder)))
     kinds: Counter[str] = Counter()
     for fault in verification.faults():
-        print(f"{fault.kind:9}{fault.subject}{fault.detail and f': {fault.detail}'}", flush=True)
+        detail = f": {fault.detail}" if fault.detail else ""
+        print(f"{fault.kind:9}{fault.subject}{detail}", flush=True)
         kinds[fault.kind] += 1
     for line in verification.scorer.states.other_versions():
         print(f"{'version':9}{line}")
@@ -122,22 +123,23 @@ def rerun(
     if archive := archive_in(folder, study):
         from calibrant.audit.recompute import recompute
 
-        return _print_change(*recompute(archive, cell, folder, network))
-    found = opened_plan(study, folder, data_dir, slurm)
-    if study is None:  # a study that is named may be begun with one cell
-        _with_results(found)
-    runs = runs_to_refit(found, present_cell(Scorer(found), cell).runs, network)
+        _print_change(*recompute(archive, cell, folder, network))
+        return
+    study_plan = opened_plan(study, folder, data_dir, slurm)
+    if study is None:  # with --study, a rerun may be the first work in that study
+        _with_results(study_plan)
+    runs = runs_to_refit(study_plan, present_cell(Scorer(study_plan), cell).runs, network)
     if not runs:
         raise InputError(f"{cell} has no runs. Choose a cell that this study measures.")
     print("Refitting:", *(run.id for run in runs), sep="\n  ", file=sys.stderr)
     if {"-n", "--dry-run"} & {*(snakemake_options or [])}:
-        return None
-    with study_lock(found.layout):
-        old = written_value(found, cell)
-        if not refit(found, runs, slurm, snakemake_options or []):
+        return
+    with study_lock(study_plan.layout):
+        old = written_value(study_plan, cell)
+        if not refit(study_plan, runs, slurm, snakemake_options or []):
             raise typer.Exit(1)
-        summarise(found)
-        return _print_change(old, present_cell(Scorer(found), cell))
+        summarise(study_plan)
+        _print_change(old, present_cell(Scorer(study_plan), cell))
 
 
 def _print_change(old: float, new: "grid.Cell") -> None:
@@ -160,9 +162,9 @@ def keep(
     from calibrant.pipeline import amend
     from calibrant.pipeline.locking import study_lock
 
-    found = _with_results(_plan_of_results(study, folder))
-    with study_lock(found.layout):
-        kept = Counter(run.stage for run in amend.keep(found, names or [], note))
+    study_plan = _with_results(_plan_of_results(study, folder))
+    with study_lock(study_plan.layout):
+        kept = Counter(run.stage for run in amend.keep(study_plan, names or [], note))
     said = ", ".join(f"{count} of {stage}" for stage, count in kept.items())
     print(f"Kept {kept.total()} runs: {said}." if kept else "None of those runs' code has changed.")
 
@@ -183,7 +185,7 @@ def _unarchived(plan: "Plan") -> "Plan":
 
 
 def _plan_of_results(study: str | None, folder: "Path") -> "Plan":
-    """These commands also work on results that were copied away from their study's folder."""
+    """The plan stored with results that were copied away from their study, or else its own."""
     from calibrant.studies.stored_study import copied_plan
 
     show_progress()

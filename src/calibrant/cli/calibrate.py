@@ -24,14 +24,14 @@ def fit(
     seed: options.Seed = 0,
     settings: options.Settings = None,
     label: options.Label = None,
-    logits: options.Logits = None,
-    probs: options.Probs = None,
+    logits: options.LogitColumns = None,
+    probs: options.ProbColumns = None,
     binary: options.Binary = False,
     split_column: options.SplitColumn = None,
     group: options.Group = None,
     weight: options.Weight = None,
     level: options.Level = None,
-    names: options.Names = None,
+    names: options.ColumnNames = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
     from calibrant.data.predicted import Columns
@@ -69,10 +69,10 @@ def apply(
             help="The file to write: .csv, .tsv, .parquet, .xlsx or, for logits, .npz.",
         ),
     ],
-    logits: options.Logits = None,
-    probs: options.Probs = None,
+    logits: options.LogitColumns = None,
+    probs: options.ProbColumns = None,
     binary: options.Binary = False,
-    names: options.Names = None,
+    names: options.ColumnNames = None,
     quantiles: Annotated[
         str | None,
         Option(metavar="LEVELS", help="The quantiles to predict, such as 0.05,0.5,0.95."),

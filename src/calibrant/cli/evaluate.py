@@ -27,8 +27,8 @@ def score(
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
     label: options.Label = None,
-    logits: options.Logits = None,
-    probs: options.Probs = None,
+    logits: options.LogitColumns = None,
+    probs: options.ProbColumns = None,
     binary: options.Binary = False,
     split_column: options.SplitColumn = None,
     group: Annotated[
@@ -36,7 +36,7 @@ def score(
     ] = None,
     weight: options.Weight = None,
     level: options.Level = None,
-    names: options.Names = None,
+    names: options.ColumnNames = None,
     by: options.By = None,
 ) -> None:
     """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
@@ -54,15 +54,15 @@ def score(
         label, logits, probs, split_column, group, weight, binary, by=by, level=level, names=names
     )
     rows = read_predicted(file, columns)
-    losses = _losses(costs, rows)
+    cost_matrix = _read_costs(costs, rows)
     folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
     with within(file):
         if split and not rows.split_names:
             raise InputError(f"it has no {split} split, as it marks none. Remove --split.")
         found = score_rows(
-            file.name, rows.of(SPLIT_OF[split or "test"]), with_plugins(), losses, seed
+            file.name, rows.of(SPLIT_OF[split or "test"]), with_plugins(), cost_matrix, seed
         )
-    _deliver(found, as_json, folder)
+    _print_and_write(found, as_json, folder)
 
 
 def compare(
@@ -88,14 +88,14 @@ def compare(
     out: options.Report = None,
     as_json: options.AsJson = False,
     label: options.Label = None,
-    logits: options.Logits = None,
-    probs: options.Probs = None,
+    logits: options.LogitColumns = None,
+    probs: options.ProbColumns = None,
     binary: options.Binary = False,
     split_column: options.SplitColumn = None,
     group: options.Group = None,
     weight: options.Weight = None,
     level: options.Level = None,
-    names: options.Names = None,
+    names: options.ColumnNames = None,
     by: options.By = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
@@ -116,18 +116,19 @@ def compare(
     rows = read_partition(source, val, train, columns, seed)
     if rows.val.task == "regression":
         refuse_options("a regression", train=train)
-    task, losses, folder = task_of(rows.val), _losses(costs, rows.val), None
+    task, cost_matrix = task_of(rows.val), _read_costs(costs, rows.val)
     catalogue, tried = chosen_methods(options.listed(methods), recipe, task)
     makers = factories(catalogue, assigned(tried, settings or [], to_all=False), recipe, seed, task)
+    folder = None
     if out or not as_json:
         inputs = [file, val, test, train, costs, *rows.companions]
         folder = ResultsFolder(out or Path("results", f"compare-{source.stem}"), inputs, bool(out))
         folder.require(MODEL)
-    found = compare_rows(source.name, rows, makers, catalogue, folds, losses, seed)
-    _deliver(found, as_json, folder)
+    found = compare_rows(source.name, rows, makers, catalogue, folds, cost_matrix, seed)
+    _print_and_write(found, as_json, folder)
 
 
-def _losses(costs: Path | None, rows: "Predicted") -> "Floats | None":
+def _read_costs(costs: Path | None, rows: "Predicted") -> "Floats | None":
     from calibrant.data.costs import read_costs
     from calibrant.data.logits.rows import Outputs
 
@@ -137,7 +138,7 @@ def _losses(costs: Path | None, rows: "Predicted") -> "Floats | None":
     return None
 
 
-def _deliver(found: "Comparison", as_json: bool, folder: "ResultsFolder | None") -> None:
+def _print_and_write(found: "Comparison", as_json: bool, folder: "ResultsFolder | None") -> None:
     from calibrant.report.comparison.terminal import describe
 
     for message in found.warnings:

@@ -70,7 +70,7 @@ Level = Annotated[
     float | None,
     Option(metavar="SHARE", help="The level of a regression's intervals. Default: 0.95."),
 ]
-Names = Annotated[
+ColumnNames = Annotated[
     str | None,
     Option(
         "--columns",
@@ -78,11 +78,11 @@ Names = Annotated[
         help="A regression's columns of other names, as in mean=mu,std=s or 'sample=draw_*'.",
     ),
 ]
-Logits = Annotated[
+LogitColumns = Annotated[
     str | None,
     Option(metavar="COLUMNS", help="The columns of logits, as a,b,c or 'z_*'. Default: logit_*."),
 ]
-Probs = Annotated[
+ProbColumns = Annotated[
     str | None, Option(metavar="COLUMNS", help="The columns of probabilities. Default: prob_*.")
 ]
 Binary = Annotated[
@@ -119,6 +119,6 @@ def listed(option: str | None) -> list[str]:
 
 
 def print_records(records: list[dict[str, Any]]) -> None:
-    """JSON has no infinity, but parsers read the number 1e999 as one."""
+    """As JSON, which has no infinity. That is written 1e999, which parsers read as infinite."""
     text = json.dumps(records, indent=1)
     print(re.sub(r"(?m)(: -?)Infinity(?=,?$)", r"\g<1>1e999", text))

@@ -1,4 +1,4 @@
-"""Which GP models suit a data set, and which share a fit."""
+"""Which models of a table suit a data set, and which of them share a fit."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def require_suitable(model: Entry, dataset: str, task: str | None) -> None:
 
 
 def require_fittable(model: Choice, catalogue: Catalogue) -> None:
-    """Refuse now what a built-in GP would refuse in its job. A plug-in is left to its own fit."""
+    """Check a built-in GP's kernel and flows before any job starts. Plug-ins are not checked."""
     settings = model.settings
     if model.entry.is_plugin or "kernel" not in settings:
         return
@@ -45,7 +45,7 @@ def _require_flow(settings: dict[str, Any], catalogue: Catalogue) -> None:
 
 
 def shared_fit(catalogue: Catalogue, model: Choice) -> tuple[Choice, tuple[Choice, ...]]:
-    """The model to fit for `model`, and all that predict from that fit, asked for or not."""
+    """The model that is fitted for `model`, and every model that predicts from that one fit."""
     fitted = catalogue.find("gp", model.entry.fitted_as or model.name)
     sharing = [
         entry

@@ -8,14 +8,16 @@ import numpy as np
 from calibrant.data.containers import Images, Table
 
 ROWS = 140
-BINARY = ("vggface2", "adience", "banknote", "heart", "movement")
-# The inputs that figures draw, in seconds and in metres. Other tables have three plain ones.
+BINARY = ("vggface2", "adience", "banknote", "heart", "movement")  # the others get four classes
+# The scale of each input, where a figure needs one like the real data's: a time in seconds, or a
+# place in metres. Any other table has three inputs of scale 1.
 UNITS = {"air_quality": [650_000], "rainfall": [80_000, 50_000]}
 
 
 def stand_in(
     *, like: str, task: Literal["images", "regression", "classification"], fixed_test: bool
 ) -> Images | Table:
+    """`like` names the real data set. Images, and tables with `fixed_test`, test on 40 rows."""
     random = np.random.default_rng(zlib.crc32(like.encode()))
     classes = 2 if like in BINARY else 4
     is_test = np.arange(ROWS) >= ROWS - 40

@@ -1,1 +1,1 @@
-"""Tables, figures and the HTML report: views of a study's scores."""
+"""Tables, figures and HTML reports of the scores of a study or of a command."""

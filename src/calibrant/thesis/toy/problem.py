@@ -11,7 +11,7 @@ DEVIATIONS = (1.0, 0.5, 0.3, 0.8)
 CLASSES = len(MEANS)
 TRAINING_ROWS, TEST_ROWS = 4000, 200
 PRIOR_VARIANCES = (16, 32)
-EXTENT, PIXELS = (-5, 4), 120
+EXTENT, PIXELS = (-5, 4), 120  # of each axis of the map
 
 
 def draw_rows(rows: int) -> tuple[Tensor, Tensor]:
@@ -50,14 +50,15 @@ class Architecture:
 
     @property
     def sizes(self) -> list[int]:
+        """How many weights and biases each layer has."""
         return [(inputs + 1) * outputs for inputs, outputs in pairwise(self.widths)]
 
     def log_probs(self, weights: Tensor, x: Tensor) -> Tensor:
-        """(C, K, N), for C sets of weights (C, P) and points (N, 2). Rows last is the faster."""
+        """(C, K, N), for C sets of weights (C, P) and points (N, 2). It is faster with N last."""
         h = x.T.expand(len(weights), -1, -1)
         layers = zip(weights.split(self.sizes, dim=1), self.widths[1:], strict=True)
         for depth, (flat, outputs) in enumerate(layers):
-            layer = flat.unflatten(1, (outputs, -1))
+            layer = flat.unflatten(1, (outputs, -1))  # each unit's bias, then its weights
             h = torch.baddbmm(layer[..., :1], layer[..., 1:], h.relu() if depth else h)
         return h.log_softmax(dim=1)
 

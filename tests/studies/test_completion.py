@@ -26,6 +26,7 @@ def plugin(folder, registration, arguments=""):
         ('"dataset", "mine", family="regression"', "", {"data": 1, "gp": 6}),
         ('"dataset", "mine", family="classification"', "", {}),
         ('"metric", "mine", family="any"', "", {}),
+        ('"recalibrator", "mine"', "", {}),
     ],
 )
 def test_it_adds_its_own_runs_and_changes_no_other(tmp_path, registration, arguments, new):

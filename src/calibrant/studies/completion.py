@@ -18,6 +18,7 @@ LISTS = {  # the key of a block under which each kind is named
     "flow": "models",
     "shift": "shifts",
     "metric": "",
+    "recalibrator": "",
 }
 
 

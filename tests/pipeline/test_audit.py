@@ -125,8 +125,9 @@ def test_rerun_refits_one_cells_runs_and_leaves_the_study_finished(finished):
     assert words(output, "  old")[1] == words(output, "  new")[1].rstrip(",")
     assert "1 of 2 not run" in (finished / "results/tiny/tables/boston.md").read_text()
     assert faults_in(finished) == []
-    resumed = calibrant("run", "--study", "tiny.yaml", "--", "-n", cwd=finished).stdout
-    assert ("rule gp:" in resumed, "rule calibrate:" in resumed) == (True, False)
+    resumed = calibrant("run", "--study", "tiny.yaml", cwd=finished).stderr
+    assert "(Rule: gp)" in resumed
+    assert "(Rule: calibrate)" not in resumed
 
 
 def test_rerun_retrains_the_network_only_when_asked(finished):

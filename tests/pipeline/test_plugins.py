@@ -123,17 +123,14 @@ def test_an_edited_data_file_is_read_again_and_a_touched_one_is_not(tmp_path):
         (tmp_path / "own.txt").write_text("".join(rows))
 
     def rmse():
-        calibrant("run", "--", "results/tiny/scores.parquet", cwd=tmp_path)
+        calibrant("run", cwd=tmp_path)
         return scores_in(tmp_path).query("metric == 'rmse'")["value"].item()
 
     write_data(unit=1)
     first = rmse()
     assert first == pytest.approx(0.5, abs=0.1)
     write_data(unit=1)
-    assert (
-        "Nothing to be done"
-        in calibrant("run", "--", "results/tiny/scores.parquet", cwd=tmp_path).stderr
-    )
+    assert "Nothing to be done" in calibrant("run", cwd=tmp_path).stderr
     write_data(unit=10)
     assert "rule data:" in calibrant("run", "--", "--dry-run", cwd=tmp_path).stdout
     assert rmse() == pytest.approx(10 * first)

@@ -105,10 +105,9 @@ def test_an_edit_to_a_calibrator_and_a_plot_retrains_no_network(finished):
     edit(finished / "src/calibrant/calibrators/residual.py", "= 0.3", "= 0.2")
     edit(finished / "src/calibrant/report/style.py", "#0072b2", "#0072b3")
     edit(finished / "src/calibrant/training/loop.py", "network.train()", "network.train()  # hm")
-    options = "--cores", "2", "--config", "study=tiny.yaml"
-    planned = snakemake("all", "--dry-run", *options, cwd=finished, env=env).stdout
-    assert ("rule train:" in planned, "rule figures:" in planned) == (False, True)
-    snakemake("results/tiny/scores.parquet", *options, cwd=finished, env=env)
+    process = snakemake("all", "--cores", "2", "--config", "study=tiny.yaml", cwd=finished, env=env)
+    assert "rule train:" not in process.stderr
+    assert "rule figures:" in process.stderr
     assert [name.rpartition("-")[2] for name in computed_since(finished, before)] == ["mfvilr"] * 2
     assert set(old_scores["method"][old_scores["value"] != scores_in(finished)["value"]]) == {
         "mfvilr"

@@ -109,9 +109,7 @@ def _score_ahead(plan: Plan, job: Job) -> None:
     if results := [result for result in plan.results if result.run.id in own]:
         from calibrant.pipeline.score import Scorer
 
-        with suppress(
-            Exception
-        ):  # a faulty metric should fail the job `score`, not a fit
+        with suppress(Exception):  # a faulty metric should fail the job `score`, not a fit
             Scorer(plan).rows(results)
 
 

@@ -58,7 +58,7 @@ test-gpu: $(INSTALLED)
 test-logits: $(INSTALLED)
 	LOGITS='$(LOGITS)' $(BIN)/pytest -m real_logits --capture no
 
-# What is finished in the folder RESULTS joins the reference. Without it, only the manual's figures are refreshed.
+# What is finished in the folder RESULTS joins the reference. Without it, the tables and the manual's figures are refreshed.
 reference: $(INSTALLED)
 	$(BIN)/python -m tools.reference $(if $(RESULTS),publish $(RESULTS))
 

@@ -15,7 +15,8 @@ from calibrant.config.project import Config
 from calibrant.studies.plan import Plan
 from tests.files import frame, npz, split_arrays
 from tests.helpers import CHECKOUT, calibrant, execute, in_process, snakemake, tiny, write_study
-from tools.quotes import PAGES, REFERENCE, cells_in, requoted
+from tools.quotes import PAGES, REFERENCE, requoted, without_quotations
+from tools.reference import quotable_cells
 
 README = CHECKOUT / "README.md"
 
@@ -95,12 +96,32 @@ def test_links_lead_somewhere(page):
 
 @pytest.fixture(scope="module")
 def cells():
-    return cells_in(REFERENCE)
+    return quotable_cells()
 
 
 def test_the_figures_quoted_are_those_of_the_reference(cells):
     for page in PAGES:
         assert page.read_text() == requoted(page.read_text(), cells), "Run `make reference`."
+
+
+def numbers_typed_by_hand(page):
+    """Those outside quotations, code, links and the names of things."""
+    text = without_quotations(page.partition("\n## Credit")[0])
+    text = re.sub(r"(?s)```.*?```|`[^`\n]*`|<!--.*?-->|\]\(.*?\)", " ", text)
+    numbered = r"(?:Tables?|Figures?|[Ss]ection|[Cc]hapters?|split|M =|Python)"
+    names = (
+        rf"{numbered} [\d.]+(?:(?:,| and| to) [\d.]+)*|[A-Za-z]+-?\d[\d.]*|9[05]% interval|6.5 GB"
+    )
+    words = "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|dozen|hundred"
+    return re.findall(rf"(?i)\d[\d.]*|\b(?:{words})\b", re.sub(names, " ", text))
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/results.md"])
+def test_no_figure_or_count_of_a_result_is_typed_by_hand(name):
+    page = (CHECKOUT / name).read_text()
+    assert numbers_typed_by_hand(page) == []
+    planted = "On 7 of 7 networks, nine sets, CIFAR-10 and Table 3.1: 0.5<!-- a/b --> or 0.71.\n"
+    assert numbers_typed_by_hand(planted + page) == ["7", "7", "nine", "0.71."]
 
 
 def test_the_verdicts_quoted_are_those_of_the_reference(cells):
@@ -118,6 +139,10 @@ def test_a_misquoted_figure_is_corrected():
     page += "| | `ece` | K |\n|--|--|--|\n| x | {} | 7 |\n"
     wrong, right = page.format("+9.9 [9, 9.9]", "9.9 ± 9.99"), ("−1.0 [−2, +0.5]", "1.2 ± 0.10")
     assert requoted(wrong, cells) == page.format(*right)
+    cells = cells.assign(wins="5 of 7 networks", published=0.04)
+    page = "{}<!-- a/nll wins -->\n<!-- cells: a/{{0}}/{{column}} -->\n\n"
+    page += "| | `ece` | Published |\n|--|--|--|\n| x | 1 | {} |\n"
+    assert requoted(page.format("7 of 7", "9.9"), cells) == page.format("5 of 7", "4.0")
 
 
 def test_the_reference_is_whole_and_small(cells):

@@ -2,7 +2,7 @@
 
 python -m tools.reference publish results/cifar    # what is finished there joins the reference
 python -m tools.reference continue cifar           # run only what the reference still lacks
-python -m tools.reference                          # the manual's figures alone
+python -m tools.reference                          # the exhibits' tables, and the manual's figures
 """
 
 import shutil
@@ -37,6 +37,7 @@ from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
 from calibrant.studies.shifts import SHIFTS
 from calibrant.studies.stored_study import FOLDER, archived_plan, copied_plan, leave_copy
+from tools.counts import counted
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
 FIGURES = (
@@ -221,6 +222,21 @@ def _costs(plan: Plan) -> Iterator[str]:
         yield f"| `{study.name}` | {len(own)} | {cpu:.1f} | {gpu:.1f} |\n"
 
 
+def remake_tables(archive: Path) -> None:
+    """Those of the exhibits, from what the archive has kept, after a change to their code."""
+    scorer = ArchivedScorer(archived_plan(archive))
+    for name, exhibit in scorer.plan.exhibits.items():
+        if not exhibit.is_figure:
+            write_table(scorer.plan, name, exhibit_tables(exhibit, scorer))
+    for path in scorer.plan.layout.tables.glob("*.tex"):
+        path.unlink()
+
+
+def quotable_cells() -> pd.DataFrame:
+    cells = cells_in(REFERENCE)
+    return pd.concat([cells, counted(cells, REFERENCE)])
+
+
 def main(action: str = "", subject: str = "") -> None:
     show_progress()
     if action == "publish":
@@ -235,7 +251,9 @@ def main(action: str = "", subject: str = "") -> None:
             sys.exit(0 if not runs or refit(plan, runs, False, []) else 1)
     elif action:
         sys.exit(__doc__)
-    cells = cells_in(REFERENCE)
+    else:
+        remake_tables(REFERENCE)
+    cells = quotable_cells()
     for page in PAGES:
         page.write_text(requoted(page.read_text(), cells))
 

@@ -19,7 +19,7 @@ WIN_RATE = (
     "A win rate is the share of the other methods whose test score is worse, in mean over the "
     "sets. A failed fit loses."
 )
-RATIO = "A ratio is a geometric mean over the sets."
+RATIO = "A ratio is a geometric mean over the sets, unless it is called a median."
 INTERVALS = "The 95% intervals are over whole tasks, since the sets of one task are alike."
 P_VALUE = (
     "p is Wilcoxon's one-sided signed-rank test, over tasks, of an NLL below the baseline's. It "
@@ -34,6 +34,7 @@ def leaderboard(evidence: Evidence) -> list[ScoreTable]:
         columns[kind.capitalize()] = _wins(own, "brier", f"wins-{kind}")
     columns |= {
         "Wins by NLL": _wins(contest, "nll", "wins-nll"),
+        f"Median NLL / {baseline}": _median_ratios(contest, baseline),
         f"NLL / {baseline}": _ratios(contest, baseline, f"nll-over-{baseline}"),
         "p": _p_values(contest, baseline),
         "Fit (s)": _seconds(contest),
@@ -116,7 +117,9 @@ def _kinds(contest: Contest) -> dict[str, Contest]:
 
 def _wins(contest: Contest, metric: str, id: str) -> Column:
     measure = Measure(f"win_rate_{metric}", "Win rate", decimals=2)
-    return _marked(_means(contest, contest.win_rates(metric), id, measure), max)
+    cells = _means(contest, contest.win_rates(metric), id, measure)
+    shares = {m: replace(c, interval=tuple(np.clip(c.interval, 0, 1))) for m, c in cells.items()}
+    return _marked(shares, max)
 
 
 def _ratios(contest: Contest, baseline: str, id: str) -> Column:
@@ -127,6 +130,12 @@ def _ratios(contest: Contest, baseline: str, id: str) -> Column:
     logs = contest.differences("nll", baseline)
     column = _means(contest, logs, id, Measure("nll_ratio", "NLL ratio"), baseline)
     return _marked({method: exponentiated(cell) for method, cell in column.items()}, min)
+
+
+def _median_ratios(contest: Contest, baseline: str) -> Column:
+    medians = np.exp(contest.differences("nll", baseline).median().dropna())
+    id, measure = f"median-over-{baseline}", Measure("nll_ratio", "NLL ratio")
+    return _marked(_cells(contest, medians, id, measure, "median over the sets", baseline), min)
 
 
 def _sets_below(contest: Contest, baseline: str) -> Column:

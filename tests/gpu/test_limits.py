@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch.autograd.graph import saved_tensors_hooks
 
 from calibrant.errors import InputError
+from calibrant.nn.tensors import seeded
 from calibrant.runtime.gpu import gpu_fault
 from calibrant.training.activations import Sparing
 from calibrant.training.learner import Learner
@@ -55,6 +57,30 @@ from torch._native.common_utils import check_native_jit_disabled
 print(check_native_jit_disabled())
 """
     assert execute(sys.executable, "-c", script).stdout == f"True{os.linesep}"
+
+
+def test_a_fit_from_python_sends_none_either(monkeypatch):
+    triton = pytest.importorskip("torch.backends.python_native").triton
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.random, "fork_rng", lambda devices: nullcontext())
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: None)
+    before = triton.enabled
+    with seeded(0, "cuda"):
+        assert not triton.enabled
+    assert triton.enabled == before
+
+
+def test_cudnn_is_deterministic_and_in_full_precision_while_a_network_trains(monkeypatch):
+    cudnn, step, seen = torch.backends.cudnn, Learner.step, set()
+
+    def noted(*arguments):
+        seen.add((cudnn.deterministic, cudnn.benchmark, cudnn.allow_tf32))
+        return step(*arguments)
+
+    monkeypatch.setattr(Learner, "step", noted)
+    trained(network(device="cpu"))
+    assert seen == {(True, False, False)}
+    assert (cudnn.deterministic, cudnn.allow_tf32) == (False, True)  # the caller's own
 
 
 @pytest.mark.parametrize("loss", ["arc_mixup", "adversarial", "vwci"])

@@ -99,8 +99,7 @@ def test_other_schedules_from_disk_and_then_mc_dropout(gpu, settings, monkeypatc
 @pytest.mark.parametrize(
     "name", ["resnet20", "wrn16_4", "mobilenet_v3_small", "convnext_atto", "vit_tiny", "swin_tiny"]
 )
-def test_a_step_of_a_backbone_gives_the_cpus_logits(gpu, name, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def test_a_step_of_a_backbone_gives_the_cpus_logits(gpu, name):
     settings = {"batch_size": 6, "precision": "float32", "learning_rate": 1e-3}
     with gpu():
         found = trained(network(name, **settings))["logits.parquet"].logits

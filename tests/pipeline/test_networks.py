@@ -17,6 +17,7 @@ from PIL import Image
 from safetensors.torch import save
 from scipy.special import softmax
 
+from calibrant import load_network
 from calibrant.data.predictions import Logits
 from calibrant.datasets.pretrained import read_weights
 from calibrant.datasets.raw_files import Unavailable
@@ -184,6 +185,13 @@ def test_fine_tuning_starts_from_supplied_weights_and_waits_for_missing_ones(tmp
     trained = output(plan, network, "network.safetensors")
     (stem,) = (array for array in trained.values() if array.shape == (64, 3, 7, 7))
     np.testing.assert_array_equal(stem, weights["conv1.weight"])
+
+    # It is standardised as ImageNet was, and comes back as the same network.
+    loaded = load_network(plan.layout.run(network.id))
+    assert loaded[1].std == pytest.approx([0.229, 0.224, 0.225])
+    pixels = output(plan, network.parent, "data.safetensors").pixels[90:]
+    found = loaded(torch.tensor(pixels) / 255).detach()
+    np.testing.assert_allclose(found, output(plan, network).of("test").logits, rtol=1e-3, atol=1e-3)
 
 
 @pytest.fixture

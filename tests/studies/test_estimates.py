@@ -65,6 +65,25 @@ def test_a_time_limit_follows_the_work_and_the_card_unless_it_is_given(tmp_path)
     assert minutes(given={"minutes": 7}) == 7
 
 
+def test_a_job_asks_for_the_memory_of_its_last_fallback(thesis):
+    labels = {f"{name}-densenet121-arc_mixup-seed1" for name in ("cars", "cifar10")}
+    small, large = list(
+        {r.label: thesis.resources(r) for r in thesis.runs.values() if r.label in labels}.values()
+    )
+    activations = 3 * 128 * work.forward_pass("densenet121", 224).saved_bytes / 2
+    assert small.memory_mb < 20_000 < activations / 1e6 < large.memory_mb
+
+
+def test_the_plan_says_how_much_disk_the_weights_take(tmp_path):
+    block = {"datasets": "cifar10", "backbones": "resnet18", "seeds": "1-10"}
+    kept, dropped = (
+        describe_plan(plan_of(tmp_path, {"networks": block, "keep_weights": keep}), False)
+        for keep in (True, False)
+    )
+    assert f"weights take {10 * 4 * 11.17e6 / 1e9:.2f} GB" in kept  # its published parameters
+    assert "weights take" not in dropped
+
+
 def test_a_target_needs_its_own_jobs_alone(thesis):
     runs = [run for job in thesis.jobs_for(["table_3_1"]) for run in job.runs]
     assert {run.stage for run in runs} == {"data", "weights", "train"}

@@ -26,20 +26,29 @@ def costs_of(runs: list[Run], states: States) -> dict[str, Cost]:
     for run in runs:
         needs, seconds = plan.resources(run), estimates.seconds(run)
         hours = (seconds or 0) / 3600
-        size = SMALL if plan.is_rehearsal else SIZES.get(run.origin.label, SMALL)
-        gpu_hours, gigabytes = hours * (needs.device == "cuda"), _bytes(plan, run, size) / 1e9
+        gigabytes = _bytes(run, _size(plan, run)) / 1e9 + weight_gigabytes(plan, run)
+        gpu_hours = hours * (needs.device == "cuda")
         costs[run.id] = Cost(gpu_hours, hours * needs.threads, gigabytes, seconds is None)
     return costs
 
 
-def _bytes(plan: Plan, run: Run, size: Size) -> float:
+def weight_gigabytes(plan: Plan, run: Run) -> float:
+    is_kept = run.stage == "train" and plan.keeps_weights(run)
+    return weight_bytes(run, _size(plan, run)) / 1e9 if is_kept else 0
+
+
+def _size(plan: Plan, run: Run) -> Size:
+    return SMALL if plan.is_rehearsal else SIZES.get(run.origin.label, SMALL)
+
+
+def _bytes(run: Run, size: Size) -> float:
     match run.stage:
         case "data":
             return size.rows * size.inputs * (3 * size.inputs if run.label in IMAGES else 8)
         case "weights":
             return USUAL_WEIGHT_BYTES
         case "train":
-            return 4 * size.rows * size.classes + weight_bytes(run, size) * plan.keeps_weights(run)
+            return 4 * size.rows * size.classes
         case "gp":
             return prediction_bytes(run, size)
         case _:

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from calibrant.audit.costs import costs_of
+from calibrant.audit.costs import costs_of, weight_gigabytes
 from calibrant.audit.needs import files_needed
 from calibrant.pipeline import slurm
 from calibrant.pipeline.estimates import Estimates
@@ -72,6 +72,7 @@ def describe_plan(plan: Plan, everything: bool, targets: Sequence[str] = ()) -> 
         f"They are in {jobs} jobs. Hours are rough: the mean of like runs that have finished, or\n"
         f"else their counted operations on a GPU of {plan.config.gpu_tflops:g} TFLOP/s (`calibrant "
         "doctor` measures yours).\nDisk leaves out the downloads.",
+        *_of_weights(plan, left),
         *_untimed(plan, [run for run in left if costs[run.id].is_untimed]),
         *_listed(
             "Files still missing",
@@ -117,6 +118,13 @@ def _progress(states: States, left: list[Run], everything: bool) -> list[str]:
     if wait := max([total / at_once, *ends.values()]):
         paragraphs.append(f"Left: about {_duration(wait)}, with jobs running {at_once} at a time.")
     return paragraphs + _untimed(plan, [run for run in left if seconds[run] is None])
+
+
+def _of_weights(plan: Plan, runs: list[Run]) -> list[str]:
+    """One paragraph, or none."""
+    gigabytes = sum(weight_gigabytes(plan, run) for run in runs)
+    remedy = " `keep_weights: false` in the study saves it." * plan.study.keep_weights
+    return [f"Trained weights take {gigabytes:,.2f} GB of that disk.{remedy}"] if gigabytes else []
 
 
 def _untimed(plan: Plan, runs: list[Run]) -> list[str]:

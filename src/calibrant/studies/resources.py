@@ -30,7 +30,8 @@ class Sizing:
         if run.id not in self._by_run:
             needs, counted = self.stated(run), {}
             if work := self.work(run):
-                size = work.host_bytes + work.device_bytes * (needs.device == "cpu")
+                activations = work.device_bytes if needs.device == "cpu" else work.spilled_bytes
+                size = work.host_bytes + activations
                 minutes = math.ceil(TIME_TO_SPARE * work.seconds(needs, self.outline.config) / 60)
                 counted["minutes"] = max(needs.minutes, minutes)
                 counted["memory_mb"] = needs.memory_mb + 1000 * round(size / 1e9)

@@ -20,6 +20,7 @@ from calibrant.studies.sizes import SIZES, Size
 COUNTS = Path(__file__).with_name("backbones.csv")  # written by tools/count_operations.py
 SIDES = (32, 224)  # of the two forms of a backbone
 LARGEST_SMALL_SIDE = 64
+SMALL_GPU_BYTES = 6e9  # that a card of 8 GB has left for activations
 
 CORE_TFLOPS, CORE_FLOAT64_TFLOPS = 0.06, 0.02
 SECONDS_A_CALL = 10e-6  # of torch, whatever the device and the size
@@ -52,6 +53,7 @@ class Work(NamedTuple):
     host_bytes: float
     device_bytes: float
     is_network: bool = False  # whose large convolutions alone reach the higher speed
+    spilled_bytes: float = 0  # that a small GPU would have to keep on the host
 
     def seconds(self, needs: Resources, cluster: Cluster) -> float:
         if needs.device == "cuda":
@@ -117,7 +119,9 @@ def _of_network(run: Run, size: Size) -> Work | None:
         passes = _passes(run.methods["loss"])
         images = 3 * passes * schedule["epochs"] * size.training_rows + size.rows
     pixels = size.rows * 3 * size.inputs**2
-    return Work(images * flop, images / batch * calls, 2 * pixels, passes * batch * saved, True)
+    kept = passes * batch * saved  # of which mixed precision needs half
+    spilled = kept / 2 if kept / 2 / passes > SMALL_GPU_BYTES and run.stage == "train" else 0
+    return Work(images * flop, images / batch * calls, 2 * pixels, kept, True, spilled)
 
 
 def _passes(loss: Choice) -> int:

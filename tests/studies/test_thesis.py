@@ -258,6 +258,17 @@ def test_the_verdicts_on_the_authors_own_figures(thesis):
     assert {rows[name].labels["verdict"] for name in rows if "gp" in name} == {"not run"}
 
 
+def test_the_losses_get_no_verdict_where_mixup_is_under_trained(thesis):
+    scorer = Recited(thesis)
+    for (dataset, _, _, loss, *_), figures in scorer.figures.items():
+        if (dataset, loss) == ("cifar10", "mixup"):
+            figures["accuracy"] -= 0.02  # from 1.25 points ahead
+    found = judge(Evidence(thesis.exhibits["claims"], scorer), "", CLAIMS[0].tests[0]).by_dataset
+    assert {name: each.why for name, each in found.items() if each.verdict == "cannot tell"} == {
+        "cifar10": "mixup is under-trained"
+    }
+
+
 class Invented(Scorer):
     """GP scores from a function of the labels."""
 

@@ -101,6 +101,8 @@ NOTES = (
     "The floor is the ECE that a perfect calibrator would show. Where the method to be beaten is "
     "within the test rows' noise of it, nothing could win. The verdict is then 'cannot tell', and "
     "that data set is left out of one on them all.",
+    "Nor can it tell of the losses where mixup is over half a point less accurate than the "
+    "baseline, since the networks were then too briefly trained.",
     f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
     "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "
@@ -178,7 +180,7 @@ def _detail(judged: Judged) -> Iterator[Row]:
     for claim, found in judged:
         for whole in found:
             for dataset, each in whole.by_dataset.items():
-                why = f": {each.test.second} is at its floor" * (each.verdict == "cannot tell")
+                why = each.why and f": {each.why}"
                 labels = {
                     "claim": claim.text,
                     "verdict": f"{each.verdict}{why}",

@@ -18,6 +18,7 @@ from calibrant.thesis.paired import Verdict, any_of, cell_of_pairs, is_below, pa
 from calibrant.thesis.units import UNIT, with_units
 
 FEWEST_DATASETS = 5  # with which all wins have a p-value below the level
+MIXUP_LAG = 0.005  # of accuracy behind the baseline, beyond which the training was too brief
 TIME = Measure("fit_seconds", "log of the fit's time")
 LOG_NLL = Measure("nll", "log of the NLL")
 BESIDE = ("First's ECE", "Its floor", "Second's ECE", "Its floor", "Accuracy lost by the first")
@@ -50,6 +51,7 @@ class Judgement:
     wins: str
     p: float | None = None  # of the signed-rank test, if that decided
     beside: tuple[Cell, ...] = ()  # for one data set's ECEs: see `BESIDE`
+    why: str = ""  # it cannot tell
     by_dataset: dict[str, "Judgement"] = field(default_factory=dict)
 
     @property
@@ -153,9 +155,17 @@ def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame)
     excess = errors["value_2"].mean() - floors["value_2"].mean()
     of_rows = _resamples(evidence, "ece", errors["result_2"]).mean(axis=0).var()
     is_at_floor = test.needs_room and mean_interval([excess], shared_variance=of_rows)[0] <= 0
-    return replace(
-        judgement, verdict="cannot tell" if is_at_floor else judgement.verdict, beside=beside
-    )
+    why = f"{test.second} is at its floor" if is_at_floor else ""
+    if test.part == "chapter3" and _mixup_lag(evidence, errors["dataset"].iloc[0]) > MIXUP_LAG:
+        why = "mixup is under-trained"
+    verdict = "cannot tell" if why else judgement.verdict
+    return replace(judgement, verdict=verdict, beside=beside, why=why)
+
+
+def _mixup_lag(evidence: Evidence, dataset: str) -> float:
+    """The baseline's accuracy less mixup's. With enough epochs, mixup is the more accurate."""
+    pairs = _pairs(evidence, Test("chapter3", "accuracy", "baseline", "mixup"), "accuracy")
+    return pairs["difference"][pairs["dataset"] == dataset].mean()
 
 
 def _resamples(evidence: Evidence, metric: str, results: Iterable[Result]) -> Floats:

@@ -1,9 +1,12 @@
 description: >-
-  Chapters 3 and 4 on all of CIFAR-10, with networks that one core trains in minutes. They are far
-  smaller than the thesis's, and there is one data set, so compare directions and not figures.
+  Chapter 4 on other people's trained networks for CIFAR-10 and CIFAR-100, and a first look at
+  chapter 3, with networks that are too briefly trained to test its claims.
 
 exhibits: true
 
+# The rule for a verdict is that of docs/thesis.md, on each data set. Chapter 3's counts only if the
+# baseline reaches 90% on CIFAR-10 and 68% on CIFAR-100, and mixup comes within half a point of it.
+# These networks do not.
 networks:
   # Tables 3.1 and A.1. The losses have the thesis's settings for CIFAR-10.
   - &network
@@ -19,22 +22,13 @@ networks:
       {optimiser: muon, epochs: 6, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
   - {<<: *network, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: 1-2}
 
-  # Tables 4.2, 4.4 and 4.5. The thesis chooses a Bayesian network's settings for each network.
-  # These are its choice for WRN-40x10: of the four below, the best on resnet7's validation rows.
+  # The kept logits of this network are where a plug-in's calibrator can be tried.
   - <<: *network
-    part: chapter4
+    part: further
     plugins: [calibrator]
-    backbones: [resnet7, densenet8, convnet8]
     losses: [baseline]
     seeds: [1]
-    calibrators:
-      - &ts {name: ts, recipe: thesis}
-      - &ne {name: ne, recipe: thesis}
-      - &bnn {name: mfvilr, recipe: thesis, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
-      - {<<: *bnn, name: mfvi}
-      - ne
-      - mfvilr
-      - gpcal
+    calibrators: [&ts {name: ts, recipe: thesis}, gpcal]
 
   # Figure 4.4: the recipe's defaults, and the thesis's three quickest settings for CIFAR-10
   - <<: *network
@@ -48,7 +42,7 @@ networks:
       - &mfvilr {name: mfvilr, recipe: thesis}
       - {<<: *mfvilr, hidden: [512], samples: 1, stages: [[50, 0.01]], beta: 0.01}
       - {<<: *mfvilr, hidden: [32, 32], samples: 1, stages: [[50, 0.01]], beta: 0.1}
-      - *bnn
+      - &bnn {<<: *mfvilr, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
 
   # Table 4.6
   - &implicit
@@ -63,10 +57,38 @@ networks:
   - {<<: *implicit, backbones: [&dropout {name: resnet7, dropout: 0.5}], mc_dropout: [1, 25, 100]}
   - {<<: *implicit, backbones: [*dropout], losses: [vwci]}
 
-logits:  # those that config.yaml lists. With `network_of: cifar10` they join chapter 4.
-  calibrators: [*ts, *ne, *mfvilr, *mfvi, ne, mfvilr, gpcal]
+# Those that config.yaml lists. With `network_of: cifar10` or `cifar100` they join chapter 4.
+logits:
+  calibrators:
+    - *ts
+    # As the author did, each network has its own settings, chosen on its validation rows. All six
+    # are published ones for CIFAR. They have 20 epochs here, and 110 or more there.
+    - &searched
+      name: mfvilr
+      recipe: thesis
+      samples: 1
+      stages: [[10, 0.01], [10, 0.001]]
+      draws: 300
+      candidates:
+        - {hidden: [128], beta: 0.01}
+        - {hidden: [256], beta: 0.01}
+        - {hidden: [512], beta: 0.01}
+        - {hidden: [64, 64], beta: 0.1}
+        - {hidden: [128, 128], beta: 0.1}
+        - {hidden: [512, 512], beta: 0.1}
+    - {<<: *searched, name: mfvi}
+    - name: ne  # of which the thesis records no settings
+      recipe: thesis
+      hidden: [128]
+      stages: [[20, 0.001]]
+      candidates: [{epsilon: 0.003}, {epsilon: 0.01}, {epsilon: 0.03}, {epsilon: 0.1}]
+    - ne
+    - mfvi
+    - mfvilr
+    - gpcal
 
 resources:
   default: {device: cpu, memory_mb: 4000, minutes: 10}
   train: {minutes: 100}
   mfvi/thesis: {minutes: 30}
+  mfvilr/thesis: {minutes: 30}

@@ -5,10 +5,7 @@ logits:
 - file: logits/resnet32.npz
   name: idelbayev_resnet32
   network_of: cifar10
-- file: logits/resnet44.npz
-  name: idelbayev_resnet44
-  network_of: cifar10
-- file: logits/resnet56.npz
-  name: idelbayev_resnet56
-  network_of: cifar10
+- file: logits/cifar100_resnet56_chenyaofo.npz
+  name: chenyaofo_resnet56
+  network_of: cifar100
 plugins: []

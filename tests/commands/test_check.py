@@ -80,6 +80,11 @@ class gp:
 # By the clause's name: the body of a subclass or of a function, and what must be said of it.
 # A class that has nothing of its parent's begins with "!".
 FAULTS = {
+    "shift": [
+        ("changes_images", "return lambda x: x / 255", "BROKEN.*severity 1, it gave torch.float32"),
+        ("changes_images", "return lambda x: x + (severity < 3)", "BROKEN.*severity 3.*unchanged"),
+        ("repeats", "return lambda x: x + int(1 + 200 * noise())", "BROKEN.*same seed"),
+    ],
     "recalibrator": [
         ("loads", "def __init__(self, *, width): ...", "BROKEN.*width"),
         (
@@ -259,6 +264,7 @@ CASES = {
 def definition(kind, name, body):
     parent = "" if body.startswith("!") else kind
     functions = {"metric": f"def {name}(p, y)", "dataset": f"def {name}()"}
+    functions["shift"] = f"def {name}(severity=1)"
     return (
         f'@register("{kind}", "{name}", family="regression")\n'
         + functions.get(kind, f"class {name}({parent})")
@@ -296,8 +302,8 @@ def test_a_fault_is_caught_by_its_clause(faulty, name):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_clause_has_a_fault(kind):
     contract = contract_for(BUILT_IN, BUILT_IN.entries(kind)[0])
-    below = {"metric": {"loads"}, "dataset": {"loads", "is_at_hand"}}.get(kind, set())
-    tested = {clause for clause, *_ in FAULTS[kind]} | below
+    below = {"metric": {"loads"}, "shift": {"loads"}, "dataset": {"loads", "is_at_hand"}}
+    tested = {clause for clause, *_ in FAULTS[kind]} | below.get(kind, set())
     assert {clause.test.__name__ for clause in contract.clauses()} == tested
 
 
@@ -306,7 +312,7 @@ def test_every_clause_has_a_fault(kind):
     [
         *(
             e
-            for kind in ("recalibrator", "loss", "flow", "metric", "dataset")
+            for kind in ("recalibrator", "loss", "flow", "metric", "dataset", "shift")
             for e in BUILT_IN.entries(kind)
         ),
         *(BUILT_IN.find("gp", name) for name in ("svgp", "dgp2", "batgp", "vwgp")),

@@ -142,13 +142,14 @@ def test_each_subgroup_is_scored(run):
 def test_plugins_are_compared_saved_and_scored_by_every_command(run):
     page = (CHECKOUT / "docs/extending.md").read_text()
     (source,) = re.findall(r'(?s)(@register\("recalibrator".*?)\n\n\n', page)
-    Path("mending.py").write_text(PLUGINS + source)
+    # Under another name, since other tests of this process register the manual's own.
+    Path("mending.py").write_text(PLUGINS + source.replace("unbiased", "centred"))
     Path("config.yaml").write_text("plugins: [mending.py]")
-    found = run("compare", written("Gaussians"), "--methods", "unbiased", "--json").records
-    assert found["unbiased", "pinball"]["status"] == "done"
-    assert ("unbiased", "sharpness") not in found  # as quantiles have no deviation
+    found = run("compare", written("Gaussians"), "--methods", "centred", "--json").records
+    assert found["centred", "pinball"]["status"] == "done"
+    assert ("centred", "sharpness") not in found  # as quantiles have no deviation
     assert scores(run("score", "a.csv", "--json"))["sharpness"] == pytest.approx(STD.mean())
-    run("fit", written("Gaussians", target=Y + 5), "--method", "unbiased", "--out", "model")
+    run("fit", written("Gaussians", target=Y + 5), "--method", "centred", "--out", "model")
     run("apply", "model", "a.csv", "--out", "out.csv")
     assert (pd.read_csv("out.csv")["quantile_0.5"] - MEAN).mean() == pytest.approx(5, abs=0.2)
     (table := frame()).to_csv("logits.csv")

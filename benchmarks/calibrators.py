@@ -24,6 +24,7 @@ TEST_ROWS, REPEATS = 5000, 5
 WIDTHS, DRAWS, BETA = [10, 64, 64, 10], 30, 0.1
 # Neither side goes on to choose its winner's number of draws.
 SEARCHED = {"recipe": "thesis", "hidden": WIDTHS[1:-1], "samples": 1, "draws": 1}
+SEARCHED |= {"max_accuracy_loss": 1}  # some candidates collapse, and are timed all the same
 CANDIDATES = [
     {"beta": beta, "stages": [(10, rate), (10, rate / 10)]}
     for beta, rate in product([1e-4, 1e-3, 0.01, 0.1], [0.003, 0.01, 0.03, 0.1])

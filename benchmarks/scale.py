@@ -39,6 +39,7 @@ def on_logits(words: list[str], rows: int, classes: int, repeats: int, _: Option
 
 
 ONE_EPOCH = {"name": "mfvilr", "recipe": "thesis", "stages": [(1, 0.01)], "draws": 1}
+ONE_EPOCH |= {"max_accuracy_loss": 1}
 ROWS = {
     "grow-svgp": Growth("svgp, M = 100, one iteration", partial(gp_epoch, "svgp"), 100_000),
     "grow-batgp": Growth("batgp, M = 100, one epoch", partial(gp_epoch, "batgp"), 100_000),

@@ -114,7 +114,7 @@ def test_calibrators_never_see_test_labels(finished):
     scrambled = replace(network, labels=np.where(network.splits == "test", 0, network.labels))
 
     def method():
-        return MFVILR(recipe="thesis", stages=[(1, 0.01)], draws=20)
+        return MFVILR(recipe="thesis", stages=[(1, 0.01)], draws=20, max_accuracy_loss=1)
 
     first, second = (
         calibrate(n, method=method).files["logits.parquet"] for n in (network, scrambled)

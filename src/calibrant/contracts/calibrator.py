@@ -45,7 +45,8 @@ AWKWARD = {
 
 
 class CalibratorContract(Contract):
-    brief = {"epochs": 3, "stages": [(3, 0.01)], "draws": 10}
+    # So brief a fit is no good, and is not to fail for that.
+    brief = {"epochs": 3, "stages": [(3, 0.01)], "draws": 10, "max_accuracy_loss": 1}
 
     @cached_property
     def fitted(self) -> Calibrator:

@@ -156,10 +156,10 @@ def test_the_thesis_recipe_clears_momentum_every_epoch():
     assert_identical(*(trained(Baseline(), momentum=m, **one_step_an_epoch) for m in (0.9, 0)))
 
 
-@pytest.mark.parametrize(("recipe", "passes"), [("thesis", 2), ("tuned", 1)])
-def test_only_the_thesis_recipe_shows_batch_norm_the_clean_images(recipe, passes):
+@pytest.mark.parametrize("recipe", ["thesis", "tuned"])
+def test_mixup_shows_batch_norm_the_clean_images_too(recipe):
     network, *_ = trained(Mixup(), recipe=recipe, epochs=1, batch_size=64)
-    assert network[0].num_batches_tracked == passes
+    assert network[0].num_batches_tracked == 2
 
 
 def test_the_published_resnet_rates():

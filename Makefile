@@ -37,7 +37,7 @@ test-quick: run
 test-rehearsal: rehearse
 	$(BIN)/pytest -m rehearsal
 
-test-readme: $(INSTALLED)
+test-readme: docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m readme
 
 test-slurm: $(INSTALLED)

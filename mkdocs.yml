@@ -5,9 +5,10 @@ hooks: [tools/site.py]
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
 
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
+extra_css: [docs/site.css]
+markdown_extensions: [pymdownx.escapeall, pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
 
 plugins:
   - search

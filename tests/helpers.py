@@ -183,17 +183,23 @@ def scores_in(folder):
 
 
 @contextmanager
-def in_browser(report):
-    """The report's page in Chromium. It must raise no complaint, and load nothing else."""
+def browser_page(width=1280):
     from playwright.sync_api import sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")
     browser = next(filter(None, map(shutil.which, names)), None)
     if browser is None:
         pytest.skip("no Chromium or Chrome is on the PATH")
-    complaints, requests = [], []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page()
+        launched = playwright.chromium.launch(executable_path=browser)
+        yield launched.new_page(viewport={"width": width, "height": 720})
+
+
+@contextmanager
+def in_browser(report, width=1280):
+    """The report's page in Chromium. It must raise no complaint, and load nothing else."""
+    complaints, requests = [], []
+    with browser_page(width) as page:
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda complaint: complaints.append(complaint))
         page.on("request", lambda request: requests.append(request.url))

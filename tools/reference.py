@@ -2,7 +2,7 @@
 
 python -m tools.reference publish results/cifar    # what is finished there joins the reference
 python -m tools.reference continue cifar           # run only what the reference still lacks
-python -m tools.reference                          # the exhibits' tables, and the manual's figures
+python -m tools.reference                          # the tables, and the manual's figures
 """
 
 import shutil
@@ -27,6 +27,7 @@ from calibrant.report.study import shift_tables
 from calibrant.report.study.exhibits import write_figure
 from calibrant.report.study.tables import exhibit_tables, write_table
 from calibrant.report.study.views import views
+from calibrant.report.views import View
 from calibrant.runtime.progress import show_progress
 from calibrant.store.files import checksum
 from calibrant.store.layout import Layout
@@ -99,11 +100,11 @@ def publish(source: Plan, to: Path) -> None:
         if path.stem in FIGURES and not is_drawn_here:
             target.figures.mkdir(exist_ok=True)
             shutil.copy(path, target.figures)
-    for path in [*target.tables.glob("*.tex"), *target.figures.glob("*.pdf")]:
+    for path in target.figures.glob("*.pdf"):
         path.unlink()
     for path in target.figures.glob("*.png"):
         _shrink(path)
-    target.archive_note.write_text(NOTE + "".join(_costs(plan)))
+    _tidy(plan)
 
 
 def families(plan: Plan) -> list[list[Run]]:
@@ -223,13 +224,35 @@ def _costs(plan: Plan) -> Iterator[str]:
 
 
 def remake_tables(archive: Path) -> None:
-    """Those of the exhibits, from what the archive has kept, after a change to their code."""
+    """From what the archive has kept, after a change to their code."""
     scorer = ArchivedScorer(archived_plan(archive))
     for name, exhibit in scorer.plan.exhibits.items():
         if not exhibit.is_figure:
             write_table(scorer.plan, name, exhibit_tables(exhibit, scorer))
-    for path in scorer.plan.layout.tables.glob("*.tex"):
+    for view in _own_views(scorer.plan):
+        write_table(scorer.plan, view.dataset, view.tables())
+    _tidy(scorer.plan)
+
+
+def _own_views(plan: Plan) -> list[View]:
+    """Those of the arena's sets are all in table-sets."""
+    of_the_arena = {run.label for run in plan.runs.values() if run.stage == "fetch"}
+    return [view for view in views(plan) if view.dataset not in of_the_arena]
+
+
+def _tidy(plan: Plan) -> None:
+    """Without LaTeX, and with a note that lists every table and figure."""
+    layout = plan.layout
+    shutil.rmtree(layout.tables / "further", ignore_errors=True)
+    for path in layout.tables.glob("*.tex"):
         path.unlink()
+    lines = [NOTE, *_costs(plan)]
+    for heading, paths in {"Tables": "tables/*.md", "Figures": "figures/*.png"}.items():
+        lines.append(f"\n## {heading}\n\n")
+        for path in sorted(layout.root.glob(paths)):
+            title = plan.exhibits[path.stem].heading if path.stem in plan.exhibits else path.stem
+            lines.append(f"- [{title}]({path.relative_to(layout.root)})\n")
+    layout.archive_note.write_text("".join(lines))
 
 
 def quotable_cells() -> pd.DataFrame:

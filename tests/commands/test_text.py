@@ -109,7 +109,7 @@ def test_latex_of_any_character_compiles(study, tmp_path):
     codes = [*range(0x400), *range(0x1E00, 0x2270), 0x732B, 0xDCE9, 0x1F600]
     starts = range(0, len(codes), 8)
     table = table_of(*("".join(map(chr, codes[start : start + 8])) for start in starts))
-    body = (study.layout.tables / "a_b_c.tex").read_text() + markup.latex(table)
+    body = (study.layout.tables / "a_b_c.tex").read_text() + markup.latex(table, "any")
     (tmp_path / "all.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     )

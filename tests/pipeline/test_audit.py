@@ -263,6 +263,15 @@ def test_on_a_phone_the_names_stay_in_view_and_a_figure_grows(tiny_run):
         image = page.locator("img").first
         image.click()
         assert image.bounding_box()["width"] > 390
+        page.keyboard.press("ArrowRight")
+        page.wait_for_function("document.querySelector('figure label').scrollLeft > 0")
+        losses = table.locator("td.names").evaluate_all("all => all.map(td => td.dataset.also)")
+        assert set(losses) == {"baseline", "mixup"}
+
+        page.set_viewport_size({"width": 390, "height": 300})
+        page.click(f"[data-cell='{SVGP}']")
+        assert page.locator("dialog").evaluate("own => (own.scrollTop = 999, own.scrollTop)") > 50
+        assert page.get_by_role("button", name="Close").bounding_box()["y"] > 0
 
 
 def test_the_plan_of_the_thesis_has_its_costs_and_the_files_to_supply(

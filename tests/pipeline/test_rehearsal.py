@@ -50,7 +50,7 @@ def test_every_figure_is_drawn(number):
 def test_its_latex_compiles_as_it_is(tmp_path):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
-    body = "\\clearpage\n".join(path.read_text() for path in RESULTS.glob("tables/*.tex"))
+    body = "\\clearpage\n".join(path.read_text() for path in RESULTS.glob("tables/**/*.tex"))
     (tmp_path / "all.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     )

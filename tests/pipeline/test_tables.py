@@ -94,7 +94,7 @@ def awkward(table_of):
 
 def test_text_stays_text(awkward):
     assert r"a\|b\_c \& 5% \<i\>" in markdown(awkward)
-    assert r"a\textbar{}b\_c \& 5\% \ensuremath{<}i" in latex(awkward)
+    assert r"a\textbar{}b\_c \& 5\% \ensuremath{<}i" in latex(awkward, "a")
     assert ",=" not in csv([awkward])
 
 
@@ -103,16 +103,16 @@ def test_a_large_latex_table_is_cut_into_pages_and_loses_no_cell():
         return Cell("", Measure("m", "M", decimals=9), row + column / 100, "", ("run",))
 
     rows = [Row({"name": f"row{r}"}, [cell(r, c) for c in range(20)]) for r in range(60)]
-    text = latex(ScoreTable("Wide.", [f"c{c}" for c in range(20)], rows))
-    assert text.count(r"\begin{table}") == 3 * 2
+    text = latex(ScoreTable("Wide.", [f"c{c}" for c in range(20)], rows), "wide")
+    assert text.count(r"\begin{table}") == 2
     assert sorted(re.findall(r"\d+\.\d{9}", text)) == sorted(c.text for r in rows for c in r.cells)
 
 
 def test_latex_compiles_without_packages(awkward, finished):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
-    tables = [path.read_text() for path in (finished / "results/tiny/tables").glob("*.tex")]
-    body = "".join([latex(awkward), *tables])
+    tables = [path.read_text() for path in (finished / "results/tiny/tables").rglob("*.tex")]
+    body = "\\clearpage".join([latex(awkward, "a"), *tables])
     (finished / "all.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     )

@@ -248,6 +248,21 @@ class Toy(Strict):
     steps: Annotated[int, Field(ge=8)] = 1000
 
 
+Label = Literal["dataset", "backbone", "loss", "method", "inducing", "shift"]
+
+
+class TableRequest(Strict):
+    """A table of the study's scores. Each combination of `columns` has a column for each metric."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,60}$")]
+    title: str = ""
+    rows: list[Label] = []
+    columns: list[Label] = []
+    metrics: Annotated[list[str], Field(min_length=1)] = ["nll"]
+    where: dict[Label, Any] = {}  # for each label, the value or values to show
+    baseline: dict[Literal["backbone", "loss", "method", "inducing"], str] = {}
+
+
 class Resources(Strict):
     """What one run needs at its first attempt. None of it changes which runs are reused."""
 
@@ -269,6 +284,7 @@ class Study(Strict):
     tables: OwnTables = OwnTables()
     toy: Toy | None = None
     exhibits: bool = False  # whether it builds the thesis's tables and figures
+    score_tables: list[TableRequest] = []
     keep_weights: bool = True  # if not, only those that a later run reads are kept
     resources: dict[str, Resources] = {}
     rehearses: str | None = None  # another study, of which this is the rehearsal

@@ -6,7 +6,6 @@ the predictions of some of those rows, which are pooled.
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from calibrant.report.panels import (
     pooled_bins,
     reliability_panels,
 )
-from calibrant.report.style import LABEL_WIDTH, MARKERS, colour
+from calibrant.report.style import LABEL_WIDTH, colour, markers
 from calibrant.report.views import View
 
 Shares = tuple[Floats, Floats, int]  # (L,) levels, (L,) shares of targets below them, and rows
@@ -80,13 +79,13 @@ def quantile_panels(
 ) -> sns.FacetGrid:
     """The share of targets below each predicted quantile."""
     grid, ticks = sns.FacetGrid(fits, **_layout(fits)), [0, 0.25, 0.5, 0.75, 1]
-    markers = dict(zip(fits["series"].unique(), cycle(MARKERS)))
+    marks = markers(dict(zip(fits["series"], fits["method"], strict=True)))
     lines: dict[str, Artist] = {}
     for (panel, series, method), rows in fits.groupby(["panel", "series", "method"], sort=False):
         levels, shares, counts = zip(*shares_of(rows), strict=True)
         pooled = np.average(shares, axis=0, weights=counts)
         (line,) = grid.axes_dict[panel].plot(levels[0], pooled, color=colour(method), linewidth=1.2)
-        line.set(marker=markers[series], markersize=3.5, markevery=0.08, clip_on=False)
+        line.set(marker=marks[series], markersize=3.5, markevery=0.08, clip_on=False)
         lines[series] = line
     for panel, axes in grid.axes_dict.items():
         draw_diagonal(axes, ticks)

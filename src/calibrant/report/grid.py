@@ -1,14 +1,15 @@
 """A table: labelled rows of cells, each one number that knows the runs behind it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from calibrant.registry.catalogue import Entry
-from calibrant.report.headings import heading, numeral
+from calibrant.report.headings import heading, numeral, sign_of
 
 REHEARSAL = "REHEARSAL on stand-in data: its numbers mean nothing."
 
@@ -21,11 +22,12 @@ class Measure:
     heading: str
     scale: float = 1  # from the stored unit to the shown one
     decimals: int = 3
+    sign: int = 0  # +1 if higher is better, −1 if lower is, and 0 if neither
 
     @classmethod
     def of(cls, metric: Entry, decimals: int = 3) -> "Measure":
         shown = (100, 2) if metric.percent else (1, decimals)
-        return cls(metric.name, heading(metric), *shown)
+        return cls(metric.name, heading(metric), *shown, sign_of(metric))
 
     def text(self, value: float, sign: str = "") -> str:
         return numeral(self.scale * value, self.decimals, sign)
@@ -151,7 +153,6 @@ class ScoreTable:
     rows: list[Row]
     notes: Sequence[str] = ()
     title: str = ""  # of a further table, which the report folds away
-    label: str = ""  # for LaTeX. With one, it is set as a single float, however wide it is.
 
     @property
     def cells(self) -> list[tuple[Row, Cell]]:
@@ -162,6 +163,13 @@ class ScoreTable:
         """That of the label which a page keeps in view: the method's, or else the first."""
         labels = list(self.rows[0].labels) if self.rows else []
         return labels.index("method") if "method" in labels else 0
+
+    def further_names(self) -> list[str]:
+        """For each row, its other labels that vary. A narrow page keeps those in view too."""
+        labels = pd.DataFrame([row.labels for row in self.rows], dtype=str)
+        others = labels.drop(columns=labels.columns[self.naming_column :][:1])
+        varying = others.loc[:, others.nunique() > 1]
+        return [", ".join(filter(None, own)) for own in varying.to_numpy()]
 
     @property
     def all_notes(self) -> list[str]:
@@ -204,6 +212,33 @@ class ScoreTable:
     def _marks(self) -> dict[str, str]:
         errata = dict.fromkeys(cell.published.erratum for _, cell in self.cells if cell.published)
         return dict(zip(filter(None, errata), "abcdefghijklmnopqrstuvwxyz", strict=False))
+
+
+def with_winners(table: ScoreTable, within: Sequence[str] = ("dataset", "shift")) -> ScoreTable:
+    """Marks each column's best whole cell, among the rows that share those labels."""
+    rivals: dict[tuple[Any, ...], list[Cell]] = defaultdict(list)
+    for row in table.rows:
+        group = tuple(map((row.labels | row.after).get, within))
+        for column, cell in enumerate(row.cells):
+            if (
+                cell
+                and cell.measure.sign
+                and not (math.isnan(cell.value) or cell.failed or cell.waiting)
+            ):
+                rivals[column, group].append(cell)
+    winners = set()
+    for cells in rivals.values():
+        scores = [cell.measure.sign * cell.value for cell in cells]
+        if min(scores) < (best := max(scores)):
+            winners |= {cell.id for cell, own in zip(cells, scores, strict=True) if own == best}
+
+    def marked(cell: Cell | None) -> Cell | None:
+        return replace(cell, is_best=True) if cell and cell.id in winners else cell
+
+    rows = [replace(row, cells=list(map(marked, row.cells))) for row in table.rows]
+    among = " of its group of rows" if len({group for _, group in rivals}) > 1 else ""
+    note = f"Bold is the best score{among}, though its lead may be noise."
+    return replace(table, rows=rows, notes=[*table.notes, note] if winners else table.notes)
 
 
 def _beside(cell: Cell | None, marks: dict[str, str]) -> tuple[str, str]:

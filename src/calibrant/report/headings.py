@@ -1,7 +1,7 @@
 """How tables name metrics and methods and show numbers, and which table each metric is in."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from calibrant.registry.catalogue import Catalogue, Entry
 
@@ -17,12 +17,21 @@ FURTHER_TABLES = {
     ),
     "MCE and Brier as in the thesis's tables": ("mce_thesis", "brier_thesis"),
 }  # fmt: skip
+HIGHER_IS_BETTER = ("accuracy", "auc", "unfamiliar_auroc")
+NEITHER_IS_BETTER = ("calibration_p", "coverage", "ece_floor", "width")
 MOST_DIGITS = 9  # on either side of the point. Beyond them a number has an exponent.
 
 
 def heading(metric: Entry) -> str:
     unit = "%" if metric.percent else UNITS.get(metric.name)
     return (metric.title or metric.name) + (f" ({unit})" if unit else "")
+
+
+def sign_of(metric: Entry) -> int:
+    """+1 if higher is better, −1 if lower is, and 0 if neither, or if it is a plug-in's."""
+    if metric.is_plugin or metric.name in NEITHER_IS_BETTER:
+        return 0
+    return 1 if metric.name in HIGHER_IS_BETTER else -1
 
 
 def by_table(metrics: Mapping[str, Entry]) -> dict[str, list[Entry]]:
@@ -35,10 +44,10 @@ def by_table(metrics: Mapping[str, Entry]) -> dict[str, list[Entry]]:
     return {title: entries for title, entries in found.items() if entries}
 
 
-def full_names(catalogue: Catalogue, names: Collection[str | None]) -> dict[str, str]:
-    """Of the losses, calibrators and GPs among `names` that have one."""
+def full_names(catalogue: Catalogue) -> dict[str, str]:
+    """Of the losses, calibrators and GPs that have one."""
     entries = (entry for kind in ("loss", "calibrator", "gp") for entry in catalogue.entries(kind))
-    return {entry.name: entry.title for entry in entries if entry.title and entry.name in names}
+    return {entry.name: entry.title for entry in entries if entry.title}
 
 
 def numeral(value: float, decimals: int, sign: str = "") -> str:

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from dataclasses import replace
-from itertools import pairwise
 
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
@@ -12,8 +11,7 @@ from calibrant.report.grid import ScoreTable, Slot
 from calibrant.runtime.text import one_line, spelt_out
 from calibrant.store.exports import inert
 
-ROWS_ON_A_PAGE, CHARACTERS_IN_A_LINE = 55, 140
-CENTRED = r"\makebox[\linewidth]"  # into both margins alike
+ROWS_ON_A_PAGE = 55
 SHRUNK = (  # to the width of the text, in a document that loads graphicx
     r"\providecommand{\resizebox}[3]{\makebox[\linewidth]{#3}}"
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
@@ -38,22 +36,17 @@ def markdown(table: ScoreTable) -> str:
     return "\n".join([escape(table.caption), "", *lines, "", *notes])
 
 
-def latex(table: ScoreTable) -> str:
-    """`table` environments that need no package, as many as keep each on its page."""
-    if table.label:
-        return _environment(table, table.caption)
-    pages = [
-        replace(narrow, rows=narrow.rows[start : start + ROWS_ON_A_PAGE])
-        for narrow in _side_by_side(table)
-        for start in range(0, len(table.rows) or 1, ROWS_ON_A_PAGE)
-    ]
-    if len(pages) == 1:
-        return _environment(table, table.caption)
-    # LaTeX can hold back only so many tables.
-    return "".join(
-        _environment(page, f"{table.caption} Part {number} of {len(pages)}.") + "\\clearpage\n"
-        for number, page in enumerate(pages, 1)
-    )
+def latex(table: ScoreTable, label: str) -> str:
+    """One float that needs no package. Rows that no page could hold go on in further ones."""
+    if len(table.rows) <= ROWS_ON_A_PAGE:
+        return _environment(table, label)
+    starts = range(0, len(table.rows), ROWS_ON_A_PAGE)
+    floats = []
+    for number, start in enumerate(starts, 1):
+        caption = f"{table.caption} Part {number} of {len(starts)}."
+        page = replace(table, caption=caption, rows=table.rows[start : start + ROWS_ON_A_PAGE])
+        floats.append(_environment(page, f"{label}-part-{number}" if start else label))
+    return "\\clearpage\n".join([*floats, ""])  # LaTeX can hold back only so many
 
 
 def as_latex(text: str) -> str:
@@ -64,39 +57,18 @@ def as_latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", escaped)  # or they would join into a dash
 
 
-def _side_by_side(table: ScoreTable) -> list[ScoreTable]:
-    """Its columns in groups that are narrow enough, each with the rows' labels."""
-
-    def narrowed(start: int, stop: int) -> ScoreTable:
-        rows = [replace(row, cells=row.cells[start:stop]) for row in table.rows]
-        return replace(table, columns=table.columns[start:stop], rows=rows)
-
-    def width(part: ScoreTable) -> int:
-        columns = zip(*part.lines(), strict=True)
-        return sum(2 + max(len(place.text) for place in column) for column in columns)
-
-    if width(table) <= CHARACTERS_IN_A_LINE:
-        return [table]
-    starts = [0]
-    for column in range(1, len(table.columns)):
-        if width(narrowed(starts[-1], column + 1)) > CHARACTERS_IN_A_LINE:
-            starts.append(column)
-    return [narrowed(*ends) for ends in pairwise([*starts, len(table.columns)])]
-
-
-def _environment(table: ScoreTable, caption: str) -> str:
+def _environment(table: ScoreTable, label: str) -> str:
     def text(place: Slot) -> str:
         return rf"\textbf{{{as_latex(place.text)}}}" if place.is_bold else as_latex(place.text)
 
     places = table.lines()
     headings, *body = (" & ".join(map(text, line)) + r" \\" for line in places)
     alignment = "".join("r" if place.is_number else "l" for place in places[0])
-    label = rf"\label{{{table.label}}}" if table.label else ""
     lines = [
         r"\begin{table}",
         r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{as_latex(caption)}}}{label}\smallskip",
-        rf"{SHRUNK if label else CENTRED}{{\begin{{tabular}}{{{alignment}}}",
+        rf"\caption{{{as_latex(table.caption)}}}\label{{tab:{label}}}\smallskip",
+        rf"{SHRUNK}{{\begin{{tabular}}{{{alignment}}}",
         *[r"\hline", headings, r"\hline", *body, r"\hline"],
         r"\end{tabular}}",
         *(rf"\par\smallskip {as_latex(note)}" for note in table.all_notes),

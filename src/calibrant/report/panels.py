@@ -82,7 +82,8 @@ def dot_panels(
 ) -> sns.FacetGrid:
     """`metric_panels` with a row of dots for each `y`. `size` is a panel's width and height."""
     width, height = size
-    layout |= {"x": "shown", "linestyle": "none", "sharex": False, "legend": False}
+    of_a_metric = "row" if layout.get("row") == "panel" else "col"  # whose panels share a scale
+    layout |= {"x": "shown", "linestyle": "none", "sharex": of_a_metric, "legend": False}
     return metric_panels(view, scores, metrics, height=height, aspect=width / height, **layout)
 
 

@@ -3,6 +3,7 @@
 import io
 import textwrap
 import zlib
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from itertools import cycle
 from typing import Any
@@ -70,7 +71,15 @@ COLOURS = {
     "auto": "#000000",
 }
 SPARE_COLOURS = ("#cc79a7", "#e69f00", "#56b4e9", "#000000")
-MARKERS = "osD^vPX*"
+# Methods that often meet have their own. Any other's follows from its name.
+OWN_MARKERS = {
+    "uncalibrated": "X", "ts": "o", "ets": "v", "vs": "^", "svs": "<", "sms": ">", "ne": "p",
+    "mfvi": "s", "mfvilr": "D", "gpcal": "*", "ensemble": "P", "mc_dropout": "h",
+    "baseline": "X", "mixup": "s", "arc": "^", "arc_mixup": "D", "mmce": "v", "mmce_mixup": "<",
+    "svgp": "o", "dgp2": "v", "dgp3": "<", "dgp4": ">", "tgp": "s", "petgp": "P", "batgp": "D",
+    "vwgp": "p", "auto": "*", "constant": "X",
+}  # fmt: skip
+MARKERS = "dhHp^vP8"
 LABEL_WIDTH = 32  # characters
 
 
@@ -107,6 +116,22 @@ def colour(method: str) -> str:
     return COLOURS.get(method) or SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
 
 
+def marker(method: str) -> str:
+    return OWN_MARKERS.get(method) or MARKERS[zlib.crc32(method.encode()) % len(MARKERS)]
+
+
+def markers(methods: Mapping[str, str]) -> dict[str, str]:
+    """From each series' method to its marker. A method's further series take spare ones."""
+    found: dict[str, str] = {}
+    spare = cycle(MARKERS)
+    for series, method in methods.items():
+        is_first = all(methods[earlier] != method for earlier in found)
+        found[series] = (
+            marker(method) if is_first else next(m for m in spare if m != marker(method))
+        )
+    return found
+
+
 def legible(label: str) -> str:
     """With the characters that the font lacks spelt out, since their boxes would all look alike."""
     if label.isascii():
@@ -139,5 +164,5 @@ def series_style(scores: pd.DataFrame) -> dict[str, Any]:
         "hue": "series",
         "hue_order": list(methods),
         "palette": {series: colour(method) for series, method in methods.items()},
-        "markers": [marker for _, marker in zip(methods, cycle(MARKERS))],
+        "markers": list(markers(methods).values()),
     }

@@ -10,7 +10,7 @@ import pandas as pd
 
 from calibrant.config.published import dataset_notes
 from calibrant.registry.catalogue import Entry
-from calibrant.report.grid import Cell, Measure, Row, RunScore, ScoreTable
+from calibrant.report.grid import Cell, Measure, Row, RunScore, ScoreTable, with_winners
 from calibrant.report.headings import by_table, heading
 from calibrant.runtime.digest import digest
 
@@ -55,7 +55,8 @@ class View:
             caption = f"{self.dataset}: test scores{over}. {title and f'{title}.'}".strip()
             notes = [] if title else dataset_notes(self.dataset)
             tables.append(ScoreTable(caption, list(map(heading, metrics)), narrowed, notes, title))
-        return tables
+        # Splits differ by more than models do, so means over different numbers are no rivals.
+        return [with_winners(table, ["runs"] if self.kind == "gps" else []) for table in tables]
 
     def rows(self) -> list[Row]:
         """With a cell for each of `metrics`."""
@@ -72,7 +73,7 @@ class View:
         rows = []
         for values, by_metric in groups.items():
             labels = dict(zip(keys, values, strict=True))
-            parts = [_id_part(key, label) for key, label in labels.items() if label != ""]
+            parts = list(filter(None, map(id_part, keys, values)))
             cells: list[Cell | None] = [
                 Cell.mean("/".join([self.dataset, *parts, name]), measure, by_metric[name], over)
                 for name, measure in self.measures.items()
@@ -89,7 +90,9 @@ class View:
         return {m: Measure.of(entry, small.get(m, 3)) for m, entry in self.metrics.items()}
 
 
-def _id_part(key: str, label: Any) -> str:
+def id_part(key: str, label: Any) -> str:
+    if label == "":
+        return ""
     if key in ("setup", "variant"):
         return digest(label)[:6]
     return f"m{label}" if key == "inducing" else label

@@ -7,10 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from calibrant.config.schema import TableRequest
 from calibrant.config.yaml_files import read_yaml
 from calibrant.studies.runs import Result
 
-PACKAGES = {"Leaderboard": "report.arena", "Shift": "report.study"}  # of chapters of our own
+ASKED_FOR = "The study's own tables"
+# Of the chapters that are not the thesis's.
+PACKAGES = {"Leaderboard": "report.arena", "Shift": "report.study", ASKED_FOR: "report.study"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Exhibit:
     where: Mapping[str, list[Any]] = field(default_factory=dict)
     without: Sequence[str] = ()
     draws: bool = False
+    request: TableRequest | None = None  # if a study's file asks for it
 
     @property
     def is_figure(self) -> bool:

@@ -18,6 +18,7 @@ from calibrant.studies.exhibits import Exhibit, exhibits
 from calibrant.studies.expand import LOGITS, expand
 from calibrant.studies.hashes import Hashes
 from calibrant.studies.rehearsal import rehearsed
+from calibrant.studies.requested_tables import requested_tables
 from calibrant.studies.runs import WEIGHTS, Result, Run
 from calibrant.studies.shifts import SHIFTS
 
@@ -53,7 +54,9 @@ class Outline:
         }
         self.baselines = self._baselines()
         self.has_thesis = any(each.study.exhibits for each in (*others, self))
-        self.exhibits = {name: each for name, each in exhibits().items() if self._shows(each)}
+        with within(file):
+            self.exhibits = requested_tables(self.study, self.parts, self.catalogue)
+        self.exhibits |= {name: each for name, each in exhibits().items() if self._shows(each)}
         hashes = Hashes(self.catalogue.sources)
         self.hash_of, self.code_hash = hashes.of, hashes.of_run
         self.fingerprint = hashes.fingerprint

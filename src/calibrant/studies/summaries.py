@@ -66,7 +66,8 @@ def _exhibit_content(outline: Outline, exhibit: Exhibit) -> list[Any]:
     shown = {part: [r.run.id for r in own] for part, own in exhibit.shown(outline.parts).items()}
     published = [] if exhibit.is_figure else sorted(map(checksum, PUBLISHED.iterdir()))
     baselines = [] if exhibit.is_of_the_thesis else outline.baselines
-    return [exhibit.heading, outline.hash_of(exhibit.function), shown, published, *baselines]
+    asked = exhibit.request and exhibit.request.model_dump()
+    return [exhibit.heading, outline.hash_of(exhibit.function), shown, published, baselines, asked]
 
 
 def _metrics(outline: Outline) -> list[Any]:

@@ -10,14 +10,14 @@ import pandas as pd
 from calibrant.config.project import study_file
 from calibrant.config.schema import Networks, Study
 from calibrant.config.yaml_files import read_yaml, validate
-from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
+from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
 
 RowLabels = dict[str, Any]
 OWN_MEASURES = {
     "parameters": Measure("parameters", "Parameters (thousands)", 1e-3, 1),
     "accuracy_lost": Measure("accuracy_lost", "Accuracy lost (points)", 100, 2),
-    "brier_thesis": Measure("brier_thesis", "Brier / K (× 100)", 100, 3),
+    "brier_thesis": Measure("brier_thesis", "Brier / K (× 100)", 100, 3, sign=-1),
 }
 WITHOUT_INTERVAL = ("parameters", "accuracy_lost", "ece_floor")
 
@@ -50,7 +50,8 @@ def tabulate(
             cells.append(replace(_with_interval(evidence, cell, runs), published=figure))
         rows.append(Row(labels, cells, {over: group["run_id"].nunique()} if over else {}))
     columns = [measure.heading for measure in measures]
-    return ScoreTable(f"{evidence.exhibit.heading}. {caption}", columns, rows, notes)
+    table = ScoreTable(f"{evidence.exhibit.heading}. {caption}", columns, rows, notes)
+    return with_winners(table, within=keys[:-1])
 
 
 def measure_of(evidence: Evidence, metric: str) -> Measure:

@@ -34,7 +34,7 @@ class Baseline(Loss):
         return cross_entropy(network(x), y)
 
 
-@register("loss", "mixup", family="mixup")
+@register("loss", "mixup", family="mixup", title="Mixup")
 class Mixup(Loss):
     """γ CE(x̃, y₁) + (1 − γ) CE(x̃, y₂), where x̃ = γx₁ + (1 − γ)x₂ (eq. 3.4; Zhang et al. 2018).
 

@@ -106,7 +106,7 @@ def _table(
 
     name = evidence.exhibit.name
     rows = [Row({key: n}, [placed(n, each.get(n)) for each in columns.values()]) for n in labels]
-    return ScoreTable(caption, list(columns), rows, notes, label=f"tab:{name}")
+    return ScoreTable(caption, list(columns), rows, notes)
 
 
 def _kinds(contest: Contest) -> dict[str, Contest]:

@@ -75,7 +75,7 @@ def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
         marker="." if table["Epoch"].max() < 4 else "",
         height=2.9,
         aspect=1.25,
-        facet_kws={"sharex": False, "sharey": False},
+        facet_kws={"sharex": False},
     )
     for axes in grid.axes.flat:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))

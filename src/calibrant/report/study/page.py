@@ -44,7 +44,9 @@ def write_report(plan: Plan) -> list[Path]:
         counts=Counter(map(states.of, plan.runs.values())),
         records=records,
         warned={record.run_id: record.warnings for record in records if record.warnings},
-        methods=full_names(plan.catalogue, names),
+        methods={
+            name: title for name, title in full_names(plan.catalogue).items() if name in names
+        },
         failures=_first_failures(states),
         chapters=chapters,
         has_thesis=plan.has_thesis,

@@ -1,14 +1,12 @@
 """Accuracy, ECE and NLL against the severity of the shifts."""
 
-from itertools import cycle
-
 from matplotlib.figure import Figure
 
 from calibrant.report.grid import Measure
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.network_figures import widen_small_values
 from calibrant.report.study.shifted import KEYS, METRICS, shifted_scores
-from calibrant.report.style import MARKERS, colour, legible
+from calibrant.report.style import colour, legible, markers
 
 
 def against_severity(evidence: Evidence) -> tuple[Figure, str]:
@@ -18,7 +16,11 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     means = scores.groupby([*KEYS, "metric", "severity"], sort=False)["value"].mean(skipna=False)
     means = means.reset_index()
     means["line"] = [_name(*own) for own in means[KEYS[2:]].itertuples(index=False)]
-    markers = dict(zip(means["line"].unique(), cycle(MARKERS)))
+    # A line takes the look of its loss, unless it is the plain loss under some method.
+    is_method = (means["loss"] == "baseline") & (means["method"] != "uncalibrated")
+    looks = means["loss"].mask(is_method, means["method"].str.split().str[0])
+    look_of = dict(zip(means["line"], looks, strict=True))
+    marks = markers(look_of)
 
     networks = means.groupby(KEYS[:2], sort=False)
     figure = Figure((11, 1 + 3 * networks.ngroups), layout="constrained")
@@ -30,14 +32,13 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
             measure = Measure.of(evidence.plan.catalogue.find("metric", metric))
             axes.set(ylabel=measure.heading, xticks=range(4))
             for line, own in rows[rows["metric"] == metric].groupby("line", sort=False):
-                loss, method = own[["loss", "method"]].iloc[0]
-                is_plain, own = method == "uncalibrated", own.sort_values("severity")
+                is_plain, own = own["method"].iloc[0] == "uncalibrated", own.sort_values("severity")
                 (handles[line],) = axes.plot(
                     own["severity"],
                     measure.scale * own["value"],
-                    color=colour(loss if is_plain or loss != "baseline" else method.split()[0]),
+                    color=colour(look_of[line]),
                     linestyle="-" if is_plain else "--",
-                    marker=markers[line],
+                    marker=marks[line],
                     markersize=4,
                     linewidth=1.2,
                 )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant.metrics.paired import mean_interval
-from calibrant.report.grid import Cell, Measure, Row, ScoreTable
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.shifted import CLEAN, KEYS, shifted_scores
 from calibrant.runtime.digest import digest
@@ -48,7 +48,8 @@ def _of_metric(evidence: Evidence, scores: pd.DataFrame, kinds: list[str]) -> It
     def table(title: str, columns: list[Column]) -> ScoreTable:
         headings = [f"{kind} − baseline" if is_paired else kind for kind, is_paired in columns]
         rows = list(_rows(evidence.exhibit.name, scores, columns, measure, resamples))
-        return ScoreTable(f"{evidence.exhibit.heading}. {title}.", headings, rows, title=title)
+        caption = f"{evidence.exhibit.heading}. {title}."
+        return with_winners(ScoreTable(caption, headings, rows, title=title))
 
     if metric.family == UNFAMILIAR:
         title = f"{measure.heading} of low confidence, as a sign of each unfamiliar set"
@@ -110,7 +111,7 @@ def _difference(
     runs = pd.concat([rows, baseline])
     runs = runs[runs["run_id"].isin([*pairs["run_id"], *pairs["run_id_baseline"]])]
     how = "less the baseline's: mean over test sets and seeds, with its 95% interval"
-    cell = replace(Cell.of_runs(id, measure, runs), how=how)
+    cell = replace(Cell.of_runs(id, replace(measure, sign=0), runs), how=how)
     pairs = _whole_seeds(pairs, (pairs["status"] == "done") & (pairs["status_baseline"] == "done"))
     if pairs.empty:
         return cell

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from calibrant.pipeline.score import Scorer
 from calibrant.report.grid import REHEARSAL, ScoreTable
+from calibrant.report.headings import full_names
 from calibrant.report.markup import csv, latex, markdown
+from calibrant.report.paper import for_a_paper
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.views import views
 from calibrant.report.views import View
@@ -51,12 +53,13 @@ def write_table(plan: Plan, name: str, tables: list[ScoreTable]) -> list[Path]:
 
 
 def table_files(plan: Plan, name: str, tables: list[ScoreTable]) -> dict[Path, str]:
-    """The content of the three files of a table and its further ones."""
+    """The content of a table's files. In LaTeX each further table has its own, under further/."""
     if plan.is_rehearsal:
         tables = [replace(table, caption=f"{REHEARSAL} {table.caption}") for table in tables]
-    texts = {
-        "md": "\n".join(map(markdown, tables)),
-        "tex": "\n".join(map(latex, tables)),
-        "csv": csv(tables, "rehearsal" if plan.is_rehearsal else "measured"),
-    }
-    return {plan.layout.tables / f"{name}.{suffix}": text for suffix, text in texts.items()}
+    titles, texts = full_names(plan.catalogue) | {"uncalibrated": "Uncalibrated"}, {}
+    for number, table in enumerate(tables, 1):
+        folder, label = ("", name) if number == 1 else ("further/", f"{name}-{number}")
+        texts[f"{folder}{label}.tex"] = latex(for_a_paper(table, titles), label)
+    texts[f"{name}.md"] = "\n".join(map(markdown, tables))
+    texts[f"{name}.csv"] = csv(tables, "rehearsal" if plan.is_rehearsal else "measured")
+    return {plan.layout.tables / file: text for file, text in texts.items()}

@@ -1,6 +1,5 @@
 """Mean scores with their standard errors, as marks that also show what is missing."""
 
-import zlib
 from typing import Any
 
 import pandas as pd
@@ -8,20 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from calibrant.report.panels import is_off_scale, write_in_row, write_off_scale
-from calibrant.report.style import GREY, colour
+from calibrant.report.style import GREY, colour, marker
 
-MARKERS = {"svgp": "o", "dgp2": "v", "dgp3": "<", "dgp4": ">", "tgp": "s", "petgp": "P"}
-MARKERS |= {"batgp": "D", "vwgp": "p", "ts": "o", "mfvi": "s", "mfvilr": "D"}
-SPARE_MARKERS = "*hdH"
 DODGE = 0.09  # between neighbouring series, where inducing counts are 1 apart
 
 
 def look(method: str, is_whole: bool = True) -> dict[str, Any]:
     """A method's mark, which is hollow if some of its runs are lacking."""
-    spare = SPARE_MARKERS[zlib.crc32(method.encode()) % len(SPARE_MARKERS)]
     shade = colour(method)
     face = shade if is_whole else "white"
-    return {"color": shade, "marker": MARKERS.get(method, spare), "mfc": face, "mew": 1}
+    return {"color": shade, "marker": marker(method), "mfc": face, "mew": 1}
 
 
 def estimates(scores: pd.DataFrame, *keys: str) -> pd.DataFrame:
@@ -79,9 +74,9 @@ def lines(
         axes.vlines(x, y - stderr, y + stderr, colour(method), linewidth=1)
         if (is_partial := ~own["is_whole"].to_numpy()).any():
             axes.plot(x[is_partial], y[is_partial], ls="", ms=4.5, **look(method, False))
-        for marker, is_so in {"^": own["is_off"], "x": own["failed"] & (own["done"] == 0)}.items():
+        for sign, is_so in {"^": own["is_off"], "x": own["failed"] & (own["done"] == 0)}.items():
             if is_so.any():
-                axes.plot(x[is_so], [0.96] * is_so.sum(), marker=marker, c=colour(method), **top)
+                axes.plot(x[is_so], [0.96] * is_so.sum(), marker=sign, c=colour(method), **top)
     axes.set_xticks(range(len(counts)), map(str, counts))
     axes.set_xlim(-0.5, len(counts) - 0.5)
     axes.margins(y=0.12)

@@ -31,6 +31,12 @@ def test_the_example_study_is_valid(tmp_path):
     assert len(results) == 2 * 2 * 3 * 4 + 4 * 2 * 6
 
 
+def test_the_example_table_is_valid(tmp_path):
+    study, table = examples(CHECKOUT / "docs/studies.md", "yaml")
+    (tmp_path / "example.yaml").write_text(study + table)
+    assert "table-ts" in Plan(tmp_path / "example.yaml", Config(results=tmp_path)).exhibits
+
+
 def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
     def printed(example):
         exec(example, {})
@@ -44,6 +50,12 @@ def test_the_python_examples_run(capsys, tmp_path, monkeypatch):
     assert 0.9 < coverage < 1
     assert lowest > 0
     assert shape == [32, 3]
+
+
+def test_the_api_reference_has_every_public_module():
+    public = re.findall(r"(?m)^\| `(calibrant\.\w+)`", (CHECKOUT / "docs/python.md").read_text())
+    assert len(public) > 5
+    assert set(public) <= set(re.findall(r"::: (\S+)", (CHECKOUT / "docs/api.md").read_text()))
 
 
 def test_no_python_example_is_left_untested():

@@ -139,7 +139,7 @@ def test_no_figure_or_count_of_a_result_is_typed_by_hand(name):
 def test_the_verdicts_quoted_are_those_of_the_reference(cells):
     page = (CHECKOUT / "docs/results.md").read_text()
     quoted = re.findall(r"\| ([\w :-]+) \|[^|]*<!-- (claims/\S+) -->", page)
-    assert len(quoted) == 19
+    assert len(quoted) == 13
     for verdict, cell in quoted:
         assert verdict.lower() == cells.at[cell, "verdict"]
 

@@ -13,7 +13,7 @@ BESIDE_THE_MANUAL = [
     "*.md", "CITATION.cff", "LICENSE", "examples/*.py", "results/reference/*.md",
     "results/reference/figures/*", "results/reference/tables/*.md", "results/reference/study/*/*",
 ]  # fmt: skip
-FIGURE = re.compile(r'<p>(<img [^>]*src="([^"]+\.png)"[^>]*>)</p>')
+FIGURE = re.compile(r'<p>(<img alt="([^"]*)" src="([^"]+\.png)"[^>]*>)</p>')
 # A row's leading cells, if a number follows them.
 NAMES = re.compile(r'<tr>\n((?:<t[dh]>.*\n)+)(?=<t[dh] style="text-align: right)')
 
@@ -31,8 +31,8 @@ def on_page_content(content: str, page: Page, **_: object) -> str:
         page.meta["hide"] = ["navigation", "toc"]  # since its tables need the room
 
     def with_caption(found: re.Match[str]) -> str:
-        with Image.open(Path(page.file.abs_src_path or "").parent / found[2]) as image:
-            caption = html.escape(image.info.get("Description", ""))
+        with Image.open(Path(page.file.abs_src_path or "").parent / found[3]) as image:
+            caption = html.escape(image.info.get("Description", "")) or found[2]
         return f"<figure>{found[1]}<figcaption>{caption}</figcaption></figure>"
 
     return NAMES.sub(_with_names_in_view, FIGURE.sub(with_caption, content))

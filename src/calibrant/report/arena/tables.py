@@ -14,6 +14,7 @@ from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 
 Column = dict[str, Cell]  # by the row's label, which `_table` puts in front of each cell's id
+METHODS_IN_A_TABLE = 12  # which a page is wide enough for
 
 WIN_RATE = (
     "A win rate is the share of the other methods whose test score is worse, in mean over the "
@@ -89,8 +90,14 @@ def by_set(evidence: Evidence) -> list[ScoreTable]:
         )
         for dataset, fits in contest.fits.groupby("dataset", sort=False)
     }
-    columns = {m: {name: own[m] for name, own in sets.items() if m in own} for m in contest.methods}
-    return [_table(evidence, "Test NLL of each calibrator on each set.", "set", [*sets], columns)]
+    tables = []
+    for start in range(0, len(contest.methods) or 1, METHODS_IN_A_TABLE):
+        methods = contest.methods[start : start + METHODS_IN_A_TABLE]
+        columns = {m: {name: own[m] for name, own in sets.items() if m in own} for m in methods}
+        title = f"The calibrators from place {start + 1}" if start else ""
+        caption = f"Test NLL of each calibrator on each set. {title and f'{title}.'}".strip()
+        tables.append(replace(_table(evidence, caption, "set", [*sets], columns), title=title))
+    return tables
 
 
 def _table(

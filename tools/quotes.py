@@ -86,6 +86,8 @@ def _figure(written: str, cell: pd.Series, column: str) -> str:
 
     def number(found: re.Match[str]) -> str:
         decimals = len(found[0].partition(".")[2])
-        return f"{scale * next(values):{sign}z.{decimals}f}".replace("-", "−")
+        if pd.isna(value := next(values)):
+            raise ValueError(f"{cell.name} has no figure for {written}")
+        return f"{scale * value:{sign}z.{decimals}f}".replace("-", "−")
 
     return re.sub(NUMBER, number, written)

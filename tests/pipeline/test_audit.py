@@ -1,6 +1,7 @@
 """`status`, `plan`, `explain`, `verify`, `rerun` and `keep`, on the tiny study."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -225,6 +226,9 @@ def test_a_cell_lists_its_runs_scores_and_its_command_can_be_taken(tiny_run):
         page.click(f"[data-cell='{SVGP}']")
         shown = page.locator("dialog summary").all_inner_texts()
         assert shown == [f"{row.run_id} · {row.value:.3f}" for row in scores.itertuples()]
+
+        _, *explain = shlex.split(page.locator("dialog code").first.inner_text())
+        assert in_process(*explain, cwd=tiny_run[0]).stdout.startswith(f"{SVGP} = ")
 
         page.locator("dialog code").last.hover()
         page.mouse.down()

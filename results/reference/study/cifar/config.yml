@@ -5,7 +5,19 @@ logits:
 - file: logits/resnet32.npz
   name: idelbayev_resnet32
   network_of: cifar10
+- file: logits/resnet44.npz
+  name: idelbayev_resnet44
+  network_of: cifar10
+- file: logits/resnet56.npz
+  name: idelbayev_resnet56
+  network_of: cifar10
+- file: logits/resnet50.npz
+  name: psr_resnet50
+  network_of: cifar10
 - file: logits/cifar100_resnet56_chenyaofo.npz
   name: chenyaofo_resnet56
+  network_of: cifar100
+- file: logits/cifar100_resnet14_distiller.npz
+  name: distiller_resnet14
   network_of: cifar100
 plugins: []

@@ -170,3 +170,12 @@ def test_copies_of_rows_are_no_further_evidence():
         for rows in (np.arange(200, 300), np.tile(np.arange(200, 300), 8))
     )
     np.testing.assert_allclose(*(fit.predict_proba(NEW.iloc[:, :2]) for fit in (once, often)))
+
+
+def test_gpcal_stays_where_a_few_groups_share_a_bias():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, 1))
+    model = LogisticRegression().fit(x, x[:, 0] + random.normal(size=600) > 0)
+    y, groups = x[:, 0] + random.normal(size=600) > 1.5, np.arange(600) // 60
+    fit = CalibratedClassifier(FrozenEstimator(model)).fit(x, y, groups=groups)
+    assert fit.predict_proba(x)[:, 1].mean() == pytest.approx(y.mean(), abs=0.02)

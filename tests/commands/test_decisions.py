@@ -44,9 +44,11 @@ def apply(run):
 )
 def test_the_action_has_the_least_expected_cost(apply, costs, rule):
     Path("costs.csv").write_text(costs)
-    assert f"By the probability of odd: {rule}." in apply("--costs", "costs.csv").err
-    found = pd.read_csv("out.csv")
+    said, found = apply("--costs", "costs.csv").err, pd.read_csv("out.csv")
     actions, starts = np.array([step.split(" from ") for step in rule.split(", ")]).T
+    assert f"Choose {actions[0]} if the probability of odd is below {starts[1]}, " in said
+    assert f", and otherwise {actions[-1]}." in said
+    assert ("ask if it is between 0.1 and 0.9" in said) == ("ask" in actions)
     expected = actions[np.searchsorted(starts.astype(float), found["prob_odd"]) - 1]
     assert list(found["action"]) == list(expected)
 
@@ -103,6 +105,11 @@ def test_a_subgroup_has_the_scores_of_a_file_of_its_own(run):
     alone = run("score", written("b.csv", sites == "north"), "--json").records
     assert {r.get("subgroup") for r in found} == {None, "north", "<b>$south$", "(missing)"}
     for record in (r for r in found if r.get("subgroup") == "north"):
+        if record["metric"] == "calibration_p":  # which is corrected for the three
+            assert record["value"] == pytest.approx(
+                3 * alone["uncalibrated", "calibration_p"]["value"], rel=1e-6, abs=0
+            )
+            continue
         assert record == alone["uncalibrated", record["metric"]] | {
             "dataset": "a.csv",
             "subgroup": "north",

@@ -171,7 +171,10 @@ def test_only_the_files_own_levels_are_scored_and_mended(run):
     quantiles = norm.ppf(levels, MEAN[:, None], STD[:, None])
     pd.DataFrame(quantiles, columns=["P50", "P80", "P90"]).assign(actual=Y).to_csv("a.csv")
     losses = [mean_pinball_loss(Y, q, alpha=k) for q, k in zip(quantiles.T, levels, strict=True)]
-    assert scores(run("score", "a.csv", "--json")) == {"pinball": pytest.approx(np.mean(losses))}
+    assert scores(run("score", "a.csv", "--json")) == {
+        "pinball": pytest.approx(np.mean(losses)),
+        "calibration_p": pytest.approx(0),
+    }
     assert "make no central 95% interval" in run("score", "a.csv", "--level", 0.95, status=2).err
     run("compare", "a.csv", "--out", "out")
     run("apply", "out/calibrator.safetensors", "a.csv", "--out", "b.csv")

@@ -116,7 +116,7 @@ def test_a_decider_is_saved_whole(tmp_path):
     for ours, theirs in zip(found, decider.decide(p, **asked), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     calibrant.save(calibrant.load(tmp_path / "model"), tmp_path / "bare")
-    with pytest.raises(InputError, match="saved without what sets and priors need"):
+    with pytest.raises(InputError, match="saved without what decisions need"):
         calibrant.load_decider(tmp_path / "bare")
 
 

@@ -61,10 +61,11 @@ def test_shifting_rows_and_renaming_classes_changes_no_score(problem, random):
 
 @settings(max_examples=15)
 @given(problems())
-def test_repeating_every_row_changes_only_the_floor(problem):
+def test_repeating_every_row_changes_only_the_floor_and_the_p_value(problem):
     z, y = problem
     once, twice = scores(logits(z), y), scores(logits(np.r_[z, z]), np.r_[y, y])
-    del once["ece_floor"], twice["ece_floor"]
+    for name in ("ece_floor", "calibration_p"):
+        del once[name], twice[name]
     assert twice == pytest.approx(once, abs=1e-4)
 
 

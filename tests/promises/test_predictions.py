@@ -193,7 +193,7 @@ def only_the_ratios_of_weights_matter(condition, random):
         rows, others = (read(replace(sample, weights=weights)) for read in (outputs, forecasts))
         decided = fitted(TemperatureScaling, rows).decide(probabilities(sample.x), coverage=0.8)
         fit = fitted(ScaledConformalQuantiles, independent(others))
-        score = score_rows("", others, CATALOGUE, None, 0).scores["uncalibrated"]["nll"]
+        score = score_rows({"": others}, CATALOGUE, None, 0).scores["uncalibrated"]["nll"]
         found = decided.probs, decided.sets, fit.predict(others.prediction).values, score.estimate
         return np.concatenate(list(map(np.ravel, found)))
 

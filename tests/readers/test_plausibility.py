@@ -38,7 +38,7 @@ def read(z, y, **options):
         (Z, (Y + 1) % 5, "once you subtract 1"),
         (Z, np.roll(Y, 1), "shifted by one row"),
         (Z, softmax(Z, axis=1), "soft labels"),
-        (Z, Z > 0, "several labels"),
+        (Z, Z > 0, "seem to be predictions"),
     ],
 )
 def test_the_cause_is_named(z, y, cause):

@@ -4,22 +4,26 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.calibrators.scores import as_logits, as_scores, kind_of
+from calibrant.calibrators.label_models import LabelByLabel, LabelModel
+from calibrant.calibrators.scores import as_label_scores, as_logits, as_scores, kind_of
 from calibrant.errors import InputError, NumericalFailure, unknown
 from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import (
     Categorical,
     Kind,
     are_probabilities,
+    as_array,
+    as_column,
     as_groups,
     floor_under,
     with_floor,
 )
+from calibrant.metrics.multilabel import MultiLabel, has_several
 from calibrant.numerics import Floats, Labels, in_parts
 from calibrant.registry import register
 from calibrant.settings import Recipe, Whole, check_settings
@@ -58,6 +62,7 @@ class Calibrator(ABC):
     masks: bool = True
 
     takes_weights: ClassVar[bool] = False  # whether `learn` heeds the rows' `weights`
+    of_labels = cast(LabelModel | None, None)  # the fit, if it was to several labels to a row
 
     @abstractmethod
     def learn(self, held_out: Rows, train: Rows | None) -> None:
@@ -66,6 +71,10 @@ class Calibrator(ABC):
     @abstractmethod
     def recalibrate(self, logits: Floats) -> Floats:
         """New logits (N, K) for old ones. They need not be normalised."""
+
+    def label_model(self) -> LabelModel:
+        """The unfitted model for several labels to a row."""
+        return LabelByLabel(self)
 
     def state(self) -> dict[str, Any]:
         """What to save of a fit: numbers, text and arrays, or lists and dictionaries of them."""
@@ -99,18 +108,16 @@ class Calibrator(ABC):
         """Fit to `logits` (N, K) and `labels` (N,) of rows that the network was not trained on.
 
         Probabilities do in place of logits. For two classes, so do the second's scores (N,).
+        With several labels to a row, `labels` are (N, K) of 0 and 1, and each score is a sigmoid's.
 
         Args:
             train: The network's own training logits and labels, which some recipes use.
             groups: (N,). A recipe that must halve the rows for want of those keeps each whole.
             classes: (K,) labels of the columns, if not 0 … K − 1 or the labels in sorted order.
         """
-        check_settings(self)
-        if sample_weight is not None and not self.takes_weights:
-            raise InputError(
-                f"{type(self).__name__} cannot weigh rows. Use another method, or give no weights."
-            )
-        vars(self).pop("n_classes_", None)  # so that a refit that fails leaves it unfitted
+        if isinstance(logits, MultiLabel) or has_several(as_array(labels)):
+            return self.fit_labels(logits, labels, groups, sample_weight, classes)
+        self._begin(sample_weight)
         scores = as_scores(logits)
         self.kind_ = kind_of(scores)
         z = as_logits(scores, self.kind_)
@@ -132,8 +139,40 @@ class Calibrator(ABC):
         self.n_classes_ = z.shape[1]
         return self
 
+    def fit_labels(
+        self,
+        scores: ArrayLike | MultiLabel,
+        labels: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: Weights = None,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        """As `fit`, for several labels to a row even if these rows happen to have one each."""
+        self._begin(sample_weight)
+        given, self.kind_ = as_label_scores(scores, "probs")
+        y, model = given.checked(labels), self.label_model()
+        (N, L), w = y.shape, as_weights(sample_weight, len(y))
+        self.classes_ = (
+            np.arange(L) if classes is None else as_column(as_array(classes), L, "names")
+        )
+        rows = np.flatnonzero(w)
+        weights = None if sample_weight is None else w[rows]
+        units = None if groups is None else as_groups(groups, N)[rows]
+        model.learn(given.log_odds[rows], y[rows], weights, units)
+        self.of_labels, self.n_classes_ = model, L
+        return self
+
+    def predict_labels(self, scores: ArrayLike | MultiLabel) -> MultiLabel:
+        """After a fit to several labels."""
+        x = as_label_scores(scores, self.kind_)[0].log_odds
+        if self.of_labels is None or x.shape[1] != self.n_classes_:
+            raise InputError(f"it was not fitted to {x.shape[1]} labels. Give scores of one model.")
+        return MultiLabel(self.of_labels.recalibrate(x))
+
     def predict_log_proba(self, logits: ArrayLike) -> Floats:
         """(N, K) log-probabilities, which stay finite where probabilities would round to 0."""
+        if self.of_labels:
+            return self.predict_labels(logits).log_probs
         if not hasattr(self, "n_classes_"):
             raise InputError(f"this {type(self).__name__} is not fitted. Call fit first.")
         z = self._logits(logits, self.n_classes_)
@@ -142,6 +181,15 @@ class Calibrator(ABC):
     def predict_proba(self, logits: ArrayLike) -> Floats:
         """(N, K) probabilities."""
         return np.exp(self.predict_log_proba(logits))
+
+    def _begin(self, sample_weight: Weights) -> None:
+        check_settings(self)
+        if sample_weight is not None and not self.takes_weights:
+            raise InputError(
+                f"{type(self).__name__} cannot weigh rows. Use another method, or give no weights."
+            )
+        for name in ("n_classes_", "of_labels"):  # so that a refit that fails leaves it unfitted
+            vars(self).pop(name, None)
 
     def _logits(self, given: ArrayLike, classes: int) -> Floats:
         scores = as_scores(given)

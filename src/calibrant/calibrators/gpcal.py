@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from calibrant.calibrators.affine import smoothed_log_probs
 from calibrant.calibrators.base import Calibrator, Rows
+from calibrant.calibrators.gp_labels import SharedProcess
 from calibrant.calibrators.gp_prior import Prior
 from calibrant.calibrators.neighbourhood import Neighbourhood
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
@@ -76,6 +77,9 @@ class GPCalibrator(Calibrator):
 
         # With few classes it is the features of whole rows that fill the memory.
         return in_parts(averaged, logits, PREDICTED_AT_ONCE * min(logits.shape[1], 25) // 25)
+
+    def label_model(self) -> SharedProcess:
+        return SharedProcess(self.seed)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"prior_": asdict(self.prior_)}

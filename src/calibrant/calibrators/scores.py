@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
 from calibrant.metrics.distributions import (
+    FEWEST_TO_TELL,
     Categorical,
     Kind,
     are_probabilities,
@@ -12,6 +13,7 @@ from calibrant.metrics.distributions import (
     as_matrix,
     on_simplex,
 )
+from calibrant.metrics.multilabel import MultiLabel
 from calibrant.numerics import Floats, first_true
 
 LARGEST_LOGIT = 1e100  # in size, so that squares stay finite. One that is lower counts as −inf.
@@ -41,6 +43,16 @@ def as_logits(scores: NDArray, kind: Kind, classes: int | None = None) -> Floats
     if on_simplex(scores).all():
         return _checked(Categorical.from_probs(scores).log_probs, classes)
     return Categorical.from_logits(_checked(scores, classes)).log_probs
+
+
+def as_label_scores(scores: ArrayLike | MultiLabel, kind: Kind) -> tuple[MultiLabel, Kind]:
+    """Scores (N, L) of several labels, and their kind. A few between 0 and 1 are of `kind`."""
+    if isinstance(scores, MultiLabel):
+        return scores, "logits"
+    given = as_matrix(scores, "logits")
+    if ((given >= 0) & (given <= 1)).all() and (kind == "probs" or given.size > 2 * FEWEST_TO_TELL):
+        return MultiLabel.from_probs(given), "probs"
+    return MultiLabel.from_logits(given), "logits"
 
 
 def _checked(z: Floats, classes: int | None) -> Floats:

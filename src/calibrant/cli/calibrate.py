@@ -27,6 +27,7 @@ def fit(
     logits: options.LogitColumns = None,
     probs: options.ProbColumns = None,
     binary: options.Binary = False,
+    multi_label: options.MultiLabel = False,
     split_column: options.SplitColumn = None,
     group: options.Group = None,
     weight: options.Weight = None,
@@ -43,12 +44,21 @@ def fit(
     show_progress()
     require_writable(out, [file, train])
     columns = Columns(
-        label, logits, probs, split_column, group, weight, binary, level=level, names=names
+        label,
+        logits,
+        probs,
+        split_column,
+        group,
+        weight,
+        binary,
+        multi_label,
+        level=level,
+        names=names,
     )
     val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
-    if val.task == "regression":
-        refuse_options("a regression", train=train)
+    if val.task == "regression" or val.truth.ndim > 1:
+        refuse_options("a regression, or a file of several labels,", train=train)
     task = task_of(val)
     method = method or task.default
     given = assigned([method], settings or [], to_all=True)
@@ -90,9 +100,22 @@ def apply(
         str | None,
         Option(metavar="SHARES|estimate", help="The classes' shares in FILE, such as 0.92,0.08."),
     ] = None,
+    recall: Annotated[
+        float | None, Option(metavar="SHARE", help="Add a decision that finds so many positives.")
+    ] = None,
+    precision: Annotated[
+        float | None, Option(metavar="SHARE", help="Add a decision whose yes is right this often.")
+    ] = None,
+    confidence: Annotated[
+        float | None, Option(metavar="SHARE", help="With which those hold. Default: 0.95.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class to find. Default: the second of two.")
+    ] = None,
 ) -> None:
     """Calibrate or predict every row of FILE. It keeps the other columns, and needs no labels."""
     from calibrant.data.predicted import Columns
+    from calibrant.decisions.targets import Target
     from calibrant.deploy.apply import applied
     from calibrant.deploy.decision_columns import DecisionOptions
     from calibrant.experiments.methods import saved_class
@@ -103,9 +126,15 @@ def apply(
     levels = _levels(quantiles)
     if per_class and coverage is None:
         raise InputError("--per-class is about sets. Give --coverage too, such as 0.9.")
+    target = None
+    if recall is None and precision is None:
+        asked = {"confidence": confidence is not None, "positive": positive}
+        refuse_options("without --recall or --precision, apply", **asked)
+    else:
+        target = Target(recall, precision, Target.confidence if confidence is None else confidence)
     saved = read_model(model, saved_class)
     columns = Columns(logits=logits, probs=probs, binary=binary, names=names)
-    decisions = DecisionOptions(costs, coverage, per_class, prior)
+    decisions = DecisionOptions(costs, coverage, per_class, prior, target, positive)
     rows, content = applied(saved, str(model), file, out, columns, decisions, levels, drop_missing)
     write_atomically(out, content)
     logger.info("Wrote %d rows: %s", rows, out)

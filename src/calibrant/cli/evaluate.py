@@ -1,6 +1,7 @@
 """`score` and `compare`: how good a user's predictions are, and what would mend them."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ from typer import Argument, Option
 from calibrant.cli import options
 from calibrant.errors import InputError, refuse_options, unknown, within
 from calibrant.runtime.progress import logger, show_progress
+from calibrant.runtime.text import one_line
 
 if TYPE_CHECKING:
     from calibrant.data.predicted import Predicted
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 def score(
     file: options.File,
+    other: Annotated[
+        Path | None, Argument(metavar="OTHER", help="Another model's, for the same rows.")
+    ] = None,
     split: Annotated[
         str | None, Option(metavar="NAME", help="The split to score. Default: test.")
     ] = None,
@@ -30,6 +35,7 @@ def score(
     logits: options.LogitColumns = None,
     probs: options.ProbColumns = None,
     binary: options.Binary = False,
+    multi_label: options.MultiLabel = False,
     split_column: options.SplitColumn = None,
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Intervals resample these groups, not rows.")
@@ -39,10 +45,10 @@ def score(
     names: options.ColumnNames = None,
     by: options.By = None,
 ) -> None:
-    """Score FILE's predictions. It uses the test split, or all the rows if there is none."""
+    """Say whether FILE's test rows, or else all its rows, are calibrated. Or compare two files."""
     from calibrant.data.labels import SPLIT_OF
     from calibrant.data.predicted import SPLITS, Columns
-    from calibrant.data.user_predictions import read_predicted
+    from calibrant.data.user_predictions import read_scored
     from calibrant.experiments.methods import with_plugins
     from calibrant.experiments.own_predictions import score_rows
     from calibrant.report.comparison.folder import ResultsFolder
@@ -51,17 +57,19 @@ def score(
     if split and split not in SPLIT_OF:
         raise unknown("split", split, SPLITS)
     columns = Columns(
-        label, logits, probs, split_column, group, weight, binary, by=by, level=level, names=names
+        label, logits, probs, split_column, group, weight, binary, multi_label, by, level, names
     )
-    rows = read_predicted(file, columns)
-    cost_matrix = _read_costs(costs, rows)
-    folder = ResultsFolder(out, [file, costs, *rows.companions], is_named=True) if out else None
+    paths = [file, other] if other else [file]
+    if other == file:
+        raise InputError(f"{file} is given twice. Give it once, or with another model's file.")
+    parts = read_scored(paths, columns, split and SPLIT_OF[split])
+    cost_matrix = _read_costs(costs, parts[0])
+    inputs = [*paths, costs, *(path for part in parts for path in part.companions)]
+    folder = ResultsFolder(out, inputs, is_named=True) if out else None
+    titles = [str(path) if other and other.name == file.name else path.name for path in paths]
     with within(file):
-        if split and not rows.split_names:
-            raise InputError(f"it has no {split} split, as it marks none. Remove --split.")
-        found = score_rows(
-            file.name, rows.of(SPLIT_OF[split or "test"]), with_plugins(), cost_matrix, seed
-        )
+        files = dict(zip(map(one_line, titles), parts, strict=True))
+        found = score_rows(files, with_plugins(), cost_matrix, seed)
     _print_and_write(found, as_json, folder)
 
 
@@ -91,6 +99,7 @@ def compare(
     logits: options.LogitColumns = None,
     probs: options.ProbColumns = None,
     binary: options.Binary = False,
+    multi_label: options.MultiLabel = False,
     split_column: options.SplitColumn = None,
     group: options.Group = None,
     weight: options.Weight = None,
@@ -111,11 +120,11 @@ def compare(
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
     columns = Columns(
-        label, logits, probs, split_column, group, weight, binary, by=by, level=level, names=names
+        label, logits, probs, split_column, group, weight, binary, multi_label, by, level, names
     )
     rows = read_partition(source, val, train, columns, seed)
-    if rows.val.task == "regression":
-        refuse_options("a regression", train=train)
+    if rows.val.task == "regression" or rows.val.truth.ndim > 1:
+        refuse_options("a regression, or a file of several labels,", train=train)
     task, cost_matrix = task_of(rows.val), _read_costs(costs, rows.val)
     catalogue, tried = chosen_methods(options.listed(methods), recipe, task)
     makers = factories(catalogue, assigned(tried, settings or [], to_all=False), recipe, seed, task)
@@ -125,20 +134,24 @@ def compare(
         folder = ResultsFolder(out or Path("results", f"compare-{source.stem}"), inputs, bool(out))
         folder.require(MODEL)
     found = compare_rows(source.name, rows, makers, catalogue, folds, cost_matrix, seed)
-    _print_and_write(found, as_json, folder)
+    reading = {"--logits": logits, "--probs": probs, "--columns": names}
+    applied = [str(source.absolute()), *(f"{k}={v}" for k, v in reading.items() if v)]
+    _print_and_write(found, as_json, folder, applied + ["--binary"] * binary)
 
 
 def _read_costs(costs: Path | None, rows: "Predicted") -> "Floats | None":
     from calibrant.data.costs import read_costs
     from calibrant.data.logits.rows import Outputs
 
-    if isinstance(rows, Outputs):
+    if isinstance(rows, Outputs) and rows.truth.ndim == 1:
         return read_costs(costs, rows.classes).losses if costs else None
-    refuse_options("a regression", costs=costs)
+    refuse_options(f"a file of {rows.form}" if rows.truth.ndim > 1 else "a regression", costs=costs)
     return None
 
 
-def _print_and_write(found: "Comparison", as_json: bool, folder: "ResultsFolder | None") -> None:
+def _print_and_write(
+    found: "Comparison", as_json: bool, folder: "ResultsFolder | None", applied: Sequence[str] = ()
+) -> None:
     from calibrant.report.comparison.terminal import describe
 
     for message in found.warnings:
@@ -150,5 +163,5 @@ def _print_and_write(found: "Comparison", as_json: bool, folder: "ResultsFolder 
     if folder:
         from calibrant.report.comparison.page import write_comparison
 
-        for what, path in write_comparison(found, folder).items():
+        for what, path in write_comparison(found, folder, applied).items():
             logger.info("The %s is %s", what, path)

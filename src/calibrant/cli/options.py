@@ -88,6 +88,9 @@ ProbColumns = Annotated[
 Binary = Annotated[
     bool, Option("--binary", help="The file has one score, which is for class 1 of two.")
 ]
+MultiLabel = Annotated[
+    bool, Option("--multi-label", help="A row may have several labels, though few here do.")
+]
 SplitColumn = Annotated[
     str | None,
     Option(metavar="COLUMN|none", help="The column that marks rows as train, val or test."),
@@ -100,9 +103,7 @@ Weight = Annotated[
     str | None,
     Option(metavar="COLUMN|none", help="The column of the rows' weights. Default: sample_weight."),
 ]
-By = Annotated[
-    str | None, Option(metavar="COLUMN", help="Also score each subgroup that this column names.")
-]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Also judge each period or subgroup.")]
 DropMissing = Annotated[
     bool, Option("--drop-missing", help="Leave out a table's rows that lack any value.")
 ]

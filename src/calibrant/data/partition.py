@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrant.data.copies import joined, originals
+from calibrant.data.copies import fingerprints, joined, originals
 from calibrant.data.predicted import P, Predicted
 from calibrant.errors import InputError
+from calibrant.numerics import Labels
 from calibrant.numerics.folds import folds
 
 
@@ -54,7 +55,7 @@ def kept_apart(val: Predicted, test: Predicted, train: Predicted | None) -> Part
     """The user's own splits, less the calibration rows that would leak test rows into a fit."""
     if (val.weights is None) != (test.weights is None):
         raise InputError("only one of its splits has weights. Give them for val and test alike.")
-    first = originals(np.r_[test.numbers, val.numbers], np.r_[test.truth, val.truth])[len(test) :]
+    first = _originals(test, val)[len(test) :]
     is_shared = first < len(test)
     is_shared |= np.array_equal(val.numbers, test.numbers) and np.array_equal(val.truth, test.truth)
     if val.groups is not None and test.groups is not None:
@@ -78,7 +79,13 @@ def independent(rows: P) -> P:
         if not rows.weights.any():
             raise InputError("every row of a split has the weight 0. Give some a positive one.")
         rows = rows.take(np.flatnonzero(rows.weights))
-    first = originals(rows.numbers, rows.truth)
+    first = _originals(rows)
     if (first == np.arange(len(rows))).all():
         return rows
     return replace(rows, groups=first if rows.groups is None else joined(rows.groups, first))
+
+
+def _originals(*parts: Predicted) -> Labels:
+    numbers = parts[0].numbers if len(parts) == 1 else np.concatenate([p.numbers for p in parts])
+    truth = np.concatenate([part.truth for part in parts])
+    return originals(numbers, fingerprints(truth) if truth.ndim == 2 else truth)

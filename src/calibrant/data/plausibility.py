@@ -8,6 +8,7 @@ import numpy as np
 from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.formats.sheet import LISTS
 from calibrant.data.logits.rows import Outputs
+from calibrant.data.logits.several_labels import LabelOutputs
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels, row_parts
@@ -22,7 +23,11 @@ def require_plausible(rows: Predicted, is_named: bool) -> None:
     """`is_named` says that the user named the true values, and so vouches for them."""
     if len(rows) < FEWEST_ROWS:
         return
-    if isinstance(rows, Outputs):
+    if isinstance(rows, LabelOutputs):
+        if rows.labels is not None:  # by the label that has the most to tell
+            k, z = rows.labels.var(axis=0).argmax(), rows.logits.clip(-1e9, 1e9)
+            _require_true_labels(np.c_[np.zeros(len(z)), z[:, k]], rows.labels[:, k], is_named)
+    elif isinstance(rows, Outputs):
         _require_columns_in_one_order(rows, is_named)
         if rows.labels is not None:
             _require_true_labels(rows.logits, rows.labels, is_named)

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.labels import as_splits
+from calibrant.data.periods import subgroups_of
 from calibrant.data.roles import NONE, split_column, weight_column
 from calibrant.errors import InputError
 from calibrant.numerics import Floats, Labels, first_true
 
 SPLITS = ("train", "val", "test")
 FEW_ROWS = 50
-MOST_SUBGROUPS = 30
-MISSING = "(missing)"  # the subgroup of an empty cell
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,11 @@ class Columns:
     group: str | None = None
     weight: str | None = None
     binary: bool = False  # whether a single score is that of class 1 of two
-    classes: int | None = None  # how many are expected, which tells their axis if no labels do
+    multi_label: bool = False  # whether a row may have several labels, even if none here does
     by: str | None = None  # that of the subgroups
     level: float | None = None  # of a regression's central intervals
     names: str | None = None  # of a regression's columns, as in "mean=mu,std=s"
+    classes: int | None = None  # how many are expected, which tells their axis if no labels do
 
     def __post_init__(self) -> None:
         if sum(map(bool, [self.logits, self.probs, self.names])) > 1:
@@ -134,7 +134,7 @@ def with_roles(found: P, sheet: Sheet, columns: Columns, label: str | None) -> P
     if (weight := columns.weight or weight_column(free)) and weight != NONE:
         roles["weights"] = _weights(sheet, required(sheet, weight, "--weight"))
     if columns.by:
-        roles["subgroups"] = _subgroups(sheet, required(sheet, columns.by, "--by"))
+        roles["subgroups"] = subgroups_of(sheet, required(sheet, columns.by, "--by"))
     return replace(found, **roles)
 
 
@@ -159,13 +159,3 @@ def _weights(sheet: Sheet, column: str) -> Floats:
             f"{sheet.place(row, column)}: the weight is {values[row]}. Give a number from 0."
         )
     return values
-
-
-def _subgroups(sheet: Sheet, column: str) -> NDArray[np.str_]:
-    cells = [cell or MISSING for cell in sheet.text(column)]
-    if (count := len(set(cells))) > MOST_SUBGROUPS:
-        raise InputError(
-            f"--by {column} makes {count} subgroups, and {MOST_SUBGROUPS} is the most. Bin its "
-            "values."
-        )
-    return np.array(cells)

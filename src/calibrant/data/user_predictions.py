@@ -1,9 +1,11 @@
 """Reading the files that users bring. Every refusal starts with the file's name."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from calibrant.data.forecasts.read import holds_forecasts, read_forecasts
@@ -15,13 +17,16 @@ from calibrant.data.formats.unpack import read_bytes
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.from_sheet import outputs_of_sheet
 from calibrant.data.logits.rows import Outputs
+from calibrant.data.logits.several_labels import LabelOutputs
 from calibrant.data.partition import Partition, kept_apart, partition
 from calibrant.data.plausibility import require_plausible
 from calibrant.data.predicted import Columns, Predicted
 from calibrant.data.roles import NONE
 from calibrant.data.stray_rows import refuse_summary
 from calibrant.errors import InputError, within
+from calibrant.numerics import first_true
 
+IDS = re.compile(r"(?i)((row|sample|example)_)?ids?")
 KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
 
 
@@ -65,6 +70,50 @@ def read_partition(
     return rows
 
 
+def read_scored(paths: Sequence[Path], columns: Columns, split: str | None) -> list[Predicted]:
+    """That split, or else the test rows, of one file or of two that predict the same rows."""
+    found: list[Predicted] = []
+    for path in paths:
+        rows = read_predicted(path, columns)
+        # What describes the rows need stand only in the first file.
+        weight = columns.weight if rows.weights is None else NONE
+        columns = replace(_as_for(rows, columns), group=None, by=None, weight=weight)
+        with within(path):
+            if split and not rows.split_names:
+                raise InputError(f"it has no {split} split, as it marks none. Remove --split.")
+            part = rows.of(split or "test")
+            ids = {k: v.take(part.rows) for k, v in rows.others.items() if IDS.fullmatch(k)}
+            part = replace(part, others=ids)
+            found.append(_of_same_rows(part, found[0], paths[0]) if found else part)
+    return found
+
+
+def _of_same_rows(rows: Predicted, first: Predicted, other: Path) -> Predicted:
+    remedy = "Give two models' predictions of the same rows, in the same order."
+    if type(rows) is not type(first) or len(rows) != len(first):
+        ours, theirs = (f"{len(each)} rows of {each.form}" for each in (rows, first))
+        raise InputError(f"it has {ours} but {other} has {theirs}. {remedy}")
+    if isinstance(rows, Outputs) and isinstance(first, Outputs):
+        rows = rows.aligned(first.classes, str(other))
+    # A regression's targets may have been saved with fewer digits.
+    differ = ~np.isclose(rows.truth, first.truth, 1e-6, 1e-6 * min(first.truth.std(), 1))
+    if (row := first_true(differ.reshape(len(rows), -1).any(axis=1))) is not None:
+        raise InputError(
+            f"its labels differ from those of {other}, first in scored row {row}. {remedy}"
+        )
+    for name in rows.others.keys() & first.others.keys():
+        if rows.others[name].cast(pa.string()) != first.others[name].cast(pa.string()):
+            raise InputError(f"its column {name!r} differs from that of {other}. {remedy}")
+    if rows.weights is not None:
+        raise InputError(f"it has weights and {other} has none. Name this file first.")
+    return rows
+
+
+def _as_for(like: Predicted, columns: Columns) -> Columns:
+    """A second file of several labels may happen to have one in each row."""
+    return replace(columns, multi_label=isinstance(like, LabelOutputs))
+
+
 def _arrays_or_sheet(content: bytes) -> Arrays | Sheet:
     arrays = read_arrays(content)
     return read_sheet(content) if arrays is None else arrays
@@ -73,7 +122,7 @@ def _arrays_or_sheet(content: bytes) -> Arrays | Sheet:
 def _predicted(found: Arrays | Sheet, path: Path, columns: Columns, labelled: bool) -> Predicted:
     if isinstance(found, Sheet) and labelled:
         refuse_summary(found, found.find(columns.label or "label"))
-    if holds_forecasts(found, columns):
+    if not columns.multi_label and holds_forecasts(found, columns):
         return read_forecasts(found, columns, labelled)
     if isinstance(found, Sheet):
         outputs = outputs_of_sheet(found, columns, labelled)
@@ -113,7 +162,7 @@ def _read_split(
     path: Path, split: str, columns: Columns, like: Predicted, other: Path
 ) -> Predicted:
     """That split of `path`, whose predictions must be such as those `like` of the file `other`."""
-    found = read_predicted(path, columns)
+    found = read_predicted(path, _as_for(like, columns))
     with within(path):
         if path != other and (shared := set(found.companions) & set(like.companions)):
             raise InputError(

@@ -15,7 +15,7 @@ from calibrant.data.predicted import Columns
 from calibrant.data.user_predictions import read_predicted
 from calibrant.data.user_tables import read_rows
 from calibrant.deploy.decision_columns import DecisionOptions
-from calibrant.errors import InputError, refuse_options, within
+from calibrant.errors import InputError, refuse_options, warn, within
 from calibrant.metrics import GaussianMixture
 from calibrant.missing import require_no_gaps
 from calibrant.numerics import Floats
@@ -45,6 +45,8 @@ def applied(
     has_sets = options.coverage is not None
     refuse_options(subject, logits=columns.logits, probs=columns.probs, binary=columns.binary)
     refuse_options(subject, costs=options.costs, coverage=has_sets, prior=options.prior)
+    if options.target:
+        refuse_options(subject, recall=options.target.recall, precision=options.target.precision)
     if isinstance(saved, SavedGP):
         refuse_options(f"{name} is a model of a table, and", columns=columns.names)
         return predicted_file(saved, path, out, levels, drop_missing)
@@ -61,12 +63,14 @@ def calibrated_file(
     options: DecisionOptions,
 ) -> tuple[int, bytes]:
     require_suffix(out, ".npz")
-    rows = read_predicted(path, replace(columns, classes=len(saved.classes)), labelled=False)
+    is_several = bool(saved.calibrator.of_labels)
+    columns = replace(columns, classes=len(saved.classes), multi_label=is_several)
+    rows = read_predicted(path, columns, labelled=False)
     with within(path):
         if not isinstance(rows, Outputs):
             raise InputError(f"it holds {rows.form}, but {name} needs a classifier's scores.")
         rows = rows.aligned(saved.classes, name)
-    if rows.kind == "probs" and saved.calibrator.kind_ == "logits":
+    if rows.kind == "probs" and saved.calibrator.kind_ == "logits" and not is_several:
         # Probabilities have lost the level of each row's logits, which some methods read.
         predict, z = saved.calibrator.predict_proba, rows.logits[:CHUNK]
         if not np.allclose(predict(z), predict(z + 10), atol=1e-6):
@@ -76,7 +80,11 @@ def calibrated_file(
             )
     # A file whose columns are only numbered has the classes that the model names.
     classes = saved.classes if rows.classes == numbered(len(rows.classes)) else rows.classes
-    probs, decided = options.decide(saved, name, rows.logits, classes)
+    scores: Any = rows.prediction if is_several else rows.logits
+    probs, decided = options.decide(saved, name, scores, rows.classes if is_several else classes)
+    if saved.decider and not options.prior:  # which allows for other scores
+        shares = "" if is_several else " If only the classes' shares moved, give --prior estimate."
+        _warn_of_drift(saved.decider.drift(scores, classes), shares)
     return len(rows), calibrated_bytes(out, rows, probs, decided)
 
 
@@ -93,6 +101,7 @@ def recalibrated_file(
         raise InputError(
             f"{path}: these are {rows.form}, but the calibration rows had {wanted}. Give those."
         )
+    _warn_of_drift(saved.profile and saved.profile.change(rows.prediction))
     found = fit.predict(rows.prediction)
     new = {"mean": found.mean} if rows.has_mean else {}
     if isinstance(found, GaussianMixture) and not levels:
@@ -103,6 +112,15 @@ def recalibrated_file(
         quantiles = fit.quantiles(rows.prediction, levels or fit.levels).T
         new |= dict(zip(["lower", "upper"] if is_interval else heads, quantiles, strict=True))
     return len(rows), table_bytes(out, "quantiles", beside(rows.others, new))
+
+
+def _warn_of_drift(change: str | None, remedy: str = "") -> None:
+    if change:
+        warn(
+            f"These rows are unlike those that calibrated the model, so its promises may not hold: "
+            f"{change}. Label some, check them with `calibrant score`, and fit to them if need be."
+            + remedy
+        )
 
 
 def predicted_file(

@@ -76,6 +76,8 @@ def to_torch(calibrator: Calibrator) -> nn.Module:
         )
     if not hasattr(calibrator, "n_classes_"):
         raise InputError(f"this {type(calibrator).__name__} is not fitted. Call fit first.")
+    if calibrator.of_labels:
+        raise InputError("a fit to several labels has no torch form. Use its `predict_proba`.")
     return TorchCalibrator(str(method), calibrator).eval()
 
 

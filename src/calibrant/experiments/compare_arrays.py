@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.calibrators.scores import as_logits, as_scores, kind_of
+from calibrant.calibrators.scores import as_label_scores, as_logits, as_scores, kind_of
 from calibrant.data.forecasts.rows import Forecasts, layout_of
 from calibrant.data.formats.read import array_columns
 from calibrant.data.formats.sheet import Sheet
@@ -23,6 +24,7 @@ from calibrant.experiments.tasks import task_of
 from calibrant.metrics.arguments import classes_and_positions
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.distributions import Kind, as_array, as_column, as_targets
+from calibrant.metrics.multilabel import MultiLabel, has_several
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +37,7 @@ class Compared(NamedTuple):
 
 
 def compare(
-    logits: ArrayLike | Continuous,
+    logits: ArrayLike | MultiLabel | Continuous,
     labels: ArrayLike,
     *,
     split: ArrayLike | None = None,
@@ -56,7 +58,7 @@ def compare(
         logits: (N, K) outputs for rows that the network was not trained on, or (N,) for class 1
             of two. They may be probabilities. For a regression, give a `GaussianMixture`,
             `Warped`, `Quantiles` or `Samples`.
-        labels: (N,) true classes, or targets.
+        labels: (N,) true classes, or targets. With several labels to a row, (N, K) of 0 and 1.
         classes: (K,) labels of the columns, if not 0 … K − 1 or the labels in sorted order.
         split: (N,) of "train", "val" and "test". Without it the rows are halved at random.
         groups: (N,). A group's rows stay on one side of each split and fold.
@@ -76,6 +78,14 @@ def compare(
         rows = _forecasts(logits, as_targets(labels, len(logits)), roles, columns)
     elif level is not None:
         raise InputError("`level` is for a regression, and these are a classifier's. Remove it.")
+    elif isinstance(logits, MultiLabel) or has_several(as_array(labels)):
+        if costs is not None:
+            raise InputError("`costs` are for one class to a row. Remove them.")
+        scores, kind = as_label_scores(logits, "probs")
+        arrays: dict[str, Any] = {"logits": scores.log_odds, "labels": as_array(labels)} | roles
+        rows = replace(
+            outputs_of_arrays(arrays, replace(columns, multi_label=True), True), kind=kind
+        )
     else:
         rows, classes = _outputs(as_array(logits), as_array(labels), classes, roles, columns)
     require_plausible(rows, is_named=True)

@@ -11,8 +11,9 @@ from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.partition import Partition
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.experiments.attempt import attempt
+from calibrant.experiments.evaluate import Prediction
 from calibrant.experiments.fit_calibrator import Factory
-from calibrant.experiments.tasks import Prediction, task_of
+from calibrant.experiments.tasks import task_of
 from calibrant.metrics.arguments import as_weights
 from calibrant.numerics import Floats
 from calibrant.numerics.folds import folds

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.metrics import Categorical, Quantiles
+from calibrant.metrics import Categorical, MultiLabel, Quantiles
 from calibrant.metrics.arguments import as_weights
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.intervals import RESAMPLES, resampled, statistic, weighted
@@ -14,10 +14,11 @@ from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Entry
 
 COST = "expected_cost"  # the one metric that takes a loss matrix
+Prediction = Categorical | MultiLabel | Continuous
 Settings = Mapping[str, Mapping[str, Any]]  # by the metric's name
 
 
-def applies(metric: Entry, prediction: Categorical | Continuous, truth: np.ndarray) -> bool:
+def applies(metric: Entry, prediction: Prediction, truth: np.ndarray) -> bool:
     """A metric may be for two classes only, or need more than quantiles can tell."""
     if isinstance(prediction, Quantiles):
         try:
@@ -25,7 +26,7 @@ def applies(metric: Entry, prediction: Categorical | Continuous, truth: np.ndarr
         except Undetermined:
             return False
     is_binary = isinstance(prediction, Categorical) and prediction.log_probs.shape[1] == 2
-    return is_binary or metric.family != "binary"
+    return is_binary or isinstance(prediction, MultiLabel) or metric.family != "binary"
 
 
 def evaluate(
@@ -33,10 +34,11 @@ def evaluate(
     truth: np.ndarray,
     weights: Floats | None,
     metrics: Iterable[Entry],
+    groups: np.ndarray | None = None,
 ) -> dict[str, float | None]:
     """Each metric's score by its name, or None where it does not apply."""
     return {
-        metric.name: weighted(metric.load(), prediction, truth, weights)
+        metric.name: weighted(metric.load(), prediction, truth, weights, groups)
         if applies(metric, prediction, truth)
         else None
         for metric in metrics
@@ -44,7 +46,7 @@ def evaluate(
 
 
 def resample(
-    scored: Sequence[tuple[Categorical | Continuous, Entry]],
+    scored: Sequence[tuple[Prediction, Entry]],
     truth: np.ndarray,
     weights: Floats | None,
     groups: np.ndarray | None,

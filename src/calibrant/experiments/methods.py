@@ -6,7 +6,6 @@ from typing import Any
 
 from calibrant.config.choices import choose
 from calibrant.config.project import CONFIG_FILE, read_config
-from calibrant.config.schema import USUAL_CALIBRATORS
 from calibrant.config.yaml_files import parse_yaml
 from calibrant.errors import InputError, unknown, within
 from calibrant.experiments.fit_calibrator import Factory
@@ -22,8 +21,8 @@ def chosen_methods(
     """The names asked for, after those that every comparison needs, and where to find them."""
     catalogue = with_plugins()
     every = sorted(catalogue.entries(task.kind), key=lambda entry: entry.family, reverse=True)
-    if not asked and task.kind == "calibrator":
-        asked = [*USUAL_CALIBRATORS, "mfvilr"] if recipe == "thesis" else USUAL_CALIBRATORS
+    if not asked and task.usual:
+        asked = [*task.usual, "mfvilr"] if recipe == "thesis" else task.usual
     if not asked or "all" in asked:
         asked = [*(entry.name for entry in every), *(name for name in asked if name != "all")]
     return catalogue, list(dict.fromkeys([UNTOUCHED, task.baseline, *asked]))

@@ -1,7 +1,10 @@
 """What `score`, `compare` and `fit` do with a user's rows, once those are read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
+from calibrant.data.forecasts.rows import ForecastForm, Forecasts
 from calibrant.data.partition import Partition, independent
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError, warn
@@ -10,17 +13,33 @@ from calibrant.experiments.cross_validation import Trial, try_method
 from calibrant.experiments.fit_calibrator import Factory
 from calibrant.experiments.recommendation import recommend
 from calibrant.experiments.tasks import UNTOUCHED, task_of
+from calibrant.metrics import Quantiles
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue
 from calibrant.runtime.progress import logger
 
 
 def score_rows(
-    name: str, rows: Predicted, catalogue: Catalogue, costs: Floats | None, seed: int
+    files: Mapping[str, Any], catalogue: Catalogue, costs: Floats | None, seed: int
 ) -> Comparison:
-    rows = independent(rows)
-    trial = Trial(UNTOUCHED, prediction=task_of(rows).as_given(rows))
-    return Comparison(name, rows, [trial], catalogue, costs, seed)
+    """Of one file's `Predicted` by its name, or of two that predict the same rows."""
+    first, last = (list(files.values())[k] for k in (0, -1))
+    if isinstance(first, Forecasts):
+        first = replace(first, layout=_shared_layout(first, last))
+    rows = independent(replace(first, taken=None))
+    trials = [
+        Trial(name if len(files) > 1 else UNTOUCHED, prediction=own.prediction.take(rows.rows))
+        for name, own in files.items()
+    ]
+    return Comparison(" and ".join(files), rows, trials, catalogue, costs, seed)
+
+
+def _shared_layout(first: Forecasts, second: Forecasts) -> ForecastForm:
+    """Gaussians and samples can be scored at any levels, and quantiles only at their own."""
+    fixed = [rows.layout for rows in (first, second) if type(rows.prediction) is Quantiles]
+    if len({tuple(layout.levels) for layout in fixed}) > 1:
+        raise InputError("the two files have quantiles of different levels. Give both the same.")
+    return fixed[0] if fixed else min(first.layout, second.layout, key=lambda own: own.level or 0)
 
 
 def compare_rows(

@@ -20,7 +20,9 @@ from calibrant.metrics.decomposition import (
     nll_refinement,
 )
 from calibrant.metrics.distributions import Categorical
+from calibrant.metrics.faults import calibration_p
 from calibrant.metrics.intervals import Estimate, bootstrap
+from calibrant.metrics.multilabel import MultiLabel
 from calibrant.metrics.published import brier_thesis, mce_thesis
 from calibrant.metrics.quantiles import Quantiles, Samples
 from calibrant.metrics.regression import (
@@ -33,13 +35,23 @@ from calibrant.metrics.regression import (
     rmse,
     width,
 )
-from calibrant.metrics.scores import accuracy, brier, ece, expected_cost, mce, nll, unfamiliar_auroc
+from calibrant.metrics.scores import (
+    accuracy,
+    auc,
+    brier,
+    ece,
+    expected_cost,
+    mce,
+    nll,
+    unfamiliar_auroc,
+)
+from calibrant.metrics.verdicts import Verdict, verdict
 
 __all__ = [
-    "Categorical", "Estimate", "GaussianMixture", "Quantiles", "Samples", "Warped", "accuracy",
-    "bootstrap", "brier", "brier_calibration", "brier_refinement", "brier_thesis", "coverage",
-    "crps", "ece", "ece_classwise", "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth",
-    "expected_cost", "interval_score", "mce", "mce_thesis", "mmce", "nll", "nll_calibration",
-    "nll_refinement", "pinball", "quantile_calibration", "quantile_error", "rmse",
-    "unfamiliar_auroc", "width",
+    "Categorical", "Estimate", "GaussianMixture", "MultiLabel", "Quantiles", "Samples", "Verdict",
+    "Warped", "accuracy", "auc", "bootstrap", "brier", "brier_calibration", "brier_refinement",
+    "brier_thesis", "calibration_p", "coverage", "crps", "ece", "ece_classwise", "ece_equal_mass",
+    "ece_floor", "ece_positive", "ece_smooth", "expected_cost", "interval_score", "mce",
+    "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement", "pinball",
+    "quantile_calibration", "quantile_error", "rmse", "unfamiliar_auroc", "verdict", "width",
 ]  # fmt: skip

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
-from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked
+from calibrant.metrics.arguments import Forecast, Weights, as_forecast, as_weights, checked
+from calibrant.metrics.multilabel import over_labels
 from calibrant.metrics.reliability import BINS, binned, by_mass, by_width, if_calibrated
 from calibrant.numerics import Floats
 from calibrant.registry import register
@@ -14,15 +15,17 @@ SMOOTHING_GRID = 8192
 
 
 @register("metric", "ece_floor", family="classification", title="ECE floor", percent=True)
+@over_labels
 def ece_floor(
     prediction: Forecast, labels: ArrayLike = (), *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
     """The mean ECE that these very predictions would show if they were perfectly calibrated."""
-    simulated = if_calibrated(prediction, bins, sample_weight)
+    simulated = if_calibrated(as_forecast(prediction).confidence, bins, sample_weight)
     return float(np.mean([each.weighted_gaps.sum() for each in simulated]))
 
 
 @register("metric", "ece_equal_mass", family="classification", title="Equal-mass", percent=True)
+@over_labels
 def ece_equal_mass(
     prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
@@ -34,6 +37,7 @@ def ece_equal_mass(
 
 
 @register("metric", "ece_classwise", family="classification", title="Class-wise", percent=True)
+@over_labels
 def ece_classwise(
     prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
@@ -45,7 +49,8 @@ def ece_classwise(
     return float(np.mean(errors))
 
 
-@register("metric", "ece_positive", family="binary", title="Positive-class", percent=True)
+@register("metric", "ece_positive", family="binary", title="Positive-class ECE", percent=True)
+@over_labels
 def ece_positive(
     prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
@@ -58,6 +63,7 @@ def ece_positive(
 
 
 @register("metric", "ece_smooth", family="classification", title="Smooth", percent=True)
+@over_labels
 def ece_smooth(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """∫ |(1/N) Σₙ K_σ(t, cₙ) rₙ| dt, at the σ that it equals (Błasiok and Nakkiran 2024).
 
@@ -82,6 +88,7 @@ def ece_smooth(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weight
 
 
 @register("metric", "mmce", family="classification", title="MMCE", percent=True)
+@over_labels
 def mmce(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """√(Σᵢ Σⱼ rᵢ rⱼ exp(−|cᵢ − cⱼ| / 0.4)) / N, the plain form (Kumar et al. 2018).
 

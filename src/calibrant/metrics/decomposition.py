@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked
 from calibrant.metrics.distributions import Categorical, floor_under, with_floor
+from calibrant.metrics.multilabel import over_labels
 from calibrant.metrics.scores import brier, nll
 from calibrant.numerics import Floats, Labels
 from calibrant.numerics.multinomial import Design, minimise
@@ -28,6 +29,7 @@ _latest: dict[bytes, tuple[Scores, Scores]] = {}  # so that the four metrics sha
 
 
 @register("metric", "nll_calibration", family="classification", title="NLL calibration")
+@over_labels
 def nll_calibration(
     prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None
 ) -> float:
@@ -37,6 +39,7 @@ def nll_calibration(
 
 
 @register("metric", "nll_refinement", family="classification", title="NLL refinement")
+@over_labels
 def nll_refinement(
     prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None
 ) -> float:
@@ -45,6 +48,7 @@ def nll_refinement(
 
 
 @register("metric", "brier_calibration", family="classification", title="Brier calibration")
+@over_labels
 def brier_calibration(
     prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None
 ) -> float:
@@ -54,6 +58,7 @@ def brier_calibration(
 
 
 @register("metric", "brier_refinement", family="classification", title="Brier refinement")
+@over_labels
 def brier_refinement(
     prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None
 ) -> float:

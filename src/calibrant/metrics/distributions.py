@@ -185,7 +185,8 @@ def refuse_label_matrix(labels: NDArray, name: str) -> None:
             f"{name} are soft labels, such as shares of votes. Give each row one class, drawn at "
             "random by those shares."
         )
-    if (labels.sum(axis=1) > 1).any():
+    if (is_odd := labels.sum(axis=1) != 1).any():
         raise InputError(
-            f"{name} give a row several labels. Score each class apart, with --binary."
+            f"{name} are not one-hot in row {is_odd.argmax()}. Correct that or, if a row may have "
+            "several labels or none, give --multi-label and a sigmoid's scores."
         )

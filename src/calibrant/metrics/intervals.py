@@ -15,9 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError, warn
-from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked, effective_count
+from calibrant.metrics.arguments import Weights, as_weights, checked, effective_count
+from calibrant.metrics.calibration import ece_positive
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.distributions import Categorical, as_groups, as_targets
+from calibrant.metrics.faults import Prediction, calibration_p
+from calibrant.metrics.multilabel import MultiLabel, as_multilabel, label_mean
 from calibrant.metrics.regression import (
     coverage,
     crps,
@@ -33,6 +36,8 @@ from calibrant.metrics.regression import (
 from calibrant.metrics.reliability import BINS, by_width
 from calibrant.metrics.scores import (
     accuracy,
+    auc,
+    auc_terms,
     brier,
     ece,
     expected_cost,
@@ -75,10 +80,10 @@ class Estimate(NamedTuple):
 
 def bootstrap(
     metric: Metric,
-    prediction: Forecast | Continuous,
+    prediction: Prediction,
     labels: ArrayLike,
     *,
-    against: Forecast | Continuous | None = None,
+    against: Prediction | None = None,
     groups: ArrayLike | None = None,
     sample_weight: Weights = None,
     level: float = 0.95,
@@ -106,7 +111,8 @@ def bootstrap(
     if why := too_few(w, groups):
         warn(why)
     ours, *theirs = resampled(statistics, w, groups, resamples, seed)
-    return estimate(metric, ours, theirs[0] if theirs else None, level, worth(w, groups))
+    of_classes = not isinstance(prediction, Continuous)
+    return estimate(metric, ours, next(iter(theirs), None), level, worth(w, groups), of_classes)
 
 
 def worth(w: Floats, groups: ArrayLike | None) -> float:
@@ -132,12 +138,16 @@ def estimate(
     theirs: Floats | None = None,
     level: float = 0.95,
     units: float = math.inf,
+    of_classes: bool = True,
 ) -> Estimate:
     """From a row of `resampled`, or from two for their difference. The rows are worth `units`.
 
     Resampling adds noise, which raises a calibration error. So the percentile interval is moved
     until the median of the resampled values is the measured one. Few rows understate both their
     spread and their longer tail, so it is widened by Student's t and by the skew (Hall 1992).
+
+    A few confident mistakes carry the losses `of_classes`. Rows that lack them show a low mean and
+    a low spread together, so the upper end takes the spread that its own mean would have.
     """
     with np.errstate(invalid="ignore"):
         value, *others = ours if theirs is None else ours - theirs
@@ -150,7 +160,7 @@ def estimate(
         + (z**3 + z) / (4 * (units - 1))
         + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * (units - 1) ** 2)
     )
-    if theirs is None and metric in (accuracy, coverage):
+    if theirs is None and metric in (accuracy, auc, coverage):
         rows = value * (1 - value) / error**2 * (1 - 1 / units) if error > 1e-12 else units
         low, high = _wilson(value, rows, t)
         # A kind of group that always misses, or never does, may be too rare to be among these.
@@ -160,9 +170,12 @@ def estimate(
     reach = (np.array([low, high]) - median) * t / z / math.sqrt(1 - 1 / units)
     skew = np.mean((deviations / error) ** 3) if error else 0.0
     reach[int(skew > 0)] += skew * error * (t**2 + 1) / 6
+    if theirs is None and of_classes and metric in (nll, brier) and value > 0:
+        plain = t * error / math.sqrt(1 - 1 / units)
+        reach[1] = max(reach[1], plain * (1 + plain / value))
     ends = value + reach
     if theirs is None and ours.min() >= 0:
-        ends = ends.clip(0, 1 if metric in (ece, mce) else None)
+        ends = ends.clip(0, 1 if metric in (ece, ece_positive, mce) else None)
     return Estimate(float(value), *map(float, ends))
 
 
@@ -198,11 +211,15 @@ def resampled(
 
 def statistic(
     metric: Metric,
-    prediction: Forecast | Continuous,
+    prediction: Prediction,
     truth: ArrayLike,
     sample_weight: Weights = None,
     **settings: Any,
 ) -> Statistic:
+    if (several := as_multilabel(prediction, truth)) is not None:
+        each = [statistic(metric, *pair, sample_weight, **settings) for pair in several.each(truth)]
+        return lambda counts: label_mean([of_label(counts) for of_label in each])
+    assert not isinstance(prediction, MultiLabel)
     p: Categorical | Continuous
     y: NDArray
     if isinstance(prediction, Continuous):
@@ -215,13 +232,16 @@ def statistic(
     if metric is rmse and isinstance(p, Continuous):
         mean_square = _mean_of((y - p.mean) ** 2, w)
         return lambda counts: np.sqrt(mean_square(counts))
-    if metric is ece and isinstance(p, Categorical):
-        index = by_width(p.confidence, settings.get("bins", BINS))
-        residuals = w * (p.confidence - p.is_right(y))
+    if metric is auc and isinstance(p, Categorical):
+        terms = w * auc_terms(p, y.astype(np.int64), w)
+        return lambda counts: counts @ terms / (counts @ w)
+    if metric in (ece, ece_positive) and isinstance(p, Categorical):
+        said, came = (p.confidence, p.is_right(y)) if metric is ece else (p.probs[:, 1], y)
+        index, residuals = by_width(said, settings.get("bins", BINS)), w * (said - came)
 
         def binned_error(counts: Floats) -> Floats:
-            by_bin = (index[:, None] == np.unique(index)) * residuals[:, None]  # (N, bins)
-            return np.abs(counts @ by_bin).sum(axis=1) / (counts @ w)
+            by_bin = [np.bincount(index, times * residuals) for times in counts]
+            return np.abs(by_bin).sum(axis=1) / (counts @ w)
 
         return binned_error
 
@@ -234,9 +254,19 @@ def statistic(
 
 
 def weighted(
-    metric: Metric, prediction: Any, truth: NDArray, weights: Floats | None, **settings: Any
+    metric: Metric,
+    prediction: Any,
+    truth: NDArray,
+    weights: Floats | None,
+    groups: NDArray | None = None,
+    **settings: Any,
 ) -> float:
     """A plug-in's metric need take `sample_weight` only if there are weights."""
+    if groups is not None and "groups" in inspect.signature(metric).parameters:
+        settings["groups"] = groups
+    if isinstance(prediction, MultiLabel) and metric is not calibration_p:
+        pairs = prediction.each(truth)
+        return float(label_mean([weighted(metric, *pair, weights, **settings) for pair in pairs]))
     if weights is None:
         return float(metric(prediction, truth, **settings))
     if "sample_weight" not in inspect.signature(metric).parameters:

@@ -3,12 +3,14 @@
 from numpy.typing import ArrayLike
 
 from calibrant.metrics.arguments import Forecast, Weights, checked
+from calibrant.metrics.multilabel import over_labels
 from calibrant.metrics.reliability import BINS, reliability
 from calibrant.metrics.scores import brier
 from calibrant.registry import register
 
 
 @register("metric", "mce_thesis", family="classification", title="Weighted MCE", percent=True)
+@over_labels
 def mce_thesis(
     prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
@@ -17,6 +19,7 @@ def mce_thesis(
 
 
 @register("metric", "brier_thesis", family="classification", title="Brier per class", percent=True)
+@over_labels
 def brier_thesis(
     prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None
 ) -> float:

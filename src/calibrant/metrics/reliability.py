@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
-from calibrant.metrics.arguments import Forecast, Weights, as_forecast, as_weights, checked
+from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked
 from calibrant.numerics import Floats, Labels
 
 BINS = 15
@@ -63,10 +63,9 @@ def by_mass(forecasts: Floats, w: Floats, bins: int = BINS) -> Labels:
 
 
 def if_calibrated(
-    prediction: Forecast, bins: int = BINS, sample_weight: Weights = None
+    confidence: Floats, bins: int = BINS, sample_weight: Weights = None
 ) -> list[Reliability]:
-    """Diagrams for labels drawn from the predictions themselves: what chance alone does."""
-    confidence = as_forecast(prediction).confidence
+    """Diagrams for events drawn by their own forecasts (N,): what chance alone does."""
     w = as_weights(sample_weight, len(confidence))
     order = np.lexsort([w, confidence])  # so that the order of the rows is immaterial
     confidence, w, random = confidence[order], w[order], np.random.default_rng(0)

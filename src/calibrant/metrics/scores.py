@@ -3,21 +3,25 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibrant.errors import InputError
 from calibrant.metrics.arguments import Forecast, Weights, as_costs, as_weights, checked, mean
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.distributions import Categorical
+from calibrant.metrics.multilabel import over_labels
 from calibrant.metrics.reliability import BINS, reliability
 from calibrant.numerics import Floats, Labels
 from calibrant.registry import register
 
 
 @register("metric", "accuracy", family="classification", title="Accuracy", percent=True)
+@over_labels
 def accuracy(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """The share of rows whose likeliest class is the label."""
     return mean(Categorical.is_right(*checked(prediction, labels)), sample_weight)
 
 
 @register("metric", "ece", family="classification", title="ECE", percent=True)
+@over_labels
 def ece(
     prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
@@ -26,6 +30,7 @@ def ece(
 
 
 @register("metric", "mce", family="classification", title="MCE", percent=True)
+@over_labels
 def mce(
     prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
 ) -> float:
@@ -34,6 +39,7 @@ def mce(
 
 
 @register("metric", "nll", family="any", title="NLL")
+@over_labels
 def nll(
     prediction: Forecast | Continuous, targets: ArrayLike, *, sample_weight: Weights = None
 ) -> float:
@@ -42,9 +48,36 @@ def nll(
 
 
 @register("metric", "brier", family="classification", title="Brier")
+@over_labels
 def brier(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """Brier score, (1/N) Σₙ Σₖ (pₙₖ − [yₙ = k])² (eq. 2.15)."""
     return mean(squared_errors(*checked(prediction, labels)), sample_weight)
+
+
+@over_labels
+def auc(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
+    """For two classes, the chance that a row of class 1 outranks one of class 0. Ties count half.
+
+    It is NaN without such a pair.
+    """
+    p, y = checked(prediction, labels)
+    w = as_weights(sample_weight, len(y))
+    return float(w @ auc_terms(p, y, w) / len(y))
+
+
+def auc_terms(prediction: Categorical, labels: Labels, w: Floats) -> Floats:
+    """(N,): each row's influence, about the AUC itself (DeLong et al. 1988). w has a mean of 1."""
+    if prediction.log_probs.shape[1] != 2:
+        raise InputError("the AUC is for two classes. Score each against the rest.")
+    level = np.unique(np.diff(prediction.log_probs).ravel(), return_inverse=True)[1]
+    masses = np.array([np.bincount(level, w * (labels == k)) for k in (0, 1)])
+    totals = masses.sum(axis=1)
+    if not totals.all():
+        return np.full(len(w), np.nan)
+    below = (masses.cumsum(axis=1) - masses / 2) / totals[:, None]
+    won = np.where(labels == 1, below[0, level], 1 - below[1, level])
+    area = masses[1] @ below[0] / totals[1]
+    return area + (won - area) * len(w) / totals[labels]
 
 
 def expected_cost(

@@ -147,7 +147,8 @@ class Scorer:
         keys = {m: self._key([result], f"{split} score {m.name}", m.symbol) for m in metrics}
         lacking = [metric for metric in metrics if keys[metric] not in known]
         if lacking and (stored := self.output(result.run, result.file)):
-            scores = evaluate(*on_rows(stored, split), lacking)
+            groups = stored.of(split).groups if isinstance(stored, Logits) else None
+            scores = evaluate(*on_rows(stored, split), lacking, groups)
             known |= {keys[metric]: scores[metric.name] for metric in lacking}
             self._remember(result)
         return {metric.name: known.get(key) for metric, key in keys.items()}

@@ -19,6 +19,7 @@ FURTHER_TABLES = {
 }  # fmt: skip
 HIGHER_IS_BETTER = ("accuracy", "auc", "unfamiliar_auroc")
 NEITHER_IS_BETTER = ("calibration_p", "coverage", "ece_floor", "width")
+UNTABLED = ("calibration_p",)  # which is no score to average or to rank by
 MOST_DIGITS = 9  # on either side of the point. Beyond them a number has an exponent.
 
 
@@ -37,7 +38,7 @@ def sign_of(metric: Entry) -> int:
 def by_table(metrics: Mapping[str, Entry]) -> dict[str, list[Entry]]:
     """The metrics of each table that has any, by its title. The main table's is ""."""
     further = {name for names in FURTHER_TABLES.values() for name in names}
-    main = [name for name in metrics if name not in further]
+    main = [name for name in metrics if name not in {*further, *UNTABLED}]
     main.sort(key=lambda name: metrics[name].family == "regression")  # so that the NLL leads
     tables = {"": tuple(main)} | FURTHER_TABLES
     found = {title: [metrics[n] for n in names if n in metrics] for title, names in tables.items()}

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from calibrant.data.labels import side_of
 from calibrant.data.logits.rows import Outputs, numbered
 from calibrant.errors import InputError
 from calibrant.numerics import Floats
@@ -144,12 +145,25 @@ def _npz(outputs: Outputs, probs: Floats) -> bytes:
             cells = column.take(rows)
             if cells.null_count < len(cells) and not (split and name == "split"):
                 arrays[prefix + ("labels" if name == "label" else name)] = _array(name, cells)
+        if set(keys := [f"{prefix}label_{name}" for name in outputs.classes]) <= set(arrays):
+            arrays[prefix + "labels"] = _flags(np.column_stack([arrays.pop(key) for key in keys]))
         arrays[prefix + "probs"] = probs[rows]
     if outputs.classes != numbered(probs.shape[1]):
         arrays["classes"] = np.array(outputs.classes)
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
     return buffer.getvalue()
+
+
+def _flags(cells: np.ndarray) -> np.ndarray:
+    """As 0 and 1, if they are text such as "1" or "yes"."""
+    words, member = np.unique(cells, return_inverse=True)
+    sides = [side_of(str(word)) for word in words]
+    return (
+        cells
+        if cells.dtype.kind != "U" or None in sides or "-1" in words
+        else np.array(sides)[member]
+    )
 
 
 def _array(name: str, cells: pa.Array) -> np.ndarray:

@@ -16,7 +16,8 @@ VERSIONS = {
     "scores": 2,  # 1 had no shift
     "record": 2,  # 1 had no `kept`
     "manifest": 1,
-    # 3 had no groups in its sets, 2 a smaller gpcal and no sets, 1 no temperature before binning
+    # 3 had no groups in its sets, thresholds or labels, 2 a smaller gpcal and no sets, and 1 no
+    # temperature before binning
     "calibrator": 4,
     "comparison": 1,
     "probabilities": 1,

@@ -12,6 +12,8 @@ import numpy as np
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
 from calibrant.decisions import ConformalSets, Decider
+from calibrant.decisions.drift import Profile
+from calibrant.decisions.targets import Scored
 from calibrant.errors import InputError, NumericalFailure, within
 from calibrant.recalibrators import Recalibrator
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
@@ -34,7 +36,7 @@ class SavedCalibrator:
     def require_decider(self) -> Decider:
         if self.decider is None:
             raise InputError(
-                "it was saved without what sets and priors need. Fit it again with `calibrant "
+                "it was saved without what decisions need. Fit it again with `calibrant "
                 "fit`, or save a calibrant.decisions.Decider."
             )
         return self.decider
@@ -50,6 +52,7 @@ class SavedGP:
 class SavedRecalibrator:
     recalibrator: Recalibrator
     layout: "ForecastForm | None"  # of the file that it was fitted to, if it was
+    profile: Profile | None = None  # likewise
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
@@ -85,6 +88,8 @@ def serialised(fit: Calibrator | Decider | Recalibrator, fitted_to: Any = None) 
         layout = fitted_to and list(fitted_to.layout)
         method = _registered_name("recalibrator", fit, "rows_")
         saved = {"method": method, "state": vars(fit), "layout": layout}
+        if fitted_to:
+            saved["profile"] = Profile.of(fitted_to.prediction, fitted_to.weights, fitted_to.groups)
         return checksummed_bytes("recalibrator", saved)
     calibrator = fit.calibrator if isinstance(fit, Decider) else fit
     model = _described(calibrator)
@@ -92,7 +97,8 @@ def serialised(fit: Calibrator | Decider | Recalibrator, fitted_to: Any = None) 
     model["kind"] = fitted_to.kind if fitted_to else getattr(calibrator, "kind_", None)
     model["classes"] = fitted_to.classes if fitted_to else list(map(str, classes))
     if isinstance(fit, Decider):
-        model |= {"shares": fit.shares, "scorer": _described(fit.scorer), "sets": fit.sets}
+        model |= {"shares": fit.shares, "profile": fit.profile, "scored": fit.scored}
+        model |= {"scorer": fit.sets and _described(fit.scorer), "sets": fit.sets}
     return checksummed_bytes("calibrator", model)
 
 
@@ -109,6 +115,8 @@ def _described(calibrator: Calibrator) -> dict[str, Any]:
     if getattr(calibrator, "diverged_", False):
         raise NumericalFailure(f"{method} diverged, so it is not saved. Use svs, or more rows")
     settings = {k: v for k, v in calibrator.get_params().items() if k != "device"}
+    if calibrator.of_labels:
+        return {"method": method, "settings": settings, "labels": calibrator.of_labels.state()}
     return {"method": method, "settings": settings, "state": calibrator.state()}
 
 
@@ -168,16 +176,25 @@ def _saved_calibrator(model: dict[str, Any], class_of: ClassOf) -> SavedCalibrat
 
     def restored(described: dict[str, Any]) -> Any:
         fit = class_of("calibrator", described["method"])(**described["settings"])
-        fit.restore(described["state"])
+        if "labels" in described:
+            fit.of_labels, fit.n_classes_ = fit.label_model(), len(classes)
+            fit.of_labels.restore(described["labels"])
+        else:
+            fit.restore(described["state"])
         fit.kind_ = model["kind"] or "logits"
         fit.classes_ = np.array(classes, int if all(map(WHOLE.fullmatch, classes)) else str)
         return fit
 
     calibrator, decider = restored(model), None
     if "sets" in model:
-        sets = ConformalSets(*model["sets"])
-        decider = Decider(calibrator, model["shares"], restored(model["scorer"]), sets)
+        sets, scored = _part(model, "sets", ConformalSets), _part(model, "scored", Scored)
+        scorer, profile = restored(model["scorer"] or model), _part(model, "profile", Profile)
+        decider = Decider(calibrator, model["shares"], scorer, sets, profile, scored)
     return SavedCalibrator(calibrator, classes, decider)
+
+
+def _part(model: dict[str, Any], name: str, make: Callable[..., Any]) -> Any:
+    return make(*model[name]) if model.get(name) else None
 
 
 def _saved_gp(model: dict[str, Any], class_of: ClassOf, kernel: dict[str, Any]) -> SavedGP:
@@ -198,7 +215,9 @@ def _saved_recalibrator(model: dict[str, Any], class_of: ClassOf) -> SavedRecali
 
     fit: Recalibrator = class_of("recalibrator", model["method"])()
     vars(fit).update(model["state"])
-    return SavedRecalibrator(fit, model["layout"] and ForecastForm(*model["layout"]))
+    return SavedRecalibrator(
+        fit, _part(model, "layout", ForecastForm), _part(model, "profile", Profile)
+    )
 
 
 def _kernel_setting(needed: str | None, kernel: Any) -> dict[str, Any]:

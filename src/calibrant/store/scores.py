@@ -28,11 +28,14 @@ SCHEMA = pa.schema(
         "settings": pa.string(),
     }
 )
-# What `compare` and `score` write. Each of `minus_ts…` is of the paired difference from `ts`.
+# What `compare` and `score` write. Each of `minus_ts…` is of the paired difference from `ts`,
+# and `difference…` of that from any baseline, such as the first of two files.
 COMPARISON_SCHEMA = pa.schema(
     dict.fromkeys(["dataset", "method", "recipe", "metric"], pa.string())
     | dict.fromkeys(["value", "low", "high"], pa.float64())
     | dict.fromkeys(["minus_ts", "minus_ts_low", "minus_ts_high", "cv_nll"], pa.float64())
+    | dict.fromkeys(["difference", "difference_low", "difference_high"], pa.float64())
+    | {"verdict": pa.string()}
     | {"recommended": pa.bool_(), "status": pa.string(), "reason": pa.string()}
 )
 

@@ -144,8 +144,9 @@ class Sheet:
         is_one_hot = (is_one.sum(axis=1) == 1) & (is_one | is_zero).all(axis=1)
         if (row := first_true(~is_one_hot)) is not None:
             raise InputError(
-                f"{self.place(row)}: {some(parts)} are not one-hot, but soft labels or several "
-                "labels. Give a single 1 among 0s, or name one column."
+                f"{self.place(row)}: {some(parts)} are not one-hot, as soft labels are not. Give "
+                "a single 1 among 0s, or name one column. If a row may have several labels or "
+                "none, give --multi-label."
             )
         classes = np.array([part[len(name) + 1 :] for part in parts])[is_one.argmax(axis=1)]
         others = {column: cells for column, cells in sheet.columns.items() if column not in parts}

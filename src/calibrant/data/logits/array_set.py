@@ -14,6 +14,7 @@ from calibrant.data.formats.arrays import Arrays, as_text
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.labels import UNLABELLED, match_labels, numbers_in
 from calibrant.data.logits.rows import Outputs, declared_logits, numbered
+from calibrant.data.logits.several_labels import LabelOutputs, declared_log_odds, yes_or_no
 from calibrant.data.predicted import Columns, with_roles
 from calibrant.data.roles import MAYBE_SPLITS, NONE, WEIGHTS
 from calibrant.errors import InputError, warn
@@ -42,10 +43,14 @@ class ArraySet:
             return of_row if column is None else f"{of_row}, column {column}"
 
         scores = scores if len(kept) == len(scores) else scores[kept]
-        z = declared_logits(scores, kind, self.columns.binary, place)
-        outputs = Outputs(kind=kind, classes=self._classes(z.shape[1]), logits=z)
+        make: type[Outputs]
+        if self.columns.multi_label:
+            make, z = LabelOutputs, declared_log_odds(scores, kind, place)
+        else:
+            make, z = Outputs, declared_logits(scores, kind, self.columns.binary, place)
+        outputs = make(kind=kind, classes=self._classes(z.shape[1]), logits=z)
         if not labelled:
-            return replace(outputs, others=self._others())
+            return replace(outputs, others=self._others(outputs.classes))
         return self._with_roles(self._with_labels(outputs, kept), kept)
 
     @cached_property
@@ -127,6 +132,14 @@ class ArraySet:
 
     def _with_labels(self, outputs: Outputs, kept: Labels) -> Outputs:
         values, K = self._array(self._label, "--label"), len(outputs.classes)
+        if self.columns.multi_label:
+            if not self._has_each_label(values):
+                raise InputError(
+                    f"{self.prefix}{self._label} has shape {values.shape} and type {values.dtype}. "
+                    "With several labels to a row, give a 0 or 1 for each score."
+                )
+            labels = yes_or_no(values, lambda n, k: f"{self._place(self._label, n)}, column {k}")
+            return replace(outputs, labels=labels)
         if values.shape == outputs.logits.shape:
             if _is_one_hot(values):
                 return replace(outputs, labels=values.argmax(axis=1))
@@ -177,7 +190,7 @@ class ArraySet:
             outputs = replace(outputs, groups=self._spread(names)[kept])
         return with_roles(outputs, Sheet(sheet, f"{self.prefix}row", lines), columns, None)
 
-    def _others(self) -> dict[str, pa.Array]:
+    def _others(self, classes: tuple[str, ...]) -> dict[str, pa.Array]:
         """Ids and the like, to carry along."""
         carried, labels = {}, self.prefix + self._label
         if self._scores.ndim > 2:
@@ -189,12 +202,19 @@ class ArraySet:
                 if name == self._label and cells.dtype.kind in "iu" and self._scores.ndim > 2:
                     cells = np.where(self._is_void(cells), UNLABELLED, cells.astype(np.int64))
                 carried["label" if name == self._label else name] = _column(cells)
+            elif name == self._label and values is not None and self._has_each_label(values):
+                pairs = zip(classes, values.T, strict=True)
+                carried |= {f"label_{each}": _column(cells) for each, cells in pairs}
             elif not CLASSES.fullmatch(name):
                 warn(
                     f"{self.prefix}{name} is left out, as it is not one number or text for each "
                     "row. If it holds Python objects, save it with .astype(str)."
                 )
         return carried
+
+    def _has_each_label(self, values: NDArray) -> bool:
+        is_numeric = values.dtype.kind in "biuf"
+        return self.columns.multi_label and is_numeric and values.shape == self._scores.shape
 
     def _is_by_row(self, values: NDArray) -> bool:
         """One value for each row, or for each text or image."""

@@ -12,6 +12,7 @@ from calibrant.data.formats.sheet import some
 from calibrant.data.labels import SPLIT_OF
 from calibrant.data.logits.array_set import ArraySet
 from calibrant.data.logits.rows import Outputs
+from calibrant.data.logits.several_labels import are_several
 from calibrant.data.predicted import Columns
 from calibrant.errors import InputError, within
 from calibrant.metrics.distributions import Kind
@@ -27,10 +28,24 @@ USUAL = re.compile(
 def outputs_of_arrays(arrays: Arrays, columns: Columns, labelled: bool) -> Outputs:
     arrays = _as_usually_named(arrays, columns)
     kind, name, prefixes = _layout(arrays, columns)
+    pairs = [(arrays[p + name], arrays.get(p + (columns.label or "labels"))) for p in prefixes]
+    if labelled and _have_several_labels(pairs, kind):
+        columns = replace(columns, multi_label=True)
     parts = {p: ArraySet(arrays, p, name, columns).outputs(kind, labelled) for p in prefixes}
     outputs = parts[""] if "" in parts else _joined(parts, name)
     # Only now, so that there is never more than one copy in double precision.
     return replace(outputs, logits=np.ascontiguousarray(outputs.logits, np.float64))
+
+
+def _have_several_labels(pairs: list[tuple[Any, Any]], kind: Kind) -> bool:
+    """From the scores and the labels of each split."""
+    return any(
+        np.ndim(z) == 2
+        and np.shape(y) == z.shape
+        and z.dtype.kind in "biuf"
+        and are_several(y == 1, z, kind)
+        for z, y in pairs
+    )
 
 
 def _layout(arrays: Arrays, columns: Columns) -> tuple[Kind, str, list[str]]:

@@ -14,6 +14,13 @@ from numpy.typing import NDArray
 from calibrant.data.formats.sheet import INDEX, LISTS, Sheet, loosely, some
 from calibrant.data.labels import UNLABELLED, match_labels, side_of, value_of
 from calibrant.data.logits.rows import Outputs, declared_logits, names_class, numbered
+from calibrant.data.logits.several_labels import (
+    LabelOutputs,
+    are_several,
+    declared_log_odds,
+    label_matrix,
+    yes_or_no,
+)
 from calibrant.data.predicted import Columns, required, with_roles
 from calibrant.data.roles import WEIGHTS
 from calibrant.errors import InputError
@@ -41,16 +48,26 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
     def place(row: int, column: int | None = None) -> str:
         return sheet.place(row, None if column is None else names[0 if is_list else column])
 
-    logits = declared_logits(scores, kind, columns.binary, place).astype(np.float64, copy=False)
     scoring, choices = set(names), sheet.lengths(names[0]) if is_list else np.zeros(1)
-    outputs = Outputs(
-        kind=kind,
-        classes=numbered(logits.shape[1]) if len(names) == 1 else tuple(scored),
-        single=next(iter(scored)) if scores.shape[1] == 1 else None,
-        logits=logits,
-        is_ragged=bool(np.ptp(choices)),
-        others={k: v.combine_chunks() for k, v in sheet.columns.items() if k not in scoring},
-    )
+    rest = replace(sheet, columns={k: v for k, v in sheet.columns.items() if k not in scoring})
+    others = {name: cells.combine_chunks() for name, cells in rest.columns.items()}
+    classes = numbered(max(scores.shape[1], 2)) if len(names) == 1 else tuple(scored)
+    matrix = label_matrix(rest, _label_name(sheet, columns), classes) if labelled else None
+    outputs: Outputs
+    if columns.multi_label or (matrix and are_several(matrix[0] == 1, scores, kind)):
+        if np.ptp(choices):
+            raise InputError("its lists of scores differ in length. Give one for each label.")
+        x = declared_log_odds(scores, kind, place)
+        outputs = LabelOutputs(kind=kind, classes=classes, logits=x, others=others)
+    else:
+        outputs = Outputs(
+            kind=kind,
+            classes=classes,
+            single=next(iter(scored)) if scores.shape[1] == 1 else None,
+            logits=declared_logits(scores, kind, columns.binary, place).astype(float, copy=False),
+            is_ragged=bool(np.ptp(choices)),
+            others=others,
+        )
     outputs.require_positive()
     if not labelled:
         if sheet.blank and not outputs.others:
@@ -59,14 +76,23 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
                 "show the gap in the output. Remove it, or add a column of ids."
             )
         return outputs
+    if isinstance(outputs, LabelOutputs):
+        if matrix is None:
+            raise InputError(
+                f"it needs a column of 0 and 1 for each of {some(classes)}, and for no other "
+                f"label. Call them as in label_{classes[0]}."
+            )
+        values, heads = matrix
+        labels = yes_or_no(values, lambda row, k: sheet.place(row, heads[k]))
+        rest = replace(rest, columns={k: v for k, v in rest.columns.items() if k not in heads})
+        return with_roles(replace(outputs, labels=labels), rest, columns, None)
     outputs = _with_labels(outputs, sheet, columns, scored)
     if outputs.is_ragged and (row := first_true(outputs.truth >= choices)) is not None:
         raise InputError(
             f"{place(row)}: the label is {outputs.truth[row]}, past the last of this row's "
             "choices. Count them from 0."
         )
-    others = {name: sheet.columns[name] for name in outputs.others}
-    return with_roles(outputs, replace(sheet, columns=others), columns, label)
+    return with_roles(outputs, rest, columns, label)
 
 
 def _unnested(sheet: Sheet, column: str) -> tuple[Sheet, dict[str, str]] | None:

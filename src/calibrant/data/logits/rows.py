@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from calibrant.data.labels import positions_by_name, side_of
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError
-from calibrant.metrics import Categorical
+from calibrant.metrics import Categorical, MultiLabel
 from calibrant.metrics.distributions import Kind, are_probabilities, on_simplex
-from calibrant.numerics import Floats, first_true
+from calibrant.numerics import Floats, Labels, first_true
 
 Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
 
@@ -44,6 +44,10 @@ class Outputs(Predicted):
     def masks(self) -> bool:
         """A logit of −inf rules its class out, but a probability of 0 may be a rounded one."""
         return self.kind == "logits" or self.is_ragged
+
+    @property
+    def prediction(self) -> Categorical | MultiLabel:
+        return Categorical.from_logits(self.logits)
 
     def cautions(self) -> list[str]:
         found, counts = super().cautions(), np.bincount(self.truth, minlength=len(self.classes))
@@ -94,12 +98,15 @@ class Outputs(Predicted):
                     f"its columns are in another order than those of {owner}, so labels that are "
                     "numbers are ambiguous. Use the classes' names as labels, or one order."
                 )
-            labels = None if self.labels is None else order.argsort()[self.labels]
+            labels = None if self.labels is None else self._labels_in(order)
             return replace(self, classes=classes, logits=self.logits[:, order], labels=labels)
         if numbered(len(classes)) not in (classes, self.classes):
             stranger = next(name for name in self.classes if name not in classes)
             raise InputError(f"{owner} has no class {stranger!r}. Give the columns the same names.")
         return self
+
+    def _labels_in(self, order: Labels) -> NDArray:
+        return order.argsort()[self.truth]
 
 
 def numbered(classes: int) -> tuple[str, ...]:
@@ -142,7 +149,8 @@ def declared_logits(scores: NDArray, kind: Kind, binary: bool, place: Locate) ->
         if (row := first_true(~on_simplex(scores))) is not None:
             raise InputError(
                 f"{place(row)}: the probabilities sum to {scores[row].sum():.6g}, and the least is "
-                f"{scores[row].min():.6g}. Correct them or, if they are logits, name them so."
+                f"{scores[row].min():.6g}. Correct them or, if they are logits, name them so. "
+                "For several labels to a row, give --multi-label."
             )
         return Categorical.from_probs(scores).log_probs
     if (row := first_true(np.isneginf(largest))) is not None:

@@ -25,8 +25,9 @@ def read_logits(*, source: dict[str, Any]) -> Outcome:
     path = given.file.expanduser()
     names = given.model_dump(include={"label", "logits", "probs", "group", "weight", "binary"})
     rows = read_partition(path, None, None, Columns(**names, split=given.split_column), given.seed)
-    if not isinstance(rows.val, Outputs):
-        raise InputError(f"{path} holds a regression's predictions. Use `calibrant compare`.")
+    if not isinstance(rows.val, Outputs) or rows.val.truth.ndim > 1:
+        held = rows.val.form if isinstance(rows.val, Outputs) else "a regression's predictions"
+        raise InputError(f"{path} holds {held}. Use `calibrant compare`.")
     for message in filter(None, [rows.note, *rows.val.cautions()]):
         warn(message)
     parts = {"train": rows.train, "val": rows.val, "test": rows.test}

@@ -15,7 +15,7 @@ from calibrant.store.parquet import parquet_bytes
 
 REPORT, SCORES_CSV, SCORES_PARQUET = "report.html", "scores.csv", "scores.parquet"
 MODEL, MANIFEST = "calibrator.safetensors", ".calibrant.json"
-SUBGROUPS = "subgroups.csv"
+SUBGROUPS, LABELS = "subgroups.csv", "labels.csv"
 USUAL = MANIFEST, REPORT, SCORES_CSV, SCORES_PARQUET
 
 
@@ -63,7 +63,7 @@ class ResultsFolder:
         """An earlier run's figures and subgroups go, since they would pass for this one's."""
         self.require(*files)
         kept = {name for name in self._written.keys() - {*files, MANIFEST} if self._is_ours(name)}
-        outdated = {name for name in kept if name.startswith(("figures/", SUBGROUPS))}
+        outdated = {name for name in kept if name.startswith(("figures/", SUBGROUPS, LABELS))}
         sums = {name: self._written[name] for name in kept - outdated}
         try:
             for name, content in files.items():

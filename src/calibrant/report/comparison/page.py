@@ -1,6 +1,8 @@
 """What `compare` and `score` write: the report, its figures, the scores, and the calibrator."""
 
+import shlex
 import warnings
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,9 @@ from calibrant.errors import InputError
 from calibrant.experiments.comparison import Comparison
 from calibrant.metrics import Categorical
 from calibrant.metrics.arguments import as_weights
-from calibrant.report.comparison import diagrams
+from calibrant.report.comparison import diagrams, verdicts
 from calibrant.report.comparison.folder import (
+    LABELS,
     MODEL,
     REPORT,
     SUBGROUPS,
@@ -21,7 +24,7 @@ from calibrant.report.comparison.folder import (
     figure_files,
     score_files,
 )
-from calibrant.report.comparison.terminal import describe_gain, interval, number
+from calibrant.report.comparison.numbers import interval, number
 from calibrant.report.headings import by_table, heading
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
@@ -30,7 +33,14 @@ from calibrant.store.models import serialised
 from calibrant.store.scores import COMPARISON_SCHEMA
 
 COVERAGES = (0.8, 0.9, 0.95, 0.99)
-OF_CLASSIFICATION = {
+OF_EITHER = {
+    "periods": (
+        diagrams.over_subgroups,
+        "Each period or subgroup in turn, with 95% intervals. Above: the rate that was predicted, "
+        "and the one observed. A verdict also weighs faults that this rate cannot show.",
+    ),
+}
+OF_CLASSIFICATION = OF_EITHER | {
     "differences": (
         diagrams.differences,
         "Each method less ts on the same test rows, with its 95% interval. Left of the line is "
@@ -38,9 +48,9 @@ OF_CLASSIFICATION = {
     ),
     "reliability": (
         diagrams.reliability_diagrams,
-        "Above: accuracy against confidence on the test rows. Below the diagonal is overconfident, "
-        "and a perfectly calibrated model would fall within the grey band 95% of the time. "
-        "Below: the rows in each bin.",
+        "Above: what happened against what was predicted, on the test rows. Below the diagonal the "
+        "probabilities are too high, and a perfectly calibrated model would fall within the grey "
+        "band 95% of the time. Below: the rows in each bin.",
     ),
     "subgroups": (
         diagrams.subgroup_diagrams,
@@ -58,7 +68,7 @@ OF_CLASSIFICATION = {
         "The test curve plays no part in choosing K.",
     ),
 }
-OF_REGRESSION = {
+OF_REGRESSION = OF_EITHER | {
     "quantiles": (
         diagrams.quantile_calibration,
         "Quantile calibration on the test rows. A calibrated model follows the diagonal, and a "
@@ -67,16 +77,21 @@ OF_REGRESSION = {
 }
 
 
-def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str, Path]:
-    """Nothing is written until everything is made. Returns the files that a user wants first."""
+def write_comparison(
+    evaluation: Comparison, folder: ResultsFolder, applied: Sequence[str] = ()
+) -> dict[str, Path]:
+    """Nothing is written until everything is made. Returns the files that a user wants first.
+
+    `applied` are the file and the options with which `apply` would read the test rows.
+    """
     is_classifier = evaluation.test.task == "classification"
     figures: dict[str, Any] = OF_CLASSIFICATION if is_classifier else OF_REGRESSION
     with theme():
         drawn = {name: images(f) for name, (draw, _) in figures.items() if (f := draw(evaluation))}
     scores = pa.Table.from_pylist(evaluation.records(), COMPARISON_SCHEMA)
     files = score_files("comparison", scores) | _recommended_model(evaluation)
-    if evaluation.subgroups:
-        files[SUBGROUPS] = delimited(pa.Table.from_pylist(evaluation.subgroup_records()), ",")
+    parts = {SUBGROUPS: evaluation.subgroup_records(), LABELS: evaluation.label_records()}
+    files |= {name: delimited(pa.Table.from_pylist(own), ",") for name, own in parts.items() if own}
     entries = evaluation.catalogue.entries(evaluation.task.kind)
     tried = {trial.method for trial in evaluation.trials}
     files[REPORT] = render(
@@ -84,10 +99,10 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
         evaluation=evaluation,
         tables=by_table(evaluation.metrics),
         figures={name: (figures[name][1], drawn[name]["png"]) for name in drawn},
-        model=MODEL if MODEL in files else None,
+        command=_command(evaluation, folder, applied) if MODEL in files else None,
         is_classifier=is_classifier,
         sets=_sets(evaluation) if is_classifier else [],
-        gain=describe_gain(evaluation),
+        verdicts=verdicts,
         methods={e.name: e.title for e in entries if e.title and e.name in tried},
         heading=heading,
         number=number,
@@ -98,6 +113,15 @@ def write_comparison(evaluation: Comparison, folder: ResultsFolder) -> dict[str,
     if MODEL not in files and (folder.path / MODEL).exists():  # it may be in use, so it stays
         warnings.warn(f"{folder.path / MODEL} is from an earlier comparison.", stacklevel=1)
     return {what: path for what, path in paths.items() if path.name in files}
+
+
+def _command(evaluation: Comparison, folder: ResultsFolder, applied: Sequence[str]) -> str:
+    """With whole paths, so that it runs in any folder."""
+    model, out = (str((folder.path / name).absolute()) for name in (MODEL, "applied.csv"))
+    command = shlex.join(["calibrant", "apply", model, *applied, "--out", out])
+    method = evaluation.catalogue.find(evaluation.task.kind, str(evaluation.recommended))
+    # A plug-in may be known only to this folder's config.yaml.
+    return f"cd {shlex.quote(str(Path.cwd()))} && {command}" if method.is_plugin else command
 
 
 def _recommended_model(evaluation: Comparison) -> dict[str, bytes]:
@@ -112,7 +136,7 @@ def _recommended_model(evaluation: Comparison) -> dict[str, bytes]:
 def _sets(evaluation: Comparison) -> list[list[str]]:
     """How the recommended calibrator's sets do on the test rows, as the rows of a table."""
     decider, test = evaluation.to_save, evaluation.test
-    if decider is None:
+    if decider is None or decider.sets is None:
         return []
     scores = Categorical(decider.scorer.predict_log_proba(test.numbers))
     y, w, rows = test.truth, as_weights(test.weights, len(test)), []

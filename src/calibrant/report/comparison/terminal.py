@@ -1,34 +1,20 @@
 """A comparison's tables as rows of text, and how a terminal shows them."""
 
-import math
 import textwrap
 
 from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.logits.rows import Outputs
 from calibrant.experiments.comparison import Comparison
 from calibrant.experiments.cross_validation import Trial
-from calibrant.experiments.tasks import UNTOUCHED
+from calibrant.experiments.tasks import TEST
 from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
-from calibrant.report.headings import heading, numeral
+from calibrant.report.comparison.numbers import interval, number
+from calibrant.report.comparison.verdicts import STATUS, of_gain, of_subgroups, opening
+from calibrant.report.headings import heading
 from calibrant.runtime.text import aligned, one_line
 
 WIDTH = 100
-
-
-def number(value: float | None, metric: Entry, sign: str = "") -> str:
-    if value is None:
-        return ""
-    if metric.percent:
-        return numeral(100 * value, 2, sign)
-    in_targets_units = metric.family == "regression"  # which may be of any size
-    return f"{value:{sign}z.4g}" if in_targets_units else numeral(value, 4, sign)
-
-
-def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
-    if estimate is None or math.isnan(estimate.low):
-        return ""
-    return f"[{number(estimate.low, metric, sign)}, {number(estimate.high, metric, sign)}]"
 
 
 def describe(found: Comparison) -> str:
@@ -38,51 +24,43 @@ def describe(found: Comparison) -> str:
 
 def _held(found: Comparison) -> str:
     """What the test rows hold, such as "10 classes"."""
-    if isinstance(found.test, Forecasts):
+    if not isinstance(found.test, Outputs):
         return found.test.form
-    assert isinstance(found.test, Outputs)
-    return f"{len(found.test.classes)} classes"
+    return f"{len(found.test.classes)} {'labels' if found.test.truth.ndim > 1 else 'classes'}"
 
 
-def describe_gain(found: Comparison) -> str:
-    """What the recommended method does for the test rows."""
-    method, gain, task = found.recommended, found.gain, found.task
-    if not (method and gain):
-        return ""
-
-    def change(name: str, unit: str = "") -> str:
-        values = (found.scores[m][name].estimate.value for m in (UNTOUCHED, method))
-        before, after = (number(value, found.metrics[name]) for value in values)
-        return f"from {before}{unit} to {after}{unit}"
-
-    titles = {"ece": "ECE", "coverage": "coverage"}
-    changes = [
-        f"the {titles[name]} {change(name, '%')}" for name in titles if name in found.metrics
+def _shown(found: Comparison, *omitted: str) -> list[Entry]:
+    """The task's headline, and the plug-ins' metrics, since their users want to see those."""
+    names = [name for name in found.task.headline if name in found.metrics and name not in omitted]
+    return [found.metrics[name] for name in names] + [
+        metric for metric in found.metrics.values() if metric.is_plugin
     ]
-    changes.append(f"the {task.loss_name} {change(task.loss)}")
-    text, loss = f"On the test rows it takes {', and '.join(changes)}", found.metrics[task.loss]
-    if math.isnan(gain.low):
-        return f"{text}."
-    return f"{text}: a gain of {number(gain.value, loss)} {interval(gain, loss)}."
+
+
+def _with_interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> list[str]:
+    return [number(estimate and estimate.value, metric, sign), interval(estimate, metric, sign)]
 
 
 def _of_predictions(found: Comparison) -> list[str]:
-    rows = [["Metric", "Value", "95% interval"]]
-    for name, metric in found.metrics.items():
-        estimate = found.scores[UNTOUCHED][name].estimate
-        label = heading(metric) if isinstance(found.test, Forecasts) else name
-        label += " (%)" if metric.percent and label == name else ""
-        rows.append([label, number(estimate.value, metric), interval(estimate, metric)])
-    return [f"{len(found.test)} rows, {_held(found)}", aligned(rows)]
+    heads = [*found.predictions, "Second - first"] if found.is_pair else ["Value"]
+    rows = [["Metric", *heads, "95% interval"]]
+    for metric in [*_shown(found, "interval_score"), found.metrics[TEST]]:
+        label = heading(metric) if isinstance(found.test, Forecasts) else metric.name
+        label += " (%)" if metric.percent and label == metric.name else ""
+        scores = [own.get(metric.name) for own in found.scores.values()]
+        if found.is_pair:
+            cells = [number(score and score.estimate.value, metric) for score in scores]
+            cells += _with_interval(scores[1] and scores[1].difference, metric, "+")
+        else:
+            cells = _with_interval(scores[0] and scores[0].estimate, metric)
+        rows.append([label, *cells])
+    return ["\n".join(opening(found)), f"{len(found.test)} rows, {_held(found)}", aligned(rows)]
 
 
 def _of_methods(found: Comparison) -> list[str]:
     assert found.partition
     task, loss = found.task, found.metrics[found.task.loss]
-    # A plug-in's metric is one that its user wants to see.
-    plugins = [metric for metric in found.metrics.values() if metric.is_plugin]
-    names = [name for name in task.headline if name != "rmse"]  # which no recalibrator changes
-    shown = [found.metrics[name] for name in names if name in found.metrics] + plugins
+    shown = _shown(found, "rmse", "auc")  # which calibration hardly changes
 
     def cells(trial: Trial) -> list[str]:
         if trial.reason:
@@ -102,7 +80,7 @@ def _of_methods(found: Comparison) -> list[str]:
     verdict = "Without a cross-validation there is no recommendation."
     if found.recommendation:
         verdict = f"* Recommended: {found.recommended}. {found.recommendation.reason}"
-        verdict += f" {describe_gain(found)}"
+        verdict += f" {of_gain(found)}"
     size = f"Scores on {len(found.test)} test rows of {_held(found)}, after calibrating on "
     size += f"{len(found.partition.val)} others."
     if recipe := found.trials[0].recipe:
@@ -111,13 +89,17 @@ def _of_methods(found: Comparison) -> list[str]:
 
 
 def _subgroups(found: Comparison) -> list[str]:
-    """A table, if there are any."""
-    names = ("accuracy", "ece", "ece_floor", "coverage", "width", found.task.loss)
-    metrics = [found.metrics[name] for name in names if name in found.metrics]
-    rows = [["Subgroup", "Method", "Rows", *map(heading, metrics)]]
+    """A table if there are any, and what is wrong with each."""
+    if not found.subgroups:
+        return []
+    names = ("accuracy", "ece", "ece_positive", "coverage", "width", found.task.loss)
+    metrics = [metric for metric in _shown(found) if metric.name in names]
+    method = slice(len(found.trials) > 1)  # a column that one method does not need
+    rows = [["Subgroup", *["Method"][method], "Rows", *map(heading, metrics), "Verdict"]]
     for part in found.subgroups:
-        for method in part.before_and_after:
-            pairs = [(part.scores[method][metric.name].estimate, metric) for metric in metrics]
-            cells = [f"{number(e.value, m)} {interval(e, m)}".strip() for e, m in pairs]
-            rows.append([one_line(str(part.subgroup)), method, str(len(part.test)), *cells])
-    return [aligned(rows)] if found.subgroups else []
+        for name in part.before_and_after:
+            estimates = [(part.scores[name][metric.name].estimate, metric) for metric in metrics]
+            cells = [" ".join(_with_interval(*each)).strip() for each in estimates]
+            heads = [one_line(str(part.subgroup)), *[name][method], str(len(part.test))]
+            rows.append([*heads, *cells, STATUS[part.verdict(name).status]])
+    return [aligned(rows), *filter(None, ["\n".join(of_subgroups(found))])]

@@ -88,10 +88,14 @@ class Executor(plugin.Executor):
     def run_job(self, job: Any) -> None:
         place = tuple(job.resources.get(key) for key in ("slurm_partition", "qos"))
         with self.turn:
-            if self.queue is None or place in self.full or self.is_cancelled:
+            if self.queue is None or self.is_cancelled:
+                return self.held.append(job)
+            # Before asking whether there is room, since such jobs may be what fills the queue.
+            job_id = self._taken_over(job, self.queue)
+            if not job_id and place in self.full:
                 return self.held.append(job)
             try:
-                job_id = self._taken_over(job, self.queue) or self._submitted(job)
+                job_id = job_id or self._submitted(job)
             except slurm.Refusal as refusal:
                 if slurm.AWAY.search(str(refusal)):
                     self._lose_touch(refusal)

@@ -13,6 +13,7 @@ dependencies:
       - h5py==3.16.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
+      - lightgbm==4.7.0
       - matplotlib==3.11.2
       - mlxtend==0.25.0
       - numpy==2.4.6

@@ -31,6 +31,7 @@ READERS = {
     "table-2.safetensors": (read_dataset, lambda data: len(data.classes) + data.groups[2], 9),
     "table-3.safetensors": (read_dataset, lambda data: data.times[1] + data.targets[1], 9),
     "warped-1.parquet": (read_predictions, lambda warped: nll(*on_rows(warped)[:2]), 0.9189),
+    "ranged-1.parquet": (read_predictions, lambda ranged: nll(*on_rows(ranged)[:2]), np.log(2)),
     "gp-1.safetensors": (calibrant.load, lambda fit: fit.predict([[2.0]])[0].round(1), 4),
     "gp-2.safetensors": (calibrant.load, lambda fit: fit.predict([[np.nan]])[0].round(), 4),
     "gp-3.safetensors": (calibrant.load, lambda fit: fit.predict([[np.nan, 1]])[0].round(), 9),

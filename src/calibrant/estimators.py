@@ -54,7 +54,7 @@ class TableModel(BaseEstimator):
 
         Args:
             groups: (N,). Held-out rows keep each group whole.
-            times: (N,). With them, `auto` holds out the latest rows.
+            times: (N,). With them, `auto` holds out whole stretches of time.
         """
         self._learn(self._examples(X, y, groups, times))
         self._is_fitted = True
@@ -137,7 +137,7 @@ class TableModel(BaseEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, TableModel):
-    """Its distribution is a `GaussianMixture` or a `Warped`."""
+    """Its distribution is a `GaussianMixture`, a `Warped` or a `Ranged`."""
 
     _classifier: ClassVar[type["Classifier"] | None] = None
 

@@ -207,6 +207,37 @@ def test_a_failed_fit_is_counted_and_the_rest_go_on(gp, monkeypatch):
     assert not any(Path("results/gp-houses/figures").iterdir())
 
 
+def test_by_default_a_table_gets_auto_and_svgp_and_a_report_of_what_mattered(gp):
+    HOUSES.assign(price=HOUSES["price"].mask(X > 1.7)).to_parquet("houses")
+    printed = gp("--splits", "1-2", "--inducing", 4)
+    assert f"Left out {(X > 1.7).sum()} of the 100 rows for having no target" in printed.err
+    assert re.search(r"\[#+-+\] 4 of 6, about \d+ s left: auto, split 2", printed.err)
+    scores = pd.read_csv("results/gp-houses/scores.csv")
+    assert set(scores["method"]) == {"auto", "svgp", "constant"}
+    assert re.search("<dt>area</dt>.*> [89].%", Path("results/gp-houses/report.html").read_text())
+
+
+def test_every_model_that_is_level_with_the_winner_is_named(gp):
+    printed = gp("--models", "svgp", "--inducing", "1,8,9,10", "--splits", "1-2").out
+    level = re.search(r"Level with .*? tell: (.*?)\.", " ".join(printed.split()))[1]
+    assert len(re.findall(r"M = (8|9|10)\)", level)) == len(level.split(",")) == 2
+
+
+def test_after_ctrl_c_what_had_finished_is_shown_and_nothing_is_written(gp, monkeypatch):
+    fit, calls = SparseGP.fit, iter([True, True, False])
+
+    def interrupted(self, X, y):
+        if next(calls):
+            return fit(self, X, y)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(SparseGP, "fit", interrupted)
+    printed = gp("--models", "svgp", "--splits", "1-5", "--save", "model", *BRIEFLY, status=130).out
+    assert "Stopped early" in printed
+    assert "over 2 splits" in printed
+    assert [path.name for path in Path().iterdir()] == ["houses"]
+
+
 def test_a_plugin_needs_only_fit_and_predict_distribution(gp):
     Path("config.yaml").write_text("plugins: [flat_gp.py]")
     Path("flat_gp.py").write_text(PLUGIN)
@@ -334,9 +365,16 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path, model, message):
         calibrant.save(model, tmp_path / "model")
 
 
-def test_auto_is_saved_by_default_and_its_output_can_be_scored(gp, run, monkeypatch):
-    monkeypatch.setattr("calibrant.regression.auto.ENOUGH_HELD_OUT", 30)
-    gp("--save", "model", "--set", "auto.epochs=15")
+def test_auto_is_saved_by_default_and_its_output_can_be_scored(gp, run):
+    printed = gp("--save", "model", "--set", "auto.epochs=15").out
+    ours, constant = (
+        re.search(rf"^ *{n} +(\S+) +(\S+)$", printed, re.M) for n in ("auto", "constant")
+    )
+    assert float(ours[1]) < 2 < 3.5 < float(constant[1])
+    assert 90 <= float(ours[2]) <= 100
+    assert re.search("vary with: area [89].%, side", printed)
+    HOUSES[:3].assign(area=[0, 9, -9]).to_csv("far.csv", index=False)
+    assert "2 of the 3 rows lie beyond" in run("apply", "model", "far.csv", "--out", "x.csv").err
     assert isinstance(calibrant.load("model"), calibrant.AutoRegressor)
     run("apply", "model", "houses", "--out", "predicted.csv")
     records = json.loads(run("score", "predicted.csv", "--target", "price", "--json").out)

@@ -87,7 +87,7 @@ def test_the_task_is_inferred_or_forced(values, options, classes):
         (PLAIN, {"drop": ["y"]}, "'y' is the target"),
         (PLAIN, {"target": "day"}, "'day' holds dates"),
         (PLAIN, {"target": "colour", "task": "regression"}, "line 2, column 'colour'"),
-        (with_cell("y", np.nan), {}, "line 5, column 'y'.* NaN.* --drop-missing"),
+        (PLAIN.assign(y=np.nan), {}, "'y' has no value"),
         (with_cell("size", "inf"), {}, "line 5, column 'size'.* 'inf'"),
         (with_cell("day", ""), {}, "line 5, column 'day'"),
         (PLAIN.assign(blank=np.nan), {}, "'blank' has no value"),
@@ -117,6 +117,13 @@ def test_a_missing_input_is_nan_and_is_counted(column, inputs, gap):
     assert is_gap.sum() == is_gap[3].sum() == inputs
     np.testing.assert_array_equal(np.asarray(found.table.inputs)[~is_gap], INPUTS[~is_gap])
     assert f"1 of the 24 rows lack a value of '{column}'" in found.notes[0]
+
+
+@pytest.mark.parametrize("gap", ["", "NA", np.nan])
+def test_a_row_without_a_target_is_left_out_with_a_note(gap):
+    found = read(with_cell("y", gap))
+    np.testing.assert_array_equal(found.table.inputs, np.delete(INPUTS, 3, axis=0))
+    assert "1 of the 24 rows for having no target, the first at line 5" in found.notes[0]
 
 
 def test_rows_with_gaps_are_dropped_on_request_and_counted():

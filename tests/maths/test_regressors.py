@@ -9,20 +9,14 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import calibrant
 from calibrant.contracts import contract_for
 from calibrant.gp import DGP2Regressor, SVGPClassifier, SVGPRegressor, TGPRegressor, VWGPRegressor
-from calibrant.metrics import GaussianMixture, coverage, nll
+from calibrant.metrics import coverage, nll
 from calibrant.missing import Copula
 from calibrant.registry.catalogue import Catalogue
-from calibrant.regression import AutoClassifier, BoostingRegressor, MDNRegressor, auto
-from calibrant.regression.pooling import Pool, shares_of_classifiers
+from calibrant.regression import AutoClassifier, BoostingRegressor, MDNRegressor
 from calibrant.regression.trees import Trees
 
 LINEAR = {"name": "svgp", "inducing": 8}
 BRIEF = {"members": [LINEAR, "boosting"], "epochs": 40}
-
-
-@pytest.fixture(autouse=True)
-def _auto_holds_out_fewer_folds(monkeypatch):
-    monkeypatch.setattr(auto, "ENOUGH_HELD_OUT", 80)
 
 
 def plane(rows, seed=0):
@@ -38,8 +32,7 @@ def with_gaps(X, share, seed=0):
 
 
 @pytest.mark.parametrize("name", ["constant", "boosting", "mdn", "auto"])
-def test_the_contract_holds(name, monkeypatch):
-    monkeypatch.setattr(auto, "ENOUGH_HELD_OUT", 10)
+def test_the_contract_holds(name):
     catalogue = Catalogue()
     findings = contract_for(catalogue, catalogue.find("gp", name)).findings()
     assert [f for f in findings if f.verdict != "ok" and "regression alone" not in str(f)] == []
@@ -64,32 +57,15 @@ def test_intervals_follow_the_noise(model):
     assert found.std[new[:, 1] > 0.1].mean() == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("model", [BoostingRegressor(epochs=30), MDNRegressor(members=1)])
+@pytest.mark.parametrize(
+    "model",
+    [BoostingRegressor(epochs=30), MDNRegressor(members=1), calibrant.AutoRegressor(epochs=30)],
+)
 def test_tied_targets_buy_no_false_nll(model):
     random = np.random.default_rng(0)
     X, grades = random.normal(size=(1400, 1)), random.integers(4, size=1400).astype(float)
     found = nll(model.fit(X[:400], grades[:400]).predict_distribution(X[400:]), grades[400:])
     assert np.log(4) - 0.02 < found < np.log(4) + 0.35
-
-
-def test_a_pool_finds_the_model_that_is_right_and_mends_its_scale():
-    random = np.random.default_rng(0)
-    truth = random.normal(size=(3000, 1))
-    y = truth[:, 0] + 0.5 * random.normal(size=3000)
-    models = [GaussianMixture(1.0, truth, 0.25), GaussianMixture(1.0, -truth, 1.0)]
-    pool = Pool.fitted(models, 0.0, y)
-    assert pool.shares[0] > 0.98
-    assert pool.stretches[0] == pytest.approx(2, rel=0.05)
-    is_first = np.arange(10) < 7
-    likelihoods = np.log(np.c_[is_first, ~is_first] + 1e-12)
-    assert shares_of_classifiers(likelihoods) == pytest.approx([0.7, 0.3])
-
-
-def test_a_pool_builds_no_spikes_on_tied_targets():
-    grades = np.random.default_rng(0).choice([4.0, 5, 5, 5, 6], 1000)
-    models = [GaussianMixture(1.0, np.full((1000, 1), 5.0), scale) for scale in (0.6, 0.7)]
-    pooled = Pool.fitted(models, 0.5, grades)(models, 0.5)
-    assert sum(np.exp(pooled.log_density(np.full(1000, k))) for k in range(10)).max() < 1.02
 
 
 def test_auto_takes_the_gp_on_a_plane_and_the_trees_on_a_staircase():
@@ -101,17 +77,15 @@ def test_auto_takes_the_gp_on_a_plane_and_the_trees_on_a_staircase():
     assert shares[0] < 0.2 < 0.8 < shares[1]
 
 
-def test_with_times_auto_is_tried_on_the_latest_rows():
-    times = np.arange(400.0)
-    drifting = times / 100 + 0.05 * np.random.default_rng(0).normal(size=400)
-    fits = [
-        calibrant.AutoRegressor(members=["boosting"], epochs=40).fit(
-            times[:, None], drifting, times=t
-        )
+def test_with_times_auto_holds_out_stretches():
+    random = np.random.default_rng(0)
+    times, drifting = np.arange(400.0), random.normal(size=400).cumsum()
+    X = np.c_[times + random.uniform(size=400)]  # which it cannot know for the time
+    anywhen, apart = (
+        calibrant.AutoRegressor(epochs=40).fit(X, drifting, times=t).held_out_["auto"]["nll"]
         for t in (None, times)
-    ]
-    anywhen, later = (fit.predict([[420.0]], return_std=True)[1] for fit in fits)
-    assert later > 3 * anywhen
+    )
+    assert apart > anywhen + 0.5
 
 
 def test_a_copula_gives_a_gaussians_conditional():
@@ -127,7 +101,7 @@ def test_a_copula_gives_a_gaussians_conditional():
         SVGPRegressor(inducing=8),
         VWGPRegressor(inducing=8),
         BoostingRegressor(epochs=60),
-        calibrant.AutoRegressor(**BRIEF),
+        calibrant.AutoRegressor(epochs=20),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -148,7 +122,8 @@ def test_a_missing_input_widens_the_interval_by_what_it_hides(model, share, tmp_
     "model",
     [
         SVGPClassifier(inducing=6, epochs=150),
-        AutoClassifier(members=["constant", {"name": "svgp", "inducing": 6}], epochs=150),
+        AutoClassifier(),
+        AutoClassifier(members=["constant", {"name": "svgp", "inducing": 6}], epochs=60),
     ],
 )
 def test_a_classifier_is_unsure_without_the_input_that_decides(model):
@@ -159,7 +134,7 @@ def test_a_classifier_is_unsure_without_the_input_that_decides(model):
     assert unsure == pytest.approx(0.5, abs=0.2)
 
 
-@pytest.mark.parametrize("model", [calibrant.AutoRegressor(**BRIEF), SVGPRegressor(inducing=12)])
+@pytest.mark.parametrize("model", [calibrant.AutoRegressor(epochs=40), SVGPRegressor(inducing=12)])
 def test_a_data_frame_may_have_categories_dates_and_gaps(model, tmp_path):
     days, random = np.arange(300), np.random.default_rng(0)
     frame = pd.DataFrame(
@@ -199,6 +174,7 @@ def garages(rows, gaps, seed):
         (DGP2Regressor(inducing=15, epochs=200), 100),
         (TGPRegressor(inducing=15, epochs=50), 100),
         (BoostingRegressor(epochs=40), 20),
+        (calibrant.AutoRegressor(epochs=40), 20),
         (MDNRegressor(members=2, waves=0), 20),
     ],
     ids=lambda value: type(value).__name__ if hasattr(value, "fit") else value,

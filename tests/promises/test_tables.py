@@ -71,8 +71,7 @@ def boostings_intervals_cover(condition, random):
 
 @promise(0.95, repeats=4, refused=NO_WEIGHTS, at_most=0.98)
 def autos_intervals_cover(condition, random):
-    members = [{"name": "svgp", "inducing": 4}, "constant"]
-    return covered(AutoRegressor(members=members, epochs=10), condition, random)
+    return covered(AutoRegressor(epochs=10), condition, random)
 
 
 @promise(refused=NO_WEIGHTS)

@@ -61,10 +61,10 @@ def made_stale(tmp_path_factory):
         ("calibrators.bayesian.MFVILR", f".*-mfvilr|{SCORES}"),
         ("calibrators.temperature.TemperatureScaling", f".*-(ts|mfvilr)|{SCORES}"),
         ("datasets.bundled.mnist5k", f"mnist5k.*|{SCORES}"),
-        ("gp.flows.SinhArcsinh", f".*-(tgp|batgp|auto)-.*|{SCORES}"),
+        ("gp.flows.SinhArcsinh", f".*-(tgp|batgp)-.*|{SCORES}"),
         ("gp.kinds.InputDependent", f".*-batgp-.*|{SCORES}"),
-        ("gp.fitting.PATIENCE", f"boston-.*|{SCORES}"),
-        ("regression.boosting.TAILS", f".*-auto-.*|{SCORES}"),
+        ("gp.fitting.PATIENCE", f"boston-(?!auto).*|{SCORES}"),
+        ("regression.stack.boosted.PATIENCE", f".*-auto-.*|{SCORES}"),
         ("regression.mdn.WIDTH", f".*-auto-.*|{SCORES}"),
     ],
 )
@@ -166,8 +166,7 @@ def covered(catalogue, choice):
 @pytest.mark.parametrize(
     ("named", "classes"),
     [
-        ({"name": "auto"}, 0),
-        ({"name": "auto"}, 2),
+        ({"name": "auto", "members": ["svgp"]}, 2),
         ({"name": "auto", "members": [{"name": "tgp", "flow": ["box_cox"]}, "dgp2"]}, 0),
         ({"name": "vwgp"}, 0),
         ({"name": "batgp", "candidates": [{"flow": ["sinh_arcsinh", "arcsinh"]}]}, 0),
@@ -175,7 +174,6 @@ def covered(catalogue, choice):
     ids=str,
 )
 def test_all_that_a_fit_looks_up_by_name_is_in_its_hash(monkeypatch, named, classes):
-    monkeypatch.setattr("calibrant.regression.auto.ENOUGH_HELD_OUT", 1)
     catalogue, load, asked = Catalogue(), registry.load, set()
     monkeypatch.setattr(registry, "load", lambda *key: asked.add(key) or load(*key))
     choice = choose(catalogue, "gp", named | {"epochs": 1})

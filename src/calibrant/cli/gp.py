@@ -23,7 +23,7 @@ def gp(
     ],
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
     models: Annotated[
-        str | None, Option(metavar="A,B", help="The models. By default, those that suit the table.")
+        str | None, Option(metavar="A,B", help="The models. By default, auto and svgp.")
     ] = None,
     inducing: Annotated[str, Option(metavar="5,100", help="Counts of inducing points.")] = "100",
     splits: Annotated[
@@ -86,7 +86,7 @@ def gp(
     def show(found: Any) -> None:
         if as_json:
             options.print_records(found.scores)
-        else:
+        elif found.summary:
             print(found.summary, flush=True)
 
     show_progress()

@@ -22,7 +22,7 @@ from calibrant.contracts.base import (
 from calibrant.data import Table
 from calibrant.errors import InputError
 from calibrant.experiments.fit_table import adapted_to, fit_split, fitted_to
-from calibrant.metrics import Categorical, GaussianMixture, Warped
+from calibrant.metrics import Categorical, GaussianMixture, Ranged, Warped
 from calibrant.numerics import Floats
 from calibrant.store.models import load, save
 
@@ -44,7 +44,7 @@ class GPContract(Contract):
     def predicts(self) -> None:
         inputs = samples.table().inputs[:7]
         prediction = self.fitted.predict_distribution(inputs)
-        require_type(prediction, GaussianMixture, Warped)
+        require_type(prediction, GaussianMixture, Warped, Ranged)
         require_shape(prediction.mean, (len(inputs),))
 
     @clause(

@@ -101,6 +101,7 @@ class Table:
         times: If given, each split tests on later rows than it trains on.
         folds: If not 0, the splits are the folds of repeated cross-validation.
         unscaled: The input columns, counted from 0, that are not to be standardised.
+        dates: Those that hold days since 1970.
     """
 
     inputs: NDArray[np.float64]  # (N, D)
@@ -113,6 +114,7 @@ class Table:
     times: NDArray[np.float64] | None = None  # (N,)
     folds: int = 0
     unscaled: tuple[int, ...] = ()
+    dates: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.inputs.ndim != 2:

@@ -66,8 +66,16 @@ class Encoding:
     @property
     def indicators(self) -> tuple[int, ...]:
         """The inputs that stand for categories. Standardising would blow up a rare one."""
-        kinds = [feature.kind for feature in self.features for _ in range(feature.width)]
-        return tuple(column for column, kind in enumerate(kinds) if kind == "category")
+        return tuple(column for column, f in enumerate(self.origins) if f.kind == "category")
+
+    @property
+    def dates(self) -> tuple[int, ...]:
+        return tuple(column for column, f in enumerate(self.origins) if f.kind == "date")
+
+    @property
+    def origins(self) -> list[Feature]:
+        """The feature that each input comes from."""
+        return [feature for feature in self.features for _ in range(feature.width)]
 
     def inputs(self, sheet: Sheet) -> Floats:
         """(N, D), from columns found by name. A gap is NaN, and no target is needed."""

@@ -9,7 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.data.containers import Table
-from calibrant.data.encoding import MOST_LEVELS, Encoding, NamedInputs, empty_column, usable_rows
+from calibrant.data.encoding import (
+    MOST_LEVELS,
+    Encoding,
+    NamedInputs,
+    empty_column,
+    located,
+    usable_rows,
+)
 from calibrant.data.features import Feature, category_of, feature_of, gaps_in, numbers_of
 from calibrant.data.formats.arrays import read_array
 from calibrant.data.formats.read import array_columns, read_sheet
@@ -63,7 +70,7 @@ def read_table(
         drop: Columns to leave out. An item may name several, with commas between them.
         categorical: Columns of categories, whatever they look like. In these, "NA" is one.
         drop_missing: Whether to drop the rows with any missing or infinite value. Otherwise
-            a missing input is NaN, and the rest are refused.
+            a missing input is NaN, a row without a target is left out, and the rest are refused.
         gap_codes: Numbers that stand for a missing value, or "none". By default, those such as
             -999 that lie far from a column's other values.
     """
@@ -81,6 +88,7 @@ def read_table(
         used, count = [_feature(sheet, name, roles, task) for name in roles.used], len(roles.inputs)
         used = with_gap_codes(sheet, used, gap_codes)
         notes += _describe_codes(sheet, used)
+        sheet, unknown_targets = _with_known_targets(sheet, used[count])
         sheet, dropped = usable_rows(sheet, used[:count], used[count:], drop_missing)
         encoding = _encoding(sheet, roles, task, {feature.name: feature.codes for feature in used})
         inputs, targets = encoding.examples(sheet)
@@ -94,10 +102,12 @@ def read_table(
             groups=np.unique(groups, return_inverse=True)[1] if groups else None,
             is_test=marked_test_rows(sheet, roles.split) if roles.split and not test else None,
             unscaled=encoding.indicators,
+            dates=encoding.dates,
             sources=(Path(path), *companions),
         )
         table, timed = with_times(table, sheet, encoding, time, is_fixed=bool(test or roles.split))
     notes += [
+        *unknown_targets,
         *dropped,
         _describe_task(table, roles.target, task),
         *_describe(encoding, roles, left_out),
@@ -114,13 +124,14 @@ def read_table(
                     if f.name not in roles.categorical and (n := sheet.find(f.name))
                 ],
             )
+            sheet, unknown_targets = _with_known_targets(sheet, *located(sheet, needed[-1:]))
             sheet, dropped = usable_rows(
                 sheet.spread(sheet.columns), needed[:-1], needed[-1:], drop_missing
             )
             tested = sheet.text(name) if roles.group and (name := sheet.find(roles.group)) else []
             groups = groups and groups + (tested or [""] * len(sheet.lines))
             table = with_test_rows(table, *encoding.examples(sheet), groups, Path(test))
-        notes += [f"Test file: {note}" for note in dropped]
+        notes += [f"Test file: {note}" for note in [*unknown_targets, *dropped]]
     with within(path):
         table, copied = without_leaks(table)
     table = replace(table, inputs=NamedInputs.of(table.inputs, encoding))
@@ -141,6 +152,18 @@ def _with_target(sheet: Sheet, target: str | None) -> tuple[Sheet, list[Path]]:
         own = array_columns(target, read_array(files[0]), len(sheet.lines))
         sheet = replace(sheet, columns=sheet.columns | own)
     return sheet.gathered(target), files
+
+
+def _with_known_targets(sheet: Sheet, target: Feature) -> tuple[Sheet, list[str]]:
+    """The rows that have one, and a note on any others. A code such as -999 may be a true value."""
+    is_unknown = gaps_in(sheet, replace(target, codes=()))
+    if is_unknown.all() or not is_unknown.any():
+        return sheet, []
+    note = (
+        f"Left out {is_unknown.sum()} of the {len(is_unknown)} rows for having no target, the "
+        f"first at {sheet.place(int(is_unknown.argmax()), target.name)}."
+    )
+    return sheet.take(np.flatnonzero(~is_unknown)), [note]
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,9 @@ def predicted_file(
         wide, notes = usable_rows(wide, encoding.features, [], drop_missing)
         inputs = encoding.inputs(wide)
         require_no_gaps(model, inputs)
+    if count := hasattr(model, "beyond") and model.beyond(inputs).sum():
+        effect = "Trust them less" if is_classifier else "Their intervals are wider"
+        warn(f"{count} of the {len(inputs)} rows lie beyond the data that it learned. {effect}.")
     for note in notes:
         progress.logger.info(note)
     starts = range(0, len(inputs), CHUNK)

@@ -88,8 +88,9 @@ def with_fit_of(fitted: Any, predictor: Any) -> Any:
 
 def adapted_to(model: Any, table: Table) -> Any:
     """The model for the table's task and columns. A plug-in's may know of neither."""
-    if hasattr(model, "unscaled") and not model.unscaled:
-        model.unscaled = table.unscaled
+    for name in ("unscaled", "dates"):
+        if hasattr(model, name) and not getattr(model, name):
+            setattr(model, name, getattr(table, name))
     if not table.classes:
         return model
     if not hasattr(model, "as_classifier"):

@@ -40,15 +40,17 @@ class PlannedFit:
         return model.bind(**self.supplied)
 
 
-def usual_models(problem: Problem, is_saved: bool, wants_gps: bool) -> list[str]:
+def usual_models(problem: Problem, wants_gps: bool, settings: Sequence[str]) -> list[str]:
     """`wants_gps` says that the user has given settings which only a GP takes.
 
-    On labels, or on few rows, the networks of `petgp` and `batgp` overfit.
+    The flows run on the catalogue's data sets, and where `settings` name them. On labels, or on
+    few rows, the networks of `petgp` and `batgp` overfit.
     """
     suits_networks = not problem.table.classes and len(problem.training_rows) >= FEWEST_FOR_NETWORKS
-    gps = ["svgp", "tgp", "petgp", "batgp"] if suits_networks else ["svgp", "tgp"]
-    names = gps if wants_gps else ["auto", *gps]
-    return names[:1] if is_saved else names
+    flows = ["tgp", "petgp", "batgp"] if suits_networks else ["tgp"]
+    if problem.encoding:
+        flows = [name for name in flows if any(each.startswith(f"{name}.") for each in settings)]
+    return ["svgp", *flows] if wants_gps else ["auto", "svgp", *flows]
 
 
 def given_settings(

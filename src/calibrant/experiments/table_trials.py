@@ -27,7 +27,7 @@ from calibrant.metrics import quantile_calibration
 from calibrant.metrics.paired import OVERLAP, Interval
 from calibrant.numerics import Floats
 from calibrant.registry.catalogue import Catalogue, Entry
-from calibrant.runtime.progress import logger
+from calibrant.runtime import progress
 
 CONSTANT = "constant"  # which is always scored
 FIRST = ("nll", "rmse", "crps", "coverage", "accuracy", "ece", "brier")
@@ -47,6 +47,8 @@ class SplitScores:
     is_covered: NDArray[np.bool_] | None = None  # (N,): by a regressor's 95% interval
     logits: Logits | None = None  # a classifier's
     quantiles: tuple[Floats, Floats] | None = None  # a regressor's calibration: mixtures are large
+    is_tied: bool = False  # whether some targets, such as counts, are the very end of an interval
+    importances: Floats | None = None  # (D,), if the model has them
     reason: str | None = None
     fit: Any = None  # kept if the test set is fixed, as it is then of all the training rows
 
@@ -62,6 +64,7 @@ class TableScores:
     metrics: dict[str, Entry]
     seed: int
     warnings: list[str]  # of the fits
+    is_cut_short: bool = False  # by Ctrl-C
 
     @property
     def of_models(self) -> "TableScores":
@@ -102,25 +105,28 @@ def score_fits(
         constant = choose(catalogue, "gp", CONSTANT)
         fits = [*fits, PlannedFit(constant, [constant], {})]
     stacks = [(fit, SplitStack(splits)) for fit in fits]
-    for number, (split, (fit, stack)) in enumerate(product(splits, stacks), 1):
-        logger.info("Fit %d of %d: %s, split %d", number, len(splits) * len(fits), fit.label, split)
-        with within(fit.label):
-            tried = attempt(partial(_trials, fit, table, split, stack, metrics))
-        found = tried.value or [
-            SplitScores(each, split, reason=tried.failure) for each in fit.models
-        ]
-        failures = [f"It failed: {tried.failure}."] if tried.failure else []
-        messages.update((fit.label, text) for text in [*failures, *tried.warnings])
-        results = ", ".join(t.reason or f"{t.scores.get('nll', math.nan):.4f}" for t in found)
-        logger.info("  Test NLL: %s (%.1f s)", results, tried.seconds)
-        trials += found
+    try:
+        with progress.bar(len(splits) * len(fits)) as step:
+            for split, (fit, stack) in product(splits, stacks):
+                step(f"{fit.label}, split {split}")
+                with within(fit.label):
+                    tried = attempt(partial(_trials, fit, table, split, stack, metrics))
+                failures = [f"It failed: {tried.failure}."] if tried.failure else []
+                messages.update((fit.label, text) for text in [*failures, *tried.warnings])
+                trials += tried.value or [
+                    SplitScores(each, split, reason=tried.failure) for each in fit.models
+                ]
+    except KeyboardInterrupt:
+        if not trials:
+            raise
+    is_cut_short = len(trials) < len(splits) * sum(len(fit.models) for fit in fits)
     said = [
         f"{label}, on {count} of {len(splits)} splits: {text}"
         for (label, text), count in messages.items()
     ]
     for message in said:
         warn(message)
-    return TableScores(problem, trials, metrics, seed, said)
+    return TableScores(problem, trials, metrics, seed, said, is_cut_short)
 
 
 def _trials(
@@ -129,11 +135,9 @@ def _trials(
     predictors = {model.name: fit.maker(model) for model in fit.models}
     found = fit_split(table, fit.maker(fit.fitted), predictors, split, stack)
     trials = [_scored(each, split, found.predictions[each.name], metrics) for each in fit.models]
-    return (
-        [replace(trial, fit=found.model) for trial in trials]
-        if table.is_test is not None
-        else trials
-    )
+    kept = None if table.is_test is None else found.model
+    importances = getattr(found.model, "importances_", None)
+    return [replace(trial, fit=kept, importances=importances) for trial in trials]
 
 
 def _scored(
@@ -147,7 +151,8 @@ def _scored(
         return replace(found, logits=predictions)
     low, high = predictions.distribution.quantiles([0.025, 0.975]).T
     curve = quantile_calibration(predictions.distribution, truth)
-    return replace(found, is_covered=(low <= truth) & (truth <= high), quantiles=curve)
+    is_covered, is_tied = (low <= truth) & (truth <= high), bool(np.isin(truth, [low, high]).any())
+    return replace(found, is_covered=is_covered, is_tied=is_tied, quantiles=curve)
 
 
 def interval_over_rows(

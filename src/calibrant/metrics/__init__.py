@@ -25,6 +25,7 @@ from calibrant.metrics.intervals import Estimate, bootstrap
 from calibrant.metrics.multilabel import MultiLabel
 from calibrant.metrics.published import brier_thesis, mce_thesis
 from calibrant.metrics.quantiles import Quantiles, Samples
+from calibrant.metrics.ranged import Ranged
 from calibrant.metrics.regression import (
     coverage,
     crps,
@@ -48,10 +49,10 @@ from calibrant.metrics.scores import (
 from calibrant.metrics.verdicts import Verdict, verdict
 
 __all__ = [
-    "Categorical", "Estimate", "GaussianMixture", "MultiLabel", "Quantiles", "Samples", "Verdict",
-    "Warped", "accuracy", "auc", "bootstrap", "brier", "brier_calibration", "brier_refinement",
-    "brier_thesis", "calibration_p", "coverage", "crps", "ece", "ece_classwise", "ece_equal_mass",
-    "ece_floor", "ece_positive", "ece_smooth", "expected_cost", "interval_score", "mce",
-    "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement", "pinball",
+    "Categorical", "Estimate", "GaussianMixture", "MultiLabel", "Quantiles", "Ranged", "Samples",
+    "Verdict", "Warped", "accuracy", "auc", "bootstrap", "brier", "brier_calibration",
+    "brier_refinement", "brier_thesis", "calibration_p", "coverage", "crps", "ece", "ece_classwise",
+    "ece_equal_mass", "ece_floor", "ece_positive", "ece_smooth", "expected_cost", "interval_score",
+    "mce", "mce_thesis", "mmce", "nll", "nll_calibration", "nll_refinement", "pinball",
     "quantile_calibration", "quantile_error", "rmse", "unfamiliar_auroc", "verdict", "width",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics.distributions import as_targets, refuse_rows
 from calibrant.metrics.quantiles import Quantiles, as_levels
+from calibrant.metrics.ranged import Ranged
 from calibrant.numerics import Floats, Labels
 
 if TYPE_CHECKING:  # SciPy is slow to import, and scoring a classifier does not need it
@@ -224,7 +225,7 @@ class Warped:
         return _monotone_spline(self.values / self._unit, self.knots)
 
 
-Continuous = GaussianMixture | Warped | Quantiles
+Continuous = GaussianMixture | Warped | Ranged | Quantiles
 
 
 def _monotone_spline(x: Floats, y: Floats) -> "PchipInterpolator":

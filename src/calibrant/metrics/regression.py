@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.metrics.arguments import Weights, as_weights, mean
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.distributions import as_targets
+from calibrant.metrics.ranged import Ranged
 from calibrant.numerics import Floats
 from calibrant.registry import register
 
@@ -89,9 +90,17 @@ def quantile_error(
 def quantile_calibration(
     prediction: Continuous, targets: ArrayLike, *, sample_weight: Weights = None
 ) -> tuple[Floats, Floats]:
-    """Levels 0.05 … 0.95, and the share of targets at or below their predicted quantile of each."""
-    below = prediction.cdf(targets)
-    return LEVELS, np.array([mean(below <= level, sample_weight) for level in LEVELS])
+    """Levels 0.05 … 0.95, and the share of targets at or below their predicted quantile of each.
+
+    A target that had a chance of its own is spread over that chance (Czado et al. 2009).
+    """
+    y = as_targets(targets, len(prediction))
+    below = prediction.cdf(y)
+    shares = below <= LEVELS[:, None]
+    if isinstance(prediction, Ranged):
+        before = prediction.cdf(np.nextafter(y, -np.inf))
+        shares = ((LEVELS[:, None] - before) / (below - before).clip(1e-12)).clip(0, 1)
+    return LEVELS, np.array([mean(share, sample_weight) for share in shares])
 
 
 def is_covered(prediction: Continuous, targets: ArrayLike, level: float = 0.95) -> NDArray:

@@ -1,4 +1,4 @@
-"""Models of a table beyond the thesis's GPs: their rivals, and `auto`, which mixes them all."""
+"""Models of a table beyond the thesis's GPs: their rivals, and `auto`, which stacks several."""
 
 from calibrant.regression.auto import AutoClassifier, AutoRegressor
 from calibrant.regression.boosting import BoostingRegressor

@@ -1,167 +1,237 @@
-"""`auto`: several models, mixed by how they do on held-out training rows."""
+"""`auto`: several models, stacked by how they do on rows that they were not fitted to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import logsumexp
+from numpy.typing import ArrayLike, NDArray
 
-from calibrant import registry
-from calibrant.data.splits import Indices
-from calibrant.errors import InputError, NumericalFailure
+from calibrant.errors import InputError
 from calibrant.estimators import Classifier, Examples, TableModel
-from calibrant.metrics import Categorical, GaussianMixture
-from calibrant.numerics import Floats
-from calibrant.numerics.folds import folds
+from calibrant.metrics import Categorical, GaussianMixture, Ranged
+from calibrant.numerics import Floats, log_softmax
 from calibrant.registry import register
 from calibrant.regression.base import StandardisedRegressor
-from calibrant.regression.pooling import Pool, shares_of_classifiers
-from calibrant.runtime.progress import logger
-from calibrant.settings import Count, Named, NamedModel, split_name
+from calibrant.regression.former import Former
+from calibrant.regression.stack.classes import ClassStack
+from calibrant.regression.stack.drift import Drift, stretches
+from calibrant.regression.stack.linear import Linear
+from calibrant.regression.stack.members import fitted_members
+from calibrant.regression.stack.numbers import MOST_WEIGHED, NumberStack, Target
+from calibrant.regression.stack.parts import Rows, packed, unpacked
+from calibrant.regression.stack.reach import Reach, importances
+from calibrant.regression.stack.scales import Inputs, Warp
+from calibrant.settings import Count, NamedModel, Whole
 
-FOLDS = 6
-ENOUGH_HELD_OUT = 500  # rows. Folds are held out in turn until they have so many.
-LEAST_SHARE = 0.02  # below which a member is not worth fitting again
-SMALL = 2500  # rows, up to which a GP can afford many inducing points
+FEWEST_TIMES, STRETCHES = 10, 20  # different times that make a series, and its held-out parts
+MATTERS = 0.02  # an input's least share of what the predictions vary by
+MARGIN = 0.01  # of its range, by which a row must be beyond it to count
+OFFSETS, MOST_ZEROS = (2, 0.5, 0.03), 0.05  # of log(y + offset), in medians; and a share of y
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Auto(TableModel):
-    """Each member predicts held-out rows. Those that earn a share are then fitted to all the rows.
+    """Linear models, trees, a GP and perhaps networks. Each predicts rows that it has not seen.
 
     Args:
         members: Registered models, each a name or a name with settings, in place of the usual ones.
-        epochs: A limit for each member that takes one.
+        epochs: The most rounds, passes or trees of each member.
+        dates: Input columns, counted from 0, of days since 1970. By default, a table's dates.
+
+    Attributes:
+        shares_: Each member's weight.
+        importances_: (D,): each input's share of what the predictions vary by.
+        held_out_: Its scores and the constant's, on rows that the members were not fitted to.
     """
 
     members: Sequence[NamedModel] = ()
     epochs: Count | None = None
+    dates: Sequence[Whole] = ()
+
+    _former = None  # what predicts in place of `stack_`, if it was saved before there was one
+
+    def beyond(self, X: ArrayLike) -> Any:
+        """(N,): the rows outside the training range of an input that matters, or of the times."""
+        inputs = self._inputs(X)
+        low, high = getattr(self, "range_", (-np.inf, np.inf))  # which was not always saved
+        return ((inputs < low) | (inputs > high)).any(axis=1)
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"fits_": [fit.state() for fit in self.fits_]}
+        return packed(super().state())
 
     def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.fits_: list[Any] = list(map(self._unfitted, self.members_))
-        for fit, own in zip(self.fits_, state["fits_"], strict=True):
-            fit.restore(own)
+        super().restore(unpacked(state))
+        self._former = Former(self) if "fits_" in state else None
 
-    def _usual_members(self, rows: int) -> list[Named]:
-        raise NotImplementedError
+    def _rows(self, examples: Examples, Y: Floats) -> Rows:
+        """If the rows have times, whole stretches of those are held out."""
+        X, _, groups, times = examples
+        self._former, dates = None, self.dates or (self._encoding.dates if self._encoding else ())
+        if max(dates, default=0) >= X.shape[1]:
+            raise InputError(f"dates: the columns count from 0 to {X.shape[1] - 1}.")
+        if len(X) < 4 or len(np.unique(groups)) < 2:
+            raise InputError(
+                "too few rows or groups are left for auto to hold some out. Give more."
+            )
+        self.clock_ = _clock(X, times, dates)
+        self.inputs_ = Inputs.of(X, dates, self.clock_ if Y.shape[1] == 1 else None)
+        times = times if self.clock_ is None else self._times(X)
+        if times is not None and np.ptp(times) and len(np.unique(groups)) == len(X):
+            groups = stretches(times, STRETCHES)
+        return Rows(self.inputs_(X), Y, groups, self.seed, self.epochs)
 
-    def _weigh(self, held_out: list[list[Any]], y: NDArray) -> Floats:
-        """Learn to combine `members_`, from each one's prediction of each fold. Gives shares."""
-        raise NotImplementedError
+    def _times(self, X: Floats) -> Floats:
+        return self.inputs_.filled(X)[:, self.clock_]
 
-    def _unfitted(self, member: Named) -> Any:
-        model = registry.create("gp", member)
-        ours = {"seed": self.seed} | ({"epochs": self.epochs} if self.epochs else {})
-        return model.set_params(**{k: v for k, v in ours.items() if k in model.get_params()})
-
-    def _learn(self, examples: Examples) -> None:
-        parts, rows = _held_out(examples, self.seed), np.arange(len(examples.y))
-        self.members_, held_out = [], []
-        for member in self.members or self._usual_members(len(rows)):
-            logger.info("  auto: trying %s", _label(member))
-            try:
-                fits = (self._fitted(member, examples.take(np.delete(rows, p))) for p in parts)
-                both = zip(fits, parts, strict=True)
-                held_out.append([fit.predict_distribution(examples.X[p]) for fit, p in both])
-                self.members_.append(member)
-            except NumericalFailure as failure:
-                logger.info("  auto: it broke down: %s", failure)
-        if not held_out:
-            raise NumericalFailure("every member of auto broke down")
-        y = examples.y[np.concatenate(parts)]
-        kept = np.flatnonzero(self._weigh(held_out, y) >= min(LEAST_SHARE, 1 / len(held_out)))
-        self.members_ = [self.members_[m] for m in kept]
-        shares = self._weigh([held_out[m] for m in kept], y)
-        self.shares_ = dict(zip(map(_label, self.members_), shares.tolist(), strict=True))
-        logger.info("  auto: %s", ", ".join(f"{s:.0%} {m}" for m, s in self.shares_.items()))
-        self.fits_ = [self._fitted(member, examples) for member in self.members_]
-
-    def _fitted(self, member: Named, examples: Examples) -> Any:
-        is_grouped = 1 < len(np.unique(examples.groups)) < len(examples.y)
-        return self._unfitted(member).fit(
-            examples.X, examples.y, examples.groups if is_grouped else None
-        )
-
-    def _takes_gaps(self) -> bool:
-        return True  # since each member deals with them
+    def _describe(self, X: Floats, fitted: Rows, of_time: float = 0.0) -> None:
+        """From the held-out predictions as Y, and the share of their variance that is drift."""
+        weights, members = self.stack_.weights, self.stack_.members
+        self.shares_ = dict(zip(members, (weights / (weights.sum() or 1)).tolist(), strict=True))
+        self.importances_ = np.bincount(self.inputs_.origins, importances(fitted)) * (1 - of_time)
+        matters = self.importances_ >= min(MATTERS, self.importances_.max())
+        known = self.inputs_.filled(X)
+        margins = np.where(matters, MARGIN * np.ptp(known, axis=0), np.inf)
+        if self.clock_ is not None:
+            self.importances_[self.clock_] += of_time
+            margins[self.clock_] = 0
+        self.range_ = np.array([known.min(axis=0) - margins, known.max(axis=0) + margins])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoClassifier(Auto, Classifier):
-    """The mixture of GP classifiers with the least NLL on held-out rows."""
+    """Logistic regression, a forest, boosted trees and a GP, whose log-probabilities are added."""
 
     regressor_name: ClassVar[str] = "auto"
 
-    def _usual_members(self, rows: int) -> list[Named]:
-        return ["constant", "svgp", "tgp"]
+    def _learn(self, examples: Examples) -> None:
+        rows = self._rows(examples, np.eye(len(self.classes_))[examples.y])
+        self.stack_, logits = ClassStack.fitted(fitted_members(rows, self.members), rows.Y)
+        self.edges_ = np.array([rows.x.min(axis=0), rows.x.max(axis=0)])
+        self._describe(examples.X, rows._replace(Y=np.exp(log_softmax(logits))))
+        rates = np.broadcast_to(np.log(rows.Y.sum(axis=0) + 1), logits.shape)
+        self.held_out_ = {
+            name: _scores(Categorical.from_logits(each), examples.y)
+            for name, each in {"auto": logits, "constant": rates}.items()
+        }
 
-    def _unfitted(self, member: Named) -> Any:
-        return super()._unfitted(member).as_classifier(n_classes=len(self.classes_))
+    def _predict(self, X: Floats) -> Any:
+        if self._former:
+            return self._former(X)
+        return Categorical.from_logits(self.stack_(self.inputs_(X).clip(*self.edges_)))
 
-    def _weigh(self, held_out: list[list[Categorical]], y: NDArray) -> Floats:
-        log_probs = [np.concatenate([part.log_probs for part in parts]) for parts in held_out]
-        return shares_of_classifiers(np.array(log_probs)[:, np.arange(len(y)), y].T)
-
-    def _predict(self, X: Floats) -> Categorical:
-        log_probs = [fit.predict_distribution(X).log_probs for fit in self.fits_]
-        shares = np.array([*self.shares_.values()])[:, None, None]
-        return Categorical.from_logits(logsumexp(log_probs, axis=0, b=shares))
+    def _takes_gaps(self) -> Floats | bool:
+        return bool(self._former) or super()._takes_gaps()
 
 
-@register("gp", "auto", family="auto", title="A mixture of the models that suit the table")
+@register("gp", "auto", family="auto", title="A stack of the models that suit the table")
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoRegressor(Auto, StandardisedRegressor):
-    """A GP, boosted trees and mixture-density networks, mixed to suit held-out training rows."""
+    """Linear models, trees, a GP and perhaps networks, with a spread learned from their errors.
+
+    If no target is negative, or all are whole numbers, its distribution is a `Ranged`.
+    """
 
     _classifier = AutoClassifier
 
-    def _usual_members(self, rows: int) -> list[Named]:
-        dense = {"name": "svgp", "kernel": "matern52", "inducing": 256, "epochs": 60}
-        return [dense if rows <= SMALL else "svgp", "boosting", "mdn", {"name": "mdn", "waves": 0}]
+    def _coded(self, y: NDArray) -> Floats:
+        super()._coded(y)
+        targets = y.astype(np.float64)
+        self.is_never_negative_ = bool(targets.min() >= 0)
+        self.is_whole_ = bool((targets == targets.round()).all() and abs(targets).max() < 2**40)
+        return targets
 
-    def _weigh(self, held_out: list[list[GaussianMixture]], y: NDArray) -> Floats:
-        self.pool_ = Pool.fitted(list(map(_end_to_end, held_out)), self.least_scale_, y)
-        return self.pool_.shares
-
-    def _predict(self, X: Floats) -> GaussianMixture:
-        pool = Pool(*self.pool_)  # a list, if it was loaded
-        return pool([fit.predict_distribution(X) for fit in self.fits_], self.least_scale_)
-
-
-def _held_out(examples: Examples, seed: int) -> list[Indices]:
-    """Some folds or, if the rows have times, the latest rows alone."""
-    if examples.times is not None:
-        return [examples.times.argsort(kind="stable")[-1 - len(examples.y) // FOLDS :]]
-    parts = folds(examples.groups, FOLDS, seed)
-    if len(parts) < 2 or len(examples.y) < 4:
-        raise InputError("too few rows or groups are left for auto to hold some out. Give more.")
-    return parts[: 1 + np.searchsorted(np.cumsum(list(map(len, parts))), ENOUGH_HELD_OUT)]
-
-
-def _end_to_end(parts: list[GaussianMixture]) -> GaussianMixture:
-    """Each is padded to the most components, by repeating its last with no weight."""
-    if not isinstance(parts[0], GaussianMixture):
-        raise InputError(
-            "auto cannot mix a model that warps its targets. Remove it from `members`."
+    def _learn(self, examples: Examples) -> None:
+        X, targets, unit = examples.X, examples.y, self.target_unit_
+        y, is_zero = (
+            (targets - self.target_centre_) / unit,
+            self.is_never_negative_ & (targets == 0),
         )
-    most = max(part.weights.shape[1] for part in parts)
+        rows = self._rows(examples, y[:, None])
+        warp = self._warp(rows, is_zero)
+        t, drift, self.drift_ = warp(y), np.zeros(len(y)), None
+        if self.clock_ is not None:
+            times = self._times(X)
+            for _ in range(2):  # since a drift also misleads the fit of the other inputs
+                _, guess = Linear.fitted(rows._replace(Y=(t - drift)[:, None]), bends=True)
+                self.drift_ = Drift.fitted(times, t - guess.centre[:, 0])
+                drift = self.drift_(times)[0]
+        rows = rows._replace(Y=(t - drift)[:, None])
 
-    def joined(name: str, mode: Any) -> Floats:
-        arrays = [getattr(part, name) for part in parts]
-        return np.vstack([np.pad(a, [(0, 0), (0, most - a.shape[1])], mode) for a in arrays])
+        def log_likelihood(found: GaussianMixture, some: NDArray) -> Floats:
+            return self._in_units(found).log_density(targets[some])
 
-    return GaussianMixture(
-        joined("weights", "constant"), joined("means", "edge"), joined("scales", "edge")
-    )
+        self.stack_, centre, held_out = NumberStack.fitted(
+            fitted_members(rows, self.members), rows, warp, drift,
+            Target(y, is_zero, self.is_whole_ / unit, log_likelihood),
+            units=len(np.unique(examples.groups)),
+        )  # fmt: skip
+        fitted = rows._replace(Y=(centre - drift)[:, None])
+        self.reach_ = Reach.fitted(fitted)
+        self._describe(X, fitted, drift.var() / (drift.var() + fitted.Y.var() + 1e-12))
+        truth = targets[rows.sample(MOST_WEIGHED)]
+        ones = np.ones((len(truth), 1))
+        constant = GaussianMixture(ones, self.target_centre_ * ones, unit * ones)
+        self.held_out_ = {
+            "auto": _scores(self._in_units(held_out), truth),
+            "constant": _scores(constant, truth),
+        }
+
+    def _warp(self, rows: Rows, is_zero: NDArray) -> Warp:
+        """A logarithm, if that makes the errors of an additive model likelier."""
+        y, zero = rows.Y[:, 0], -self.target_centre_ / self.target_unit_
+        if not self.is_never_negative_ or is_zero.mean() > MOST_ZEROS or not np.ptp(y):
+            return Warp.of(y)
+
+        def loss(warp: Warp) -> float:
+            _, guess = Linear.fitted(rows._replace(Y=(t := warp(y)[:, None])), bends=True)
+            slopes = (warp(y + 1e-6) - t[:, 0]) / 1e-6
+            return np.log(np.abs(t - guess.centre).mean() + 1e-9) - np.log(slopes).mean()
+
+        offsets = np.multiply(OFFSETS, np.median(y - zero).clip(1e-6)) - zero
+        return min([Warp.of(y), *(Warp.of(y, offset) for offset in offsets)], key=loss)
+
+    def _predict(self, X: Floats) -> Any:
+        """The members predict at the nearest edge of their rows. What lies beyond is added."""
+        if self._former:
+            return self._former(X)
+        x, warp, drift = self.inputs_(X), self.stack_.warp, np.zeros(len(X))
+        shift, doubt = self.reach_(x)
+        if self.drift_:
+            times = self._times(X)
+            drift = self.drift_(times.clip(*self.range_[:, self.clock_]))[0]
+            later, deviation = self.drift_(times)
+            shift, doubt = shift + later - drift, np.hypot(doubt, deviation)
+        centre, found = self.stack_(x.clip(self.reach_.low, self.reach_.high), drift)
+        doubt = warp.gaussians(centre + shift, doubt)[1]
+        shift = warp.inverse(centre + shift) - warp.inverse(centre)
+        return GaussianMixture(
+            found.weights, found.means + shift[:, None], np.hypot(found.scales, doubt[:, None])
+        )
+
+    def _in_units(self, found: GaussianMixture) -> Any:
+        found = super()._in_units(found)
+        if self._former or not (self.is_never_negative_ or self.is_whole_):
+            return found
+        width = (2 * np.pi) ** 0.5 * self.least_scale_ * self.target_unit_
+        return Ranged(found, 0.0 if self.is_never_negative_ else -np.inf, self.is_whole_, width)
+
+    def _takes_gaps(self) -> Floats | bool:
+        return bool(self._former) or super()._takes_gaps()
 
 
-def _label(member: Named) -> str:
-    name, settings = split_name(member)
-    given = ", ".join(f"{key}={value}" for key, value in settings.items())
-    return f"{name}({given})" if given else name
+def _scores(found: Any, y: NDArray) -> dict[str, float]:
+    """Not by the registered metrics, or an edit to one of those would outdate every fit."""
+    nll = float(-found.log_density(y).mean())
+    if isinstance(found, Categorical):
+        return {"nll": nll, "accuracy": float(np.mean(found.log_probs.argmax(axis=1) == y))}
+    low, high = found.quantiles([0.025, 0.975]).T
+    return {"nll": nll, "coverage": float(np.mean((low <= y) & (y <= high)))}
+
+
+def _clock(X: Floats, times: Floats | None, dates: Sequence[int]) -> int | None:
+    """The column that makes the rows a series: that of their `times`, or else the only dates."""
+    found = dates if times is None else np.flatnonzero((times == X.T).all(axis=1))[:1]
+    if len(found) != 1 or len(np.unique(X[:, found[0]])) < FEWEST_TIMES:
+        return None
+    return int(found[0])

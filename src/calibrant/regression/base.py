@@ -14,7 +14,10 @@ class StandardisedRegressor(Regressor):
     """It sees standardised targets, and its `_predict` gives a `GaussianMixture` of those."""
 
     def _distribution(self, X: Floats) -> GaussianMixture:
-        found, unit = super()._distribution(X), self.target_unit_
+        return self._in_units(super()._distribution(X))
+
+    def _in_units(self, found: GaussianMixture) -> GaussianMixture:
+        unit = self.target_unit_
         return GaussianMixture(
             found.weights, self.target_centre_ + unit * found.means, unit * found.scales
         )

@@ -90,7 +90,7 @@ class MDNRegressor(StandardisedRegressor):
             adam = torch.optim.AdamW(networks.parameters(), weight_decay=DECAY, fused=True)
             for step in progress.count(steps, "step"):
                 adam.param_groups[0]["lr"] = RATE * _one_cycle(step / (steps + 1))
-                rows = torch.randint(N, (self.members, batch))
+                rows = self._batches(N, batch)
                 log_w, means, scales = networks(x[rows], self.least_scale_)
                 log_p = log_w - ((y[rows, None] - means) / scales) ** 2 / 2 - scales.log()
                 loss = -log_p.logsumexp(2).mean(1).sum()
@@ -109,6 +109,10 @@ class MDNRegressor(StandardisedRegressor):
         )
         log_w, means, scales = (torch.cat(p, 1).transpose(0, 1).flatten(1).numpy() for p in parts)
         return GaussianMixture(np.exp(log_w) / self.members, means, scales)
+
+    def _batches(self, rows: int, size: int) -> Tensor:
+        """(E, size): each network's next rows."""
+        return torch.randint(rows, (self.members, size))
 
     def _features(self, X: Floats) -> Tensor:
         """Standardised inputs with 0 in their gaps, then a mark of each gap."""

@@ -42,9 +42,9 @@ class Trees(NamedTuple):
     def __call__(self, X: Floats) -> Floats:
         """(N,): the sum over the trees."""
         parts = np.array_split(X, 1 + len(X) * self.roots.size // NODES_AT_ONCE)
-        return self.start + np.concatenate([self.value[self._leaves(x)].sum(axis=1) for x in parts])
+        return self.start + np.concatenate([self.value[self.leaves(x)].sum(axis=1) for x in parts])
 
-    def _leaves(self, X: Floats) -> NDArray:
+    def leaves(self, X: Floats) -> NDArray:
         """(N, trees)."""
         node, rows = np.repeat(self.roots[None], len(X), axis=0), np.arange(len(X))[:, None]
         while True:

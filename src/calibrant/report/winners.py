@@ -110,6 +110,8 @@ def _winner(
         _lead(label, own, rivals[name], measure, of_networks, lead)
         for name, label in others.items()
     ]
+    if lead and (level := [name for name in ranked[1:] if lead(own, rivals[name])[1] >= 0]):
+        details.append(f"Level with {best}, as far as these rows can tell: {', '.join(level)}.")
     if absent := {by_rival[n][rivalry.rival[0]].iloc[0] for n in by_rival.keys() - rivals.keys()}:
         names = ", ".join(sorted(absent))
         details.append(f"Runs of {names} that cover other {rivalry.units} are left out.")

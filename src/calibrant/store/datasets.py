@@ -37,6 +37,7 @@ def write_dataset(path: Path, dataset: Images | Table) -> None:
         "classes": list(map(str, dataset.classes)),
         "folds": int(dataset.folds),
         "unscaled": list(map(int, dataset.unscaled)),
+        "dates": list(map(int, dataset.dates)),
     }
     write_atomically(path, safetensors.numpy.save(arrays, {METADATA_KEY: json.dumps(stamp)}))
 
@@ -57,6 +58,7 @@ def read_table(path: Path) -> Table:
         classes=tuple(found.get("classes", ())),
         folds=found.get("folds", 0),
         unscaled=tuple(found.get("unscaled", ())),
+        dates=tuple(found.get("dates", ())),
         **arrays,
     )
 

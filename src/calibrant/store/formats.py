@@ -13,6 +13,7 @@ VERSIONS = {
     "logits": 2,  # 1 had no groups or weights
     "mixtures": 1,
     "warped": 1,
+    "ranged": 1,
     "scores": 2,  # 1 had no shift
     "record": 2,  # 1 had no `kept`
     "manifest": 1,
@@ -23,7 +24,8 @@ VERSIONS = {
     "probabilities": 1,
     "quantiles": 1,
     "recalibrator": 1,
-    "gp": 3,  # 2 had no marks of gaps, nor a GP's encoding of a frame, and 1 no copula
+    # 2 had no stack in auto, no marks of gaps, nor a GP's encoding of a frame, and 1 no copula
+    "gp": 3,
     "network": 1,
     "checkpoint": 1,
     "curves": 1,

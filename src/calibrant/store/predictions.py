@@ -1,16 +1,21 @@
 """Predictions as Parquet. Each kind has functions of its own, as they count as its runs' code."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from calibrant.data.predictions import Logits, Mixtures
-from calibrant.metrics import GaussianMixture, Warped
+from calibrant.metrics import GaussianMixture, Ranged, Warped
 from calibrant.store.parquet import read_parquet, write_parquet
 
 MIXTURE_COLUMNS = ("weights", "means", "scales")
-WARP_COLUMNS = ("knots", "values", "zero")
+# By format, what is made of the mixture, and by which further columns.
+FORMS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "warped": (Warped, ("knots", "values", "zero")),
+    "ranged": (Ranged, ("least", "is_whole", "least_width")),
+}
 
 
 def write_predictions(path: Path, predictions: Logits | Mixtures) -> None:
@@ -21,13 +26,15 @@ def write_predictions(path: Path, predictions: Logits | Mixtures) -> None:
 
 
 def read_predictions(path: Path) -> Logits | Mixtures:
-    name, table = read_parquet(path, "logits", "mixtures", "warped")
+    name, table = read_parquet(path, "logits", "mixtures", *FORMS)
     if name == "logits":
         return logits_of(table)
     columns = {column: table[column].to_numpy() for column in table.column_names}
     mixture = GaussianMixture(*(np.stack(columns[column]) for column in MIXTURE_COLUMNS))
-    warp = [columns[column][0] for column in WARP_COLUMNS if name == "warped"]
-    return Mixtures(columns["row"], columns["target"], Warped(mixture, *warp) if warp else mixture)
+    if name in FORMS:
+        form, further = FORMS[name]
+        mixture = form(mixture, *(columns[column][0] for column in further))
+    return Mixtures(columns["row"], columns["target"], mixture)
 
 
 def write_logits(path: Path, predictions: Logits) -> None:
@@ -52,11 +59,11 @@ def logits_of(table: pa.Table) -> Logits:
 
 def _write_mixtures(path: Path, predictions: Mixtures) -> None:
     distribution = predictions.distribution
-    mixture = distribution.latent if isinstance(distribution, Warped) else distribution
+    mixture = getattr(distribution, "latent", distribution)
     columns = {"row": predictions.rows, "target": predictions.targets}
     table = pa.table(columns | {name: list(getattr(mixture, name)) for name in MIXTURE_COLUMNS})
-    if isinstance(distribution, Warped):
-        for name in WARP_COLUMNS:  # one warp serves every row, and is written in the first
-            cells = [getattr(distribution, name)] + [None] * (len(table) - 1)
-            table = table.append_column(name, pa.array(cells))
-    write_parquet(path, "warped" if isinstance(distribution, Warped) else "mixtures", table)
+    form = next((name for name in FORMS if isinstance(distribution, FORMS[name][0])), None)
+    for name in FORMS[form][1] if form else ():  # each serves every row, and is in the first
+        cells = [getattr(distribution, name)] + [None] * (len(table) - 1)
+        table = table.append_column(name, pa.array(cells))
+    write_parquet(path, form or "mixtures", table)

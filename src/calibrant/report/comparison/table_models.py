@@ -19,7 +19,7 @@ from calibrant.experiments.table_plans import (
 )
 from calibrant.experiments.table_trials import score_fits
 from calibrant.report.comparison.folder import ResultsFolder
-from calibrant.report.comparison.table_summary import SaveCommand, describe
+from calibrant.report.comparison.table_summary import SaveCommand, describe, describe_saved
 from calibrant.runtime.progress import logger
 from calibrant.store.files import require_writable, write_atomically
 from calibrant.store.models import savable_name, serialised_gp
@@ -74,7 +74,7 @@ def compare_models(
 
     wants_gps = recipe != "tuned" or any(not each.startswith("auto.") for each in settings)
     wants_gps |= bool(save) and (list(inducing) != [100] or device != "cpu")
-    names = models or usual_models(problem, bool(save), wants_gps)
+    names = models or usual_models(problem, wants_gps, settings)[: 1 if save else None]
     given = given_settings(catalogue, names, settings)
     fits = plan_fits(catalogue, problem, given, inducing, recipe, seed=seed, device=device)
     if save:
@@ -97,6 +97,8 @@ def compare_models(
         options |= {"recipe": recipe != "tuned" and recipe, "device": device != "cpu" and device}
         command, fitted = SaveCommand(str(source), options, given), scores.trials[0].fit
         show(found := ComparedModels(scores.records(), describe(scores, command)))
+        if scores.is_cut_short:
+            raise KeyboardInterrupt
         if folder:
             from calibrant.report.comparison.table_page import write_page  # which is slow to import
 
@@ -109,6 +111,8 @@ def compare_models(
         model._encoding, found = problem.encoding, found._replace(model=model)
         write_atomically(file, serialised_gp(model))
         logger.info("The model is %s", file)
+        if not splits:
+            show(found := found._replace(summary=describe_saved(model, problem)))
     return found
 
 

@@ -12,6 +12,7 @@ from calibrant.report.comparison.folder import REPORT, ResultsFolder, figure_fil
 from calibrant.report.comparison.table_summary import (
     SaveCommand,
     caption,
+    inputs_that_mattered,
     score_table,
     verdict,
     view_of,
@@ -75,6 +76,7 @@ def write_page(
         caption=caption(evaluation),
         tables=view.tables(),
         verdict=verdict(evaluation, view, command),
+        mattered=inputs_that_mattered(evaluation.problem, (t.importances for t in models.trials)),
         figures={name: (CAPTIONS[name], drawn[name]["png"]) for name in drawn},
         models={trial.model.name: trial.model for trial in models.trials},
         methods={t.model.name: t.model.entry.title for t in models.trials if t.model.entry.title},

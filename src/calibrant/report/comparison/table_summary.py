@@ -4,7 +4,7 @@ import json
 import math
 import shlex
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from calibrant.data import Table
+from calibrant.experiments.problems import Problem
 from calibrant.experiments.table_trials import (
     CONSTANT,
     FIRST,
@@ -20,6 +21,7 @@ from calibrant.experiments.table_trials import (
     interval_over_rows,
 )
 from calibrant.metrics.paired import Interval
+from calibrant.numerics import Floats
 from calibrant.report.comparison.terminal import WIDTH
 from calibrant.report.headings import heading
 from calibrant.report.views import View
@@ -28,6 +30,7 @@ from calibrant.runtime.text import aligned, printable
 from calibrant.store.scores import SCHEMA, as_frame
 
 LEVEL = 0.95  # of the interval that `coverage` scores
+MOST_INPUTS, LEAST_SHARE = 10, 0.02  # of those that are said to have mattered
 
 
 @dataclass(frozen=True)
@@ -78,15 +81,55 @@ def describe(evaluation: TableScores, saving: SaveCommand) -> str:
         cells = {cell.measure.name: cell.text for cell in row.cells if cell}
         lines.append([*map(str, row.labels.values()), *(cells[name] for name in shown)])
     paragraphs = [f"{printable(problem.summary)}\n{caption(evaluation)}", aligned(lines)]
+    if evaluation.is_cut_short:
+        paragraphs.insert(0, "Stopped early. These fits had finished, and nothing is written.")
     winner, command = verdict(evaluation, view, saving)
     if winner:
         paragraphs.append(
             "\n".join(textwrap.fill(line, WIDTH) for line in [winner.headline, *winner.details])
         )
+    paragraphs += _what_mattered(
+        inputs_that_mattered(problem, (t.importances for t in evaluation.trials))
+    )
     if command:
         paragraphs.append(f"To save it:\n  {printable(command)}")
     notes = [textwrap.fill(f"Note: {note}", WIDTH) for note in problem.notes]
     return "\n\n".join([*paragraphs, *notes])
+
+
+def describe_saved(model: Any, problem: Problem) -> str:
+    """What `auto` found on the rows that it held out. Other models hold out none."""
+    if not (scores := getattr(model, "held_out_", None)):
+        return ""
+    second = "Accuracy (%)" if problem.table.classes else "95% coverage (%)"
+    lines = [["Method", "NLL (nats)", second]] + [
+        [name, f"{nll:.3f}", f"{100 * share:.1f}"]
+        for name, (nll, share) in ((name, own.values()) for name, own in scores.items())
+    ]
+    caption = (
+        "Scores on rows held out in turn. They also set the weights, so flatter auto a little."
+    )
+    importances = inputs_that_mattered(problem, [model.importances_])
+    return "\n\n".join([caption, aligned(lines), *_what_mattered(importances)])
+
+
+def inputs_that_mattered(
+    problem: Problem, importances: Iterable[Floats | None]
+) -> dict[str, float]:
+    """Each column's mean share of some fits' `importances` (D,), largest first, unless tiny."""
+    if not (known := [each for each in importances if each is not None]):
+        return {}
+    encoding, shares = problem.encoding, pd.Series(np.mean(known, axis=0))
+    names = (
+        [f.name for f in encoding.origins] if encoding else [f"input {d + 1}" for d in shares.index]
+    )
+    shares = shares.groupby(np.array(names)).sum().nlargest(MOST_INPUTS)
+    return shares[shares >= LEAST_SHARE].to_dict()
+
+
+def _what_mattered(shares: dict[str, float]) -> list[str]:
+    listed = ", ".join(f"{printable(name)} {share:.0%}" for name, share in shares.items())
+    return [textwrap.fill(f"What auto's predictions vary with: {listed}.", WIDTH)] if shares else []
 
 
 def verdict(evaluation: TableScores, view: View, saving: SaveCommand) -> tuple[Winner | None, str]:
@@ -122,4 +165,6 @@ def _coverage(table: Table, trials: list[Any]) -> str:
     )
     if high < LEVEL or low > LEVEL:
         judgement = f"makes them too {'narrow' if covered < LEVEL else 'wide'}"
+    if low > LEVEL and any(trial.is_tied for trial in trials):
+        judgement = "is to be expected where targets are the very ends of intervals, as counts are"
     return f"Its 95% intervals cover {covered:.1%} of the test targets, which {judgement}."

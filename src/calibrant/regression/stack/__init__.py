@@ -1,0 +1,1 @@
+"""The parts of `auto`. Each gives its own out-of-sample predictions, so none is fitted twice."""

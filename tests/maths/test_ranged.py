@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 from calibrant.data.predictions import Mixtures
-from calibrant.metrics import GaussianMixture, Ranged, Samples, quantile_error
+from calibrant.metrics import GaussianMixture, Ranged, Samples, quantile_error, verdict
 from calibrant.store.predictions import read_predictions, write_predictions
 
 LATENT = GaussianMixture([0.3, 0.7], np.array([[-0.5, 1.2], [0.2, 6.0]]), [0.4, 1.5])
@@ -27,7 +27,9 @@ def test_it_is_the_distribution_of_clipped_and_rounded_draws(least, is_whole, tm
         pytest.approx(np.quantile(draws, [0.1, 0.8], 1), abs=0.02) == found.quantiles([0.1, 0.8]).T
     )
     assert np.exp(found.log_density(y)[0]) == pytest.approx((draws[0] == 0).mean(), abs=0.005)
-    assert quantile_error(found.take(np.zeros(5000, int)), draws[0, :5000]) < 0.01
+    repeated, right = found.take(np.zeros(5000, int)), draws[0, :5000]
+    assert quantile_error(repeated, right) < 0.01
+    assert verdict(repeated, right).p > 0.05 > verdict(repeated, right + 1).p
 
 
 def test_the_chances_of_counts_sum_to_one_and_stay_finite_far_out():

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.metrics.arguments import Forecast, Weights, as_weights, checked
-from calibrant.metrics.continuous import Continuous, GaussianMixture, Warped
+from calibrant.metrics.continuous import Continuous, Warped
 from calibrant.metrics.distributions import Categorical, as_groups, as_targets
 from calibrant.metrics.multilabel import MultiLabel, as_multilabel, two_classes
 from calibrant.metrics.quantiles import Quantiles, normal_scores
@@ -143,9 +143,10 @@ def _of_regression(p: Continuous, y: Floats, w: Floats, units: Labels) -> Iterat
         first, last = (given < y).sum(axis=1), (given <= y).sum(axis=1)
         centre, width = p.mean, np.ptp(given, axis=1)
     else:
-        levels, first = LEVELS, LEVELS.searchsorted(p.cdf(y))
-        mixture: GaussianMixture = p.latent if isinstance(p, Warped) else p
-        last, centre, width = first, mixture.mean, mixture.std
+        # A count, or a 0, has a chance of its own, and so lies between several pairs.
+        first, last = (LEVELS.searchsorted(p.cdf(at)) for at in (np.nextafter(y, -np.inf), y))
+        plain = p.latent if isinstance(p, Warped) else p
+        levels, centre, width = LEVELS, plain.mean, plain.std
     edges, bins = np.r_[0, levels, 1], np.arange(len(levels) + 1)
     chances, middles = np.diff(edges), (edges[1:] + edges[:-1]) / 2
     came = (first[:, None] <= bins) & (bins <= last[:, None])

@@ -106,7 +106,7 @@ def test_every_table_is_one_float_with_a_label_of_its_own(folder, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"where": {"method": "tss"}}, "Did you mean ts"),
+        ({"where": {"method": "tss"}}, "Did you mean 'ts'"),
         ({"baseline": {"method": "mfvilr"}}, "mfvilr"),
         ({"metrics": ["rmse"]}, "rmse"),
         ({"rows": ["method"]}, "named twice"),

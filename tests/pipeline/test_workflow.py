@@ -26,8 +26,8 @@ def test_every_method_is_scored_and_shows_progress(tiny_run):
     scores = scores_in(folder)
     assert scores["value"].notna().all()
     assert scores.groupby("method")["metric"].count().to_dict() == {
-        **dict.fromkeys(["uncalibrated", "ts", "mfvilr"], 2 * 16),
-        **dict.fromkeys(["svgp", "tgp", "petgp", "batgp"], 2 * 8),
+        **dict.fromkeys(["uncalibrated", "ts", "mfvilr"], 2 * 17),
+        **dict.fromkeys(["svgp", "tgp", "petgp", "batgp"], 2 * 9),
     }
     assert set(scores["recipe"]) == {"tuned"}
     assert "[gp/boston-svgp-m5-1] run 2 of 2" in output

@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: first run rehearse bench docs reference slice test test-fast test-readme test-quick test-rehearsal test-slurm test-faults test-zoo test-gpu test-logits lint format install
+.PHONY: first run rehearse bench docs reference slice test test-fast test-readme test-site test-quick test-rehearsal test-slurm test-faults test-zoo test-gpu test-logits lint format install
 
 run: $(INSTALLED)
 	$(BIN)/snakemake all --cores $(CORES) --rerun-incomplete --quiet rules host
@@ -37,8 +37,11 @@ test-quick: run
 test-rehearsal: rehearse
 	$(BIN)/pytest -m rehearsal
 
-test-readme: docs
+test-readme: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m readme
+
+test-site: docs
+	$(BIN)/pytest -m site
 
 test-slurm: $(INSTALLED)
 	$(BIN)/pytest -m 'slurm and not faults'

@@ -7,7 +7,7 @@ import pytest
 from tests.helpers import CHECKOUT, browser_page
 
 SITE = CHECKOUT / "site"
-pytestmark = pytest.mark.readme
+pytestmark = pytest.mark.site
 OVERFLOWING = """[...document.querySelectorAll('.md-typeset table')]
     .filter(table => table.offsetWidth > table.closest('article').offsetWidth + 1)
     .map(table => table.rows[0].innerText)"""

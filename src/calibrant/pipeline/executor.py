@@ -69,7 +69,7 @@ class Executor(plugin.Executor):
         self.queue: dict[str, slurm.Queued] | None = None  # by id. None while SLURM is away.
         self.held: list[Any] = []
         self.full: set[tuple[str, ...]] = set()  # the places that have refused since the last poll
-        self.cut_off: set[str | None] = set()  # the jobs that were out while SLURM was away
+        self.cut_off: set[str | None] = set()  # the jobs that may have found SLURM away
         self.node_failures: Counter[str] = Counter()
         self.said: set[str] = set()
         self.has_looked = self.is_cancelled = False
@@ -167,6 +167,7 @@ class Executor(plugin.Executor):
         for queued in queue.values():
             if queued.comment == label and queued.is_alive and queued.state != "COMPLETING":
                 self.logger.info(f"{self._ours(job).name} goes on as SLURM's job {queued.id}.")
+                self.cut_off.add(queued.id)  # since only the killed one knew what it had met
                 return queued.id
         return None
 

@@ -27,7 +27,6 @@ from calibrant.report.study import shift_tables
 from calibrant.report.study.exhibits import write_figure
 from calibrant.report.study.tables import exhibit_tables, write_table
 from calibrant.report.study.views import views
-from calibrant.report.views import View
 from calibrant.runtime.progress import show_progress
 from calibrant.store.files import checksum
 from calibrant.store.layout import Layout
@@ -208,9 +207,14 @@ def _remake_exhibits(scorer: ArchivedScorer) -> None:
                 write_figure(exhibit, scorer)
         elif not exhibit.is_figure and not any(scorer.states.record(r.run) for r in shown):
             write_table(plan, name, exhibit_tables(exhibit, scorer))  # which says "not run"
-    of_the_arena = {result.run.id for result in plan.parts.get("logits", [])}  # in table-sets
+    _write_data_sets_tables(plan, set(scorer.fresh))
+
+
+def _write_data_sets_tables(plan: Plan, run_ids: set[str]) -> None:
+    """Of those that have any of these runs. The arena's sets are all in table-sets."""
+    of_the_arena = {result.run.id for result in plan.parts.get("logits", [])}
     for view in views(plan):
-        if view.scores["run_id"].isin(scorer.fresh.keys() - of_the_arena).any():
+        if view.scores["run_id"].isin(run_ids - of_the_arena).any():
             write_table(plan, view.dataset, view.tables())
 
 
@@ -229,15 +233,8 @@ def remake_tables(archive: Path) -> None:
     for name, exhibit in scorer.plan.exhibits.items():
         if not exhibit.is_figure:
             write_table(scorer.plan, name, exhibit_tables(exhibit, scorer))
-    for view in _own_views(scorer.plan):
-        write_table(scorer.plan, view.dataset, view.tables())
+    _write_data_sets_tables(scorer.plan, set(scorer.plan.runs))
     _tidy(scorer.plan)
-
-
-def _own_views(plan: Plan) -> list[View]:
-    """Those of the arena's sets are all in table-sets."""
-    of_the_arena = {run.label for run in plan.runs.values() if run.stage == "fetch"}
-    return [view for view in views(plan) if view.dataset not in of_the_arena]
 
 
 def _tidy(plan: Plan) -> None:

@@ -30,3 +30,9 @@ def mean_interval(
     freedom = (len(d) - 1) * (variance / own) ** 2 if own else math.inf
     half = t.ppf(1 - 0.025 / comparisons, freedom) * variance**0.5
     return float(d.mean() - half), float(d.mean() + half)
+
+
+def variance_of_rows(first: ArrayLike, second: ArrayLike, ddof: int = 0) -> float:
+    """Of the mean difference of pairs, from each side's scores (pairs, R) on shared resamples."""
+    with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
+        return float(np.subtract(first, second).mean(axis=0).var(ddof=ddof))

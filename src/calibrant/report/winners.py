@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import OVERLAP, Interval, mean_interval
+from calibrant.metrics.paired import OVERLAP, Interval, mean_interval, variance_of_rows
 from calibrant.numerics import Floats
 from calibrant.report.grid import Measure
 from calibrant.report.views import View
@@ -164,8 +164,8 @@ def _lead(
     elif resamples is None:
         low, high = mean_interval(differences if len(ours) >= FEWEST_SPLITS else [], OVERLAP)
     else:
-        first, second = (np.mean([*map(resamples, s.itertuples())], 0) for s in (ours, theirs))
-        low, high = mean_interval(differences, shared_variance=float((first - second).var()))
+        first, second = ([*map(resamples, s.itertuples())] for s in (ours, theirs))
+        low, high = mean_interval(differences, shared_variance=variance_of_rows(first, second))
     text = f"Against {other}: {measure.text(differences.mean(), '+')}"
     if np.isnan(low):
         few = (

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import OVERLAP, mean_interval
+from calibrant.metrics.paired import OVERLAP, mean_interval, variance_of_rows
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.variants import with_variants
@@ -28,7 +27,7 @@ def own_table(evidence: Evidence) -> list[ScoreTable]:
     down = _with_followers(asked.rows, scores)
     # Runs that differ in any other way get a row each, and are never averaged.
     down += [key for key in KEYS if key not in down + across and _varies(scores, key, across)]
-    down = [key for key in down if key not in across] or ["dataset"]
+    down = down or ["dataset"]
     columns = list(dict.fromkeys(_labels(scores, [*across, "metric"])))
     columns.sort(key=lambda column: asked.metrics.index(column[-1]))
 
@@ -109,7 +108,7 @@ def _cells(
         return [mean]
     same = [key for key in (*KEYS, "metric") if FOLLOWS.get(key, key) not in baseline]
     wanted = runs.iloc[0][same].to_dict() | {key: str(value) for key, value in baseline.items()}
-    if "loss" in baseline or "backbone" in baseline:
+    if "backbone" in baseline:  # whose settings are in the setup too
         wanted.pop("setup", None)
     others = every[(every[list(wanted)] == pd.Series(wanted)).all(axis=1)]
     if others.index.isin(runs.index).any():
@@ -142,9 +141,7 @@ def _difference(evidence: Evidence, mean: Cell, pairs: pd.DataFrame) -> Cell:
             [evidence.scorer.resamples(result, metric)[1:] for result in pairs[side]]
             for side in ("result", "result_other")
         )
-        with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
-            of_rows = float(np.subtract(ours, theirs).mean(axis=0).var())
-        interval = mean_interval(differences, shared_variance=of_rows)
+        interval = mean_interval(differences, shared_variance=variance_of_rows(ours, theirs))
     return replace(cell, value=differences.mean(), interval=interval)
 
 

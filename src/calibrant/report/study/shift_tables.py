@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import mean_interval
+from calibrant.metrics.paired import mean_interval, variance_of_rows
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.shifted import CLEAN, KEYS, shifted_scores
@@ -117,8 +117,7 @@ def _difference(
         return cell
     seeds = (pairs["value"] - pairs["value_baseline"]).groupby(pairs["seed"]).mean()
     ours, theirs = (list(map(resamples, pairs[side])) for side in ("result", "result_baseline"))
-    with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
-        of_rows = float(np.subtract(ours, theirs).mean(axis=0).var(ddof=1))
+    of_rows = variance_of_rows(ours, theirs, ddof=1)
     # A lone seed's own variance does not shrink with the number of the baseline's.
     interval = mean_interval(seeds.to_numpy(float), overlap=is_alone, shared_variance=of_rows)
     return replace(cell, value=seeds.mean(), interval=interval if len(seeds) > 1 else cell.interval)

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern, WhiteKernel
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
 
 import calibrant
 from calibrant.regression import AutoClassifier, AutoRegressor
@@ -87,6 +89,20 @@ def test_classes_get_a_plane_or_trees_as_they_need_and_are_saved(tmp_path):
         model = calibrant.load(tmp_path / "model")
         assert model.score(x[500:], labels[500:]) > 0.9
         assert (model.importances_[2] > 0.15) == is_linear
+
+
+def test_classes_that_barely_overlap_get_nearly_the_true_probabilities():
+    """Few held-out rows are wrong there, so that a product of the members alone is too sure."""
+    losses = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        labels = random.integers(2, size=2100)
+        x = random.normal(size=(2100, 3)) + np.outer(2 * labels - 1, [2, 0, 0])
+        probs = AutoClassifier(epochs=100).fit(x[:100], labels[:100]).predict_proba(x[100:])
+        truth = expit(4 * x[100:, 0])
+        losses.append([log_loss(labels[100:], each) for each in (probs, truth)])
+    ours, least = np.mean(losses, axis=0)
+    assert ours < 1.5 * least
 
 
 def test_only_a_table_that_a_plane_misses_gets_networks():

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.errors import InputError
 from calibrant.estimators import Classifier, Examples, TableModel
 from calibrant.metrics import Categorical, GaussianMixture, Ranged
-from calibrant.numerics import Floats, log_softmax
+from calibrant.numerics import Floats
 from calibrant.registry import register
 from calibrant.regression.base import StandardisedRegressor
 from calibrant.regression.former import Former
@@ -86,8 +86,7 @@ class Auto(TableModel):
 
     def _describe(self, X: Floats, fitted: Rows, of_time: float = 0.0) -> None:
         """From the held-out predictions as Y, and the share of their variance that is drift."""
-        weights, members = self.stack_.weights, self.stack_.members
-        self.shares_ = dict(zip(members, (weights / (weights.sum() or 1)).tolist(), strict=True))
+        self.shares_ = dict(zip(self.stack_.members, self.stack_.credits.tolist(), strict=True))
         self.importances_ = np.bincount(self.inputs_.origins, importances(fitted)) * (1 - of_time)
         matters = self.importances_ >= min(MATTERS, self.importances_.max())
         known = self.inputs_.filled(X)
@@ -100,19 +99,19 @@ class Auto(TableModel):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoClassifier(Auto, Classifier):
-    """Logistic regression, a forest, boosted trees and a GP, whose log-probabilities are added."""
+    """Logistic regression, a forest, boosted trees and a GP, whose probabilities are pooled."""
 
     regressor_name: ClassVar[str] = "auto"
 
     def _learn(self, examples: Examples) -> None:
         rows = self._rows(examples, np.eye(len(self.classes_))[examples.y])
-        self.stack_, logits = ClassStack.fitted(fitted_members(rows, self.members), rows.Y)
+        self.stack_, log_p = ClassStack.fitted(fitted_members(rows, self.members), rows.Y)
         self.edges_ = np.array([rows.x.min(axis=0), rows.x.max(axis=0)])
-        self._describe(examples.X, rows._replace(Y=np.exp(log_softmax(logits))))
-        rates = np.broadcast_to(np.log(rows.Y.sum(axis=0) + 1), logits.shape)
+        self._describe(examples.X, rows._replace(Y=np.exp(log_p)))
+        rates = np.broadcast_to(np.log(rows.Y.sum(axis=0) + 1), log_p.shape)
         self.held_out_ = {
             name: _scores(Categorical.from_logits(each), examples.y)
-            for name, each in {"auto": logits, "constant": rates}.items()
+            for name, each in {"auto": log_p, "constant": rates}.items()
         }
 
     def _predict(self, X: Floats) -> Any:

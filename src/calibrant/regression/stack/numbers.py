@@ -125,6 +125,11 @@ class NumberStack(Part):
             shapes[name] = self._moved(guesses[name].mixture, centre, drift, *move)
         return centre, self._pooled(shapes, centre)
 
+    @property
+    def credits(self) -> Floats:
+        """(M,): each member's share of the centre."""
+        return self.weights / (self.weights.sum() or 1)
+
     def _shapes(
         self, centre: Floats, scales: Floats, by_errors: Floats, by_targets: Floats
     ) -> dict[str, GaussianMixture]:

@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 import calibrant
 from calibrant.calibrators import MFVILR, GPCalibrator, VectorScaling
@@ -11,6 +12,7 @@ from calibrant.data.predicted import Columns
 from calibrant.data.user_predictions import read_predicted
 from tests.files import frame, npz, split_arrays
 from tests.helpers import calibrant as in_a_new_process
+from tests.helpers import overconfident
 
 ARRAYS = split_arrays()
 VAL = ARRAYS["val_logits"], ARRAYS["val_labels"]
@@ -61,6 +63,18 @@ def test_the_output_keeps_its_splits_and_scores_as_in_compare(run, model, suffix
     compared = run("compare", "a.npz", "--methods", "vs", "--json").records["vs", "nll"]
     scored = run("score", f"out.{suffix}", "--json").records["uncalibrated", "nll"]
     assert scored["value"] == pytest.approx(compared["value"])
+
+
+def test_rows_repeated_within_their_groups_leave_calibrated_outputs_as_they_are(run):
+    (z, y), rows = overconfident(150, classes=3), np.arange(1500) // 10
+    # Jittered, as augmented images would be, so that only the groups show them to be alike.
+    logits = z[rows] / 3 + 0.01 * np.random.default_rng(0).normal(size=(1500, 3))
+    table = pd.DataFrame(logits).add_prefix("logit_").assign(label=y[rows], patient=rows)
+    table.to_csv("a.csv", index=False)
+    run("fit", "a.csv", "--group", "patient", "--out", "model")
+    new = overconfident(500, seed=1, classes=3)[0] / 3
+    found = calibrant.load("model").predict_proba(new)
+    assert np.abs(found - softmax(new, axis=1)).mean() < 0.01
 
 
 def test_text_never_becomes_a_formula(run, model):

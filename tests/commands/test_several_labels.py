@@ -151,6 +151,16 @@ def test_gpcal_serves_labels_with_few_positives_as_well_as_the_true_model(scale)
     assert mean_nll(found, truth) < 1.005 * mean_nll(shared_platt(x, y, new), truth)
 
 
+def test_copies_of_a_row_within_its_group_make_gpcal_no_bolder():
+    (x, y), (new, truth), copies = tagged(100, 5), tagged(2000, 5, seed=1), np.arange(1000) // 10
+    once, repeated, unaware = (
+        mean_nll(GPCalibrator().fit(x[n], y[n], groups=groups).predict_labels(new).log_odds, truth)
+        for n, groups in [(np.arange(100), None), (copies, copies), (copies, None)]
+    )
+    assert repeated == pytest.approx(once, rel=0.002)
+    assert unaware > 1.02 * once
+
+
 def test_rounded_probabilities_and_a_label_that_never_came_stay_finite():
     p, y = expit(X).round(1), Y * [1, 1, 0]
     for name in ("gpcal", "platt"):

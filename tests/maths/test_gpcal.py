@@ -15,6 +15,7 @@ from calibrant.calibrators import (
     gpcal,
 )
 from calibrant.calibrators.gp_prior import LOG_ODDS_LENGTH, _curve, log_odds
+from calibrant.calibrators.groups import rows_per_evidence
 from calibrant.calibrators.neighbourhood import Neighbourhood, distances, matern
 from calibrant.numerics.laplace import empirical_bayes, under_prior
 from calibrant.numerics.multinomial import Design
@@ -99,6 +100,56 @@ def test_few_rows_get_the_large_bias_and_slope_that_they_call_for():
     for rows in (shifted(200, seed) for seed in range(3)):
         ours, platt = (log_loss(y, m().fit(*rows).predict_proba(z)) for m in (GPCalibrator, Platt))
         assert ours < 1.02 * platt
+
+
+def moved_from_the_truth(rows, groups, new):
+    """For calibrated logits: the mean KL from their probabilities to those of a fit."""
+    fit, truth = GPCalibrator().fit(*rows, groups=groups), log_softmax(new, axis=1)
+    return (np.exp(truth) * (truth - fit.predict_log_proba(new))).sum(axis=1).mean()
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_copies_of_a_row_within_its_group_make_it_no_bolder(size):
+    (z, y), new = overconfident(150, classes=3), overconfident(500, 1, classes=3)[0] / 3
+    groups, copies = np.arange(150) // size, np.arange(1500) // 10
+    once = moved_from_the_truth((z / 3, y), groups, new)
+    repeated, unaware = (
+        moved_from_the_truth((z[copies] / 3, y[copies]), given, new)
+        for given in (groups[copies], None)
+    )
+    assert repeated < once + 1e-3 < 0.01
+    assert unaware > 0.05
+
+
+@pytest.mark.parametrize("shared", [0, 0.3, 1])
+def test_groups_are_worth_what_kishs_formula_says(shared):
+    random, groups = np.random.default_rng(0), np.arange(5000) // 10
+    own, common = random.normal(size=(5000, 2)), random.normal(size=(500, 2))[groups]
+    errors = (1 - shared) ** 0.5 * own + shared**0.5 * common
+    found = rows_per_evidence(random.normal(size=(5000, 2)), errors, np.ones(5000), groups)
+    assert found == pytest.approx(1 + 9 * shared, rel=0.15)
+
+
+def test_groups_of_independent_rows_cost_it_little():
+    (z, y, _), (new, labels, _) = bent(1000, 0), bent(3000, 1)
+    fits = (GPCalibrator().fit(z, y, groups=given) for given in (None, np.arange(1000) // 10))
+    alone, grouped = (log_loss(labels, fit.predict_proba(new)) for fit in fits)
+    assert grouped == pytest.approx(alone, rel=0.01)
+
+
+def test_it_is_ts_where_a_few_groups_have_only_quirks_to_teach():
+    random, groups = np.random.default_rng(0), np.arange(240) // 30
+    x, quirks = random.normal(size=(2, 8))[:, groups]
+    x = x + 0.3 * random.normal(size=240)
+    z, y = np.c_[0 * x, 3.4 * x], x + quirks + 0.3 * random.normal(size=240) > 0
+    ours, plain = (m().fit(z, y, groups=groups) for m in (GPCalibrator, TemperatureScaling))
+    np.testing.assert_allclose(ours.predict_proba(z), plain.predict_proba(z))
+
+
+@pytest.mark.parametrize("groups", [np.zeros(300), np.arange(300) == 0], ids=["one", "lopsided"])
+def test_groups_that_leave_next_to_nothing_to_hold_out_still_give_a_fit(groups):
+    fit, (z, y) = GPCalibrator().fit(*overconfident(300), groups=groups), overconfident(2000, 1)
+    assert log_loss(y, fit.predict_proba(z)) < 1.05 * log_loss(y, softmax(z / 3, axis=1))
 
 
 def test_the_evidence_of_a_bias_is_its_integral():

@@ -34,9 +34,16 @@ PREDICTED_AT_ONCE = 2**21  # logits
 class Rows:
     """It unpacks as `logits, labels`. The weights sum to the number of rows that they are worth."""
 
-    def __init__(self, logits: Floats, labels: Labels, weights: Weights = None) -> None:
+    def __init__(
+        self,
+        logits: Floats,
+        labels: Labels,
+        weights: Weights = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
         w = as_weights(weights, len(labels))
         self.logits, self.labels = logits, labels  # (N, K) and (N,)
+        self.groups = as_groups(groups, len(labels))  # (N,)
         self.worth = effective_count(w)
         self.weights = w * (self.worth / len(w))  # (N,)
 
@@ -44,7 +51,7 @@ class Rows:
         return iter((self.logits, self.labels))
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.logits[rows], self.labels[rows], self.weights[rows])
+        return Rows(self.logits[rows], self.labels[rows], self.weights[rows], self.groups[rows])
 
 
 @dataclass(kw_only=True)
@@ -112,7 +119,8 @@ class Calibrator(ABC):
 
         Args:
             train: The network's own training logits and labels, which some recipes use.
-            groups: (N,). A recipe that must halve the rows for want of those keeps each whole.
+            groups: (N,) of rows that are alike. `gpcal` counts them for less, and a method that
+                holds rows out keeps each group whole.
             classes: (K,) labels of the columns, if not 0 … K − 1 or the labels in sorted order.
         """
         if isinstance(logits, MultiLabel) or has_several(as_array(labels)):
@@ -122,9 +130,9 @@ class Calibrator(ABC):
         self.kind_ = kind_of(scores)
         z = as_logits(scores, self.kind_)
         self.classes_, y = classes_and_positions(z, labels, classes)
-        self._groups, w = as_groups(groups, len(y)), as_weights(sample_weight, len(y))
+        units, w = as_groups(groups, len(y)), as_weights(sample_weight, len(y))
         if not w.all():
-            z, y, self._groups, w = z[w > 0], y[w > 0], self._groups[w > 0], w[w > 0]
+            z, y, units, w = z[w > 0], y[w > 0], units[w > 0], w[w > 0]
         masks = self.masks and self.kind_ == "logits"
         self.masks_ = masks and not np.isneginf(z[np.arange(len(y)), y]).any()
         self.floor_ = floor_under(z, self.masks_)
@@ -135,7 +143,7 @@ class Calibrator(ABC):
                 stacklevel=2,
             )
         own = self._training_rows(*train, z.shape[1]) if train else None
-        self.learn(Rows(self._finite(z, logits), y.copy(), w), own)
+        self.learn(Rows(self._finite(z, logits), y.copy(), w, units), own)
         self.n_classes_ = z.shape[1]
         return self
 

@@ -111,13 +111,6 @@ class BayesianNetwork(Neural):
         recipe = self._tuned(rows) if self.recipe == "tuned" else self.PUBLISHED
         return self._with(settings)._override(recipe)
 
-    def _parted(self, held_out: Rows, train: Rows | None) -> tuple[Rows, Rows]:
-        """Rows to fit, and rows to choose by."""
-        if self.recipe == "thesis" and train:
-            return train, held_out
-        is_fitted = self._is_fitted_on()
-        return held_out.take(is_fitted), held_out.take(~is_fitted)
-
     def _untrained(self) -> nn.Module:
         if self.recipe == "thesis":
             return published_network(self.widths_, random_bias=not self.LOCAL)

@@ -11,12 +11,7 @@ from torch import Tensor, nn
 
 from calibrant.calibrators.base import Rows
 from calibrant.calibrators.candidates import Tried, best_of
-from calibrant.calibrators.neural import (
-    TUNED_BATCH_SIZE,
-    NetworkSettings,
-    Neural,
-    epochs_for,
-)
+from calibrant.calibrators.neural import TUNED_BATCH_SIZE, NetworkSettings, Neural, epochs_for
 from calibrant.errors import NumericalFailure
 from calibrant.nn.tensors import cross_entropy, seeded
 from calibrant.numerics import Floats
@@ -96,14 +91,10 @@ class NetworkEnsemble(Neural):
     def _search(self, held_out: Rows, train: Rows | None) -> "NetworkEnsemble":
         """The best candidate, fitted to all the rows that its recipe learns from."""
         candidates = [self._with(settings) for settings in self.candidates]
-        groups, fitted, scored = self._groups, held_out, held_out
-        if not self.fitted_on_train_:
-            with seeded(self.seed):
-                own = self._is_fitted_on()
-            groups, fitted, scored = groups[own], held_out.take(own), held_out.take(~own)
+        with seeded(self.seed):
+            fitted, scored = self._parted(held_out, train)
         tried: list[Tried | None] = [None] * len(candidates)
         for index, candidate in enumerate(candidates):
-            candidate._groups = groups
             with suppress(NumericalFailure):
                 candidate._learn(fitted, train)
                 tried[index] = self._tried(candidate.recalibrate(scored.logits), scored)
@@ -111,7 +102,6 @@ class NetworkEnsemble(Neural):
         self.candidate_ = best_of(tried, scored)
         winner = candidates[self.candidate_]
         if not self.fitted_on_train_:
-            winner._groups = self._groups
             winner._learn(held_out, train)
         return winner
 
@@ -125,7 +115,7 @@ class NetworkEnsemble(Neural):
         z, y, w = self._start(rows, protocol)
         network = self.network_
         radius = self.epsilon * (z.amax(0) - z.amin(0))
-        left_out, kept = self._shares(len(y))
+        left_out, kept = self._shares(rows.groups)
 
         def loss_of(batch: Tensor) -> Tensor:
             own = kept[:, batch]
@@ -143,15 +133,15 @@ class NetworkEnsemble(Neural):
             self.epochs_ = max(epochs)
         self._freeze()
 
-    def _shares(self, rows: int) -> tuple[Tensor, Tensor]:
+    def _shares(self, groups: np.ndarray) -> tuple[Tensor, Tensor]:
         """The rows that each member leaves out, and those that it keeps in its own order."""
-        names, group = np.unique(self._groups, return_inverse=True)
+        names, group = np.unique(groups, return_inverse=True)
         folds = min(max(self.members, 5), len(names))
         if self.recipe == "tuned" and folds > 1:
             fold = torch.randperm(len(names))[torch.tensor(group)] % folds
             is_left_out = fold == torch.arange(self.members)[:, None] % folds
         else:
-            is_left_out = torch.zeros(self.members, rows, dtype=torch.bool)
+            is_left_out = torch.zeros(self.members, len(groups), dtype=torch.bool)
         return _shuffled(is_left_out).to(self.device), _shuffled(~is_left_out).to(self.device)
 
 

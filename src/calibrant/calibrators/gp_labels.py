@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from calibrant.calibrators.gp_prior import LOG_ODDS_GRID, curve_basis
+from calibrant.calibrators.groups import rows_per_evidence
 from calibrant.calibrators.label_models import LabelModel
 from calibrant.metrics.arguments import as_weights, effective_count
+from calibrant.metrics.distributions import as_groups
 from calibrant.numerics import Floats, Labels, row_parts
 from calibrant.numerics.hierarchical import Features, hierarchical_fit
 
@@ -36,20 +38,21 @@ class SharedProcess(LabelModel):
         self.seed = seed
 
     def learn(self, x: Floats, y: Labels, weights: Floats | None, groups: NDArray | None) -> None:
-        (N, L), w = x.shape, as_weights(weights, len(x))
+        (N, L), w, units = x.shape, as_weights(weights, len(x)), as_groups(groups, len(x))
         if (most := MOST_SCORES // L) < N:
             warnings.warn(
                 f"To bound its memory, gpcal was fitted to a random {most} of the {N} rows.",
                 stacklevel=4,
             )
             rows = np.random.RandomState(self.seed).permutation(N)[:most]
-            x, y, w = x[rows], y[rows], w[rows]
+            x, y, w, units = x[rows], y[rows], w[rows], units[rows]
         w = w * effective_count(w) / w.sum()
         finite = np.abs(x[np.isfinite(x)])
         self.widest_ = float(finite.max(initial=0) + np.log(2))
         x = x.clip(-self.widest_, self.widest_)
         self.affine_ = hierarchical_fit(_affine(x), y.T, w, AFFINE_SCALE).shared
         u = self._scaled(x)
+        w /= rows_per_evidence(u, y - expit(u), w, units)
         self._locate(u, w)
         phi = self._features(u)
         line = Features(phi.offset, phi.values[:, :2], phi.terms[:2], 2)

@@ -11,15 +11,18 @@ from calibrant.calibrators.affine import smoothed_log_probs
 from calibrant.calibrators.base import Calibrator, Rows
 from calibrant.calibrators.gp_labels import SharedProcess
 from calibrant.calibrators.gp_prior import Prior
+from calibrant.calibrators.groups import is_clearly_positive, rows_per_evidence
 from calibrant.calibrators.neighbourhood import Neighbourhood
 from calibrant.calibrators.temperature import scaled_to, tempered_log_probs
 from calibrant.metrics import Categorical
 from calibrant.numerics import Floats, in_parts, log_softmax
+from calibrant.numerics.folds import folds
 from calibrant.numerics.laplace import Posterior, empirical_bayes, under_prior
 from calibrant.numerics.multinomial import Design
 from calibrant.registry import register
 from calibrant.runtime.memory import require_memory
 
+TS = 1  # its place among the models
 # The models' log prior odds, which were set on the validation rows of public logits.
 UNCALIBRATED_ODDS, TS_ODDS, GP_ODDS = 3.0, 0.0, 1.0
 # By the scale of the prior over the slope and the biases. A wide prior counts only where the rows
@@ -31,6 +34,7 @@ HOPELESS = 3.0  # nats. Once a wider prior has lost so much, the still wider one
 RANKS = (32, 128)  # of each neighbourhood
 MOST_PER_TERM = 6400  # weights of a neighbourhood, so that many classes get a lower rank
 CROWDED = 0.1  # the share of a neighbourhood's weights that, once determined, calls for more
+FEW_GROUPS, FOLDS = 40, 5
 PRIOR_MATRICES = 9  # of K × K, held at once while the prior is made
 MOST_LOGITS = 5_000_000  # fitted at once: their features take about 1 GB
 PREDICTED_AT_ONCE = 2**18  # logits
@@ -48,6 +52,9 @@ class GPCalibrator(Calibrator):
         softmax(x + f), for a Gaussian process f that `Prior` describes
 
     Each is taken at its posterior mode. So rows that give no evidence for a change make none.
+
+    The rows of a group count as the number of independent rows that they are worth. With under 40
+    groups it is `ts` alone, unless it does clearly better on groups that it was not fitted to.
     """
 
     takes_weights = True
@@ -55,20 +62,13 @@ class GPCalibrator(Calibrator):
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         K = held_out.logits.shape[1]
         require_memory(PRIOR_MATRICES * 8 * K**2, f"gpcal with {K:,} classes", "Use svs or ts.")
-        self.temperature_ = _first_temperature(held_out)
-        given = self._sample(held_out)
-        rows = Rows(
-            tempered_log_probs(given.logits, self.temperature_), given.labels, given.weights
-        )
-        self.rows_ = rows.worth
-        self.affine_, of_affine = _affine_fits(rows)
-        of_gp = self._fit_process(rows)
-
-        # The last three all start from T, so they share the price of having chosen it.
-        evidences = np.array([_log_likelihood(rows), *of_affine, of_gp])
-        evidences += _log_occam_factor(rows, self.temperature_)
-        odds = [UNCALIBRATED_ODDS, TS_ODDS, *[*AFFINE_ODDS.values()][: len(of_affine)], GP_ODDS]
-        self.log_shares_ = log_softmax(np.r_[_log_likelihood(given), evidences] + odds)
+        ts, given = scaled_to(held_out), self._sample(held_out)
+        self._fit_models(given, _first_temperature(held_out, ts.temperature_))
+        count = len(np.unique(given.groups))
+        if 1 < count < min(FEW_GROUPS, len(given.labels)) and not self._leads_on_new_groups(given):
+            self.temperature_ = ts.temperature_
+            self.log_shares_[:] = -np.inf
+            self.log_shares_[TS] = 0
         self.gp_probability_ = float(np.exp(self.log_shares_[-1]))
 
     def recalibrate(self, logits: Floats) -> Floats:
@@ -109,6 +109,31 @@ class GPCalibrator(Calibrator):
             )
         return rows.take(np.random.RandomState(self.seed).permutation(N)[:most])
 
+    def _fit_models(self, given: Rows, temperature: float) -> None:
+        rows = _as_evidence(given, temperature)
+        self.temperature_, self.rows_ = temperature, rows.worth
+        self.affine_, of_affine = _affine_fits(rows)
+        of_gp = self._fit_process(rows)
+
+        as_given = _log_likelihood(given) * (rows.worth / given.worth)
+        # The last three all start from T, so they share the price of having chosen it.
+        evidences = np.array([_log_likelihood(rows), *of_affine, of_gp])
+        evidences += _log_occam_factor(rows, temperature)
+        odds = [UNCALIBRATED_ODDS, TS_ODDS, *[*AFFINE_ODDS.values()][: len(of_affine)], GP_ODDS]
+        self.log_shares_ = log_softmax(np.r_[as_given, evidences] + odds)
+
+    def _leads_on_new_groups(self, rows: Rows) -> bool:
+        """Whether it leads `ts` by a standard error. From a few groups it may learn quirks."""
+        leads, trial = np.empty(len(rows.labels)), GPCalibrator(seed=self.seed)
+        for part in folds(rows.groups, FOLDS, self.seed):
+            (z, y), others = rows.take(part), rows.take(np.delete(np.arange(len(leads)), part))
+            with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
+                ts = scaled_to(others)
+                trial._fit_models(others, _first_temperature(others, ts.temperature_))
+            ours, plain = (Categorical.from_logits(fit.recalibrate(z)) for fit in (trial, ts))
+            leads[part] = ours.log_density(y) - plain.log_density(y)
+        return is_clearly_positive(leads, rows.weights, rows.groups)
+
     def _fit_process(self, rows: Rows) -> float:
         """Returns the log of its marginal likelihood."""
         x, y = rows
@@ -123,13 +148,22 @@ class GPCalibrator(Calibrator):
         return posterior.log_evidence
 
 
-def _first_temperature(rows: Rows) -> float:
+def _first_temperature(rows: Rows, temperature: float) -> float:
     """That of `ts`, unless a large bias has driven it so high that it would leave no signal."""
-    temperature = scaled_to(rows).temperature_
     if temperature <= 1:
         return temperature
     spread = float(tempered_log_probs(rows.logits, temperature).std(axis=0).mean())
     return max(1.0, temperature * min(1.0, spread / LEAST_SPREAD))
+
+
+def _as_evidence(given: Rows, temperature: float) -> Rows:
+    """The log-probabilities of `ts`, with weights that allow for the groups."""
+    x = tempered_log_probs(given.logits, temperature)
+    rows = Rows(x, given.labels, given.weights)
+    errors = Categorical(x).is_label(rows.labels) - np.exp(x)
+    alike = rows_per_evidence(x, errors, rows.weights, given.groups)
+    rows.worth, rows.weights = rows.worth / alike, rows.weights / alike
+    return rows
 
 
 def _is_crowded(posterior: Posterior) -> bool:

@@ -105,16 +105,20 @@ class Neural(Calibrator):
         metric, p = ece if self.recipe == "thesis" else nll, Categorical.from_logits(calibrated)
         return Tried(metric(p, rows.labels, sample_weight=rows.weights), is_right(calibrated, rows))
 
-    def _is_fitted_on(self) -> np.ndarray:
-        """(N,): a random share of the held-out groups, to fit to. The rest are to choose by."""
-        names, member = np.unique(self._groups, return_inverse=True)
+    def _parted(self, held_out: Rows, train: Rows | None) -> tuple[Rows, Rows]:
+        """Rows to fit, and rows to choose by. If need be, the held-out groups are shared out."""
+        if self.recipe == "thesis" and train:
+            return train, held_out
+        names, member = np.unique(held_out.groups, return_inverse=True)
         if len(names) < 2:
             raise InputError(
                 "one row, or one group, cannot be split in two. Give more or, under the thesis "
                 "recipe, give `train`."
             )
         share = 0.8 if self.recipe == "tuned" else 0.5
-        return torch.randperm(len(names)).numpy()[member] < min(share * len(names), len(names) - 1)
+        place = torch.randperm(len(names)).numpy()[member]
+        is_fitted = place < min(share * len(names), len(names) - 1)
+        return held_out.take(is_fitted), held_out.take(~is_fitted)
 
     def _override(self, protocol: AnySettings) -> AnySettings:
         given = {field.name: getattr(self, field.name) for field in fields(protocol)}

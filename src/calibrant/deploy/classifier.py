@@ -25,16 +25,12 @@ from sklearn.utils.validation import (
 
 from calibrant import registry
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.gpcal import GPCalibrator
-from calibrant.calibrators.temperature import TemperatureScaling
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics.arguments import as_weights
 from calibrant.numerics import Floats, Labels
-from calibrant.numerics.folds import folds
 
 OUR_NAMES = {"sigmoid": "platt", "temperature": "ts"}  # of scikit-learn's methods
 MOST_COPIES = 10  # of a row on average. More are the ties of a coarse score.
-FEW_GROUPS = 40
 
 Params = dict[str, Any]
 
@@ -48,8 +44,7 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         estimator: A classifier. A `FrozenEstimator` is left as it is, and all the rows calibrate.
-        method: A calibrator, or its name. With under 40 `groups`, "gpcal" gives way to `ts`
-            unless it does clearly better on groups that it was not fitted to.
+        method: A calibrator, or its name.
         cv: The number of folds, or a splitter. Folds are stratified, and keep `groups` whole.
         ensemble: Whether to average the copies' calibrated probabilities. If not, one more copy is
             fitted to all the rows, and it alone predicts.
@@ -96,10 +91,9 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
             routed = self._routed(w, groups, fit_params)
             scores, rows = self._cross_fit(X, np.asarray(y), *routed)
         labels = _positions(np.asarray(y)[rows], self.classes_)
-        held_out = scores, labels, _take(w, rows), _take(groups, rows)
-        if self.method == "gpcal" and groups is not None and not _gpcal_carries_over(*held_out):
-            calibrator = TemperatureScaling(masks=False)
-        self.calibrator_ = _calibrated(calibrator, *held_out)
+        self.calibrator_ = _calibrated(
+            calibrator, scores, labels, _take(w, rows), _take(groups, rows)
+        )
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimators_[0], name):
                 setattr(self, name, getattr(self.estimators_[0], name))
@@ -263,32 +257,6 @@ def _calibrated(
     if getattr(calibrator, "diverged_", False):
         raise NumericalFailure("the calibrator diverged. Use gpcal or svs, or more rows")
     return calibrator
-
-
-def _gpcal_carries_over(
-    scores: Floats, labels: Labels, weights: Floats | None, groups: Any
-) -> bool:
-    """It takes each row for evidence, so from a few groups it may learn their own quirks.
-
-    Then it must lead `ts` by a standard error, on groups that neither was fitted to.
-    """
-    w, units = as_weights(weights, len(labels)), np.unique(groups, return_inverse=True)[1]
-    present = np.flatnonzero(w)
-    if not 1 < (count := len(set(units[present]))) < FEW_GROUPS:
-        return True
-    leads = np.zeros(len(w))
-    for part in folds(units[present], 5, 0):
-        own, others = present[part], np.delete(present, part)
-        for sign, make in (1, GPCalibrator), (-1, TemperatureScaling):
-            with warnings.catch_warnings(action="ignore"):  # the whole fit will give them
-                fit = _calibrated(
-                    make(masks=False), scores[others], labels[others], w[others], None
-                )
-            leads[own] += (
-                sign * w[own] * fit.predict_log_proba(scores[own])[range(len(own)), labels[own]]
-            )
-    by_group = np.bincount(units, leads - leads.mean() * w)
-    return bool(leads.sum() > np.linalg.norm(by_group) * np.sqrt(count / (count - 1)))
 
 
 def _ties_are_copies(distinct: Floats, rows: int) -> bool:

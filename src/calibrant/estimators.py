@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -42,6 +42,8 @@ class TableModel(BaseEstimator):
 
     _encoding = None  # of the data frame or the file that it was fitted to
     _is_fitted = False
+    learned_gaps_ = cast("Floats | bool", False)  # which a GP lacked until version 3
+    range_ = np.array([-np.inf, np.inf])  # or (2, D), if a fit learns how far each input may go
 
     def fit(
         self,
@@ -64,6 +66,15 @@ class TableModel(BaseEstimator):
         """That of the target at each row of X, noise included."""
         check_is_fitted(self)
         return self._distribution(self._inputs(X))
+
+    def beyond(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """(N,): the rows outside the training range of an input that matters, or of the times.
+
+        Only `auto` learns such a range. Any other model finds no row beyond it.
+        """
+        check_is_fitted(self)
+        inputs, (low, high) = self._inputs(X), self.range_
+        return ((inputs < low) | (inputs > high)).any(axis=1)
 
     def state(self) -> dict[str, Any]:
         """All that the fit learned, as numbers, text and arrays."""
@@ -95,7 +106,7 @@ class TableModel(BaseEstimator):
 
     def _takes_gaps(self) -> Floats | bool:
         """How far to leave each column's gaps to `_predict`: see `despite_gaps`."""
-        return getattr(self, "learned_gaps_", False)  # which a GP lacked until version 3
+        return self.learned_gaps_
 
     def _coded(self, y: NDArray) -> NDArray:
         """The targets (N,) as `_learn` takes them."""
@@ -166,8 +177,7 @@ class Regressor(RegressorMixin, TableModel):
         check_is_fitted(self)
         inputs = self._inputs(X)
         parts = np.array_split(inputs, 1 + len(inputs) // ROWS_AT_ONCE)
-        for number in progress.count(len(parts), "predicting, part"):
-            yield self._distribution(parts[number - 1])
+        return map(self._distribution, progress.each(parts, "predicting, part"))
 
     def _coded(self, y: NDArray) -> Floats:
         try:

@@ -40,7 +40,7 @@ class LabelByLabel(LabelModel):
     def learn(self, x: Floats, y: Labels, weights: Floats | None, groups: NDArray | None) -> None:
         given = {"sample_weight": weights, "groups": groups}
         roles = {name: values for name, values in given.items() if values is not None}
-        labels = (number - 1 for number in progress.count(x.shape[1], "label"))
+        labels = progress.each(range(x.shape[1]), "label")
         self.fits = [self._fitted(x[:, k], y[:, k], roles) for k in labels]
         if failed := sum(fit is None for fit in self.fits):
             warnings.warn(

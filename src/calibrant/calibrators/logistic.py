@@ -54,7 +54,7 @@ class Logistic(Calibrator):
         z, y = held_out
         self.temperature_ = unusual_temperature(held_out)
         x = self._log_odds(z)
-        classes = (number - 1 for number in progress.count(x.shape[1], "class"))
+        classes = progress.each(range(x.shape[1]), "class")
         self.weights_ = np.array(
             [self.weights(x[:, k], (y == k).astype(int), held_out.weights) for k in classes]
         )

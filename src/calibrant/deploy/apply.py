@@ -126,6 +126,8 @@ def _warn_of_drift(change: str | None, remedy: str = "") -> None:
 def predicted_file(
     saved: SavedGP, path: Path, out: Path, levels: Sequence[float], drop_missing: bool
 ) -> tuple[int, bytes]:
+    from calibrant.estimators import TableModel  # a calibrator should not wait for scikit-learn
+
     require_suffix(out)
     model, is_classifier = saved.estimator, hasattr(saved.estimator, "classes_")
     if levels and is_classifier:
@@ -138,16 +140,13 @@ def predicted_file(
         wide, notes = usable_rows(wide, encoding.features, [], drop_missing)
         inputs = encoding.inputs(wide)
         require_no_gaps(model, inputs)
-    if count := hasattr(model, "beyond") and model.beyond(inputs).sum():
+    if isinstance(model, TableModel) and (count := model.beyond(inputs).sum()):
         effect = "Trust them less" if is_classifier else "Their intervals are wider"
         warn(f"{count} of the {len(inputs)} rows lie beyond the data that it learned. {effect}.")
     for note in notes:
         progress.logger.info(note)
-    starts = range(0, len(inputs), CHUNK)
-    chunks = [
-        _predictions(model, inputs[starts[number - 1] :][:CHUNK], levels or LEVELS)
-        for number in progress.count(len(starts), "chunk")
-    ]
+    parts = np.split(inputs, range(CHUNK, len(inputs), CHUNK))
+    chunks = [_predictions(model, part, levels or LEVELS) for part in progress.each(parts, "chunk")]
     given = {name: wide.columns[name] for name in sheet.columns}
     table = beside(given, {k: np.concatenate([c[k] for c in chunks]) for k in chunks[0]})
     return len(table), table_bytes(out, "probabilities" if is_classifier else "quantiles", table)

@@ -207,10 +207,10 @@ class SparseGP(TableModel):
 
     def _in_chunks(self, X: Floats, predict: Callable[[Model, Tensor, int], Tensor]) -> Floats:
         """`predict` (…, N) on a few rows at a time. Each chunk meets the same random draws."""
-        chunks, parts = self._standardised(X).split(ROWS_AT_ONCE), []
-        for number in progress.count(len(chunks), "predicting, chunk"):
+        parts = []
+        for chunk in progress.each(self._standardised(X).split(ROWS_AT_ONCE), "predicting, chunk"):
             with seeded(self.seed, self.device), torch.no_grad():
-                parts.append(predict(self.model_, chunks[number - 1], self._draws).cpu().numpy())
+                parts.append(predict(self.model_, chunk, self._draws).cpu().numpy())
         if not np.isfinite(found := np.concatenate(parts, axis=-1)).all():
             raise NumericalFailure("the prediction overflowed")
         return found

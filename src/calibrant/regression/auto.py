@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from calibrant.errors import InputError
 from calibrant.estimators import Classifier, Examples, TableModel
@@ -50,12 +50,6 @@ class Auto(TableModel):
     dates: Sequence[Whole] = ()
 
     _former = None  # what predicts in place of `stack_`, if it was saved before there was one
-
-    def beyond(self, X: ArrayLike) -> Any:
-        """(N,): the rows outside the training range of an input that matters, or of the times."""
-        inputs = self._inputs(X)
-        low, high = getattr(self, "range_", (-np.inf, np.inf))  # which was not always saved
-        return ((inputs < low) | (inputs > high)).any(axis=1)
 
     def state(self) -> dict[str, Any]:
         return packed(super().state())

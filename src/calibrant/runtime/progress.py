@@ -4,9 +4,11 @@ import logging
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
+Item = TypeVar("Item")
 logger = logging.getLogger("calibrant")
 
 SECONDS_BETWEEN_LINES = 10
@@ -37,6 +39,11 @@ def count(total: int, unit: str, stops_early: bool = False) -> Iterator[int]:
         reporter.say(
             "%s %d of %s%d", unit, number, "at most " * stops_early, total, seconds_left=left
         )
+
+
+def each(items: Sequence[Item], unit: str) -> Iterator[Item]:
+    """The items, counted as they go by."""
+    return (items[number - 1] for number in count(len(items), unit))
 
 
 class Bar:

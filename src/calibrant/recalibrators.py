@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
@@ -104,15 +105,15 @@ class IsotonicQuantiles(Recalibrator):
     """
 
     def learn(self, prediction: Quantiles, y: Floats, weights: Floats, groups: Labels) -> None:
-        from scipy.special import ndtr
-
         z, rows = _z_scores(prediction, y)
         worth = effective_count(np.bincount(groups[rows], weights[rows]))
         w, z = weights[rows][z.argsort()], np.sort(z)
         shares = (worth * (w.cumsum() - w / 2) / w.sum() + 0.5) / (worth + 1)  # or n / (N + 1)
         inner = np.linspace(shares[0], shares[-1], min(len(z), MOST_KNOTS))
         steps, (low, high) = np.arange(1, 31) / 10, normal_scores(shares[[0, -1]])
-        self.shares_ = np.r_[ndtr(low - steps[::-1]), inner, ndtr(high + steps)]
+        self.shares_ = np.r_[
+            scipy.special.ndtr(low - steps[::-1]), inner, scipy.special.ndtr(high + steps)
+        ]
         tail = np.sqrt(np.cov(z, aweights=w, ddof=0)) * steps
         self.scores_ = np.r_[z[0] - tail[::-1], np.interp(inner, shares, z), z[-1] + tail]
 

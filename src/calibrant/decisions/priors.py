@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtri
 
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical
@@ -52,8 +53,6 @@ def cautious_prior(probs: Forecast, old: Floats, old_rows: float) -> PriorEstima
 
     A weak classifier turns the noise of either sample into a large shift.
     """
-    from scipy.special import chdtri
-
     p, old = as_forecast(probs).probs, as_prior(old, len(old))
     (N, K), found = p.shape, estimate_prior(probs, old=old)
     # Pearson's χ² of the mean probabilities, scaled by how far single rows stray from `old`.

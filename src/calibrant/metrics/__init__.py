@@ -1,7 +1,10 @@
-"""Scores of predictive distributions, in float64. NumPy only.
+"""Scores of predictive distributions, in float64.
 
 Shapes throughout the package: N rows, K classes, D features, M inducing points, S samples,
 Q quadrature nodes and C mixture components.
+
+SciPy's submodules are slow to load, and scoring a classifier needs none. So they are reached
+through `import scipy`, which loads each at its first use.
 """
 
 from calibrant.metrics.calibration import (

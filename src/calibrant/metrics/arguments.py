@@ -1,6 +1,7 @@
 """A metric's arguments as people have them: plain probabilities, labels by name, and weights."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError
@@ -70,11 +71,9 @@ def fits_another_order(scores: Floats, labels: Labels) -> bool:
     if K > MOST_CLASSES_REORDERED:
         return False
     confusion = np.bincount(K * labels + predicted, minlength=K * K).reshape(K, K)
-    if (confusion.diagonal() == confusion.max(axis=1)).all():  # which spares importing SciPy
+    if (confusion.diagonal() == confusion.max(axis=1)).all():  # which spares loading the solver
         return False
-    from scipy.optimize import linear_sum_assignment
-
-    true, best = linear_sum_assignment(confusion, maximize=True)
+    true, best = scipy.optimize.linear_sum_assignment(confusion, maximize=True)
     moved = true[true != best]
     gained, lost = confusion[moved, best[moved]].sum(), confusion[moved, moved].sum()
     return bool(gained - lost > 2 * np.sqrt(gained + lost) + len(moved))

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError, NumericalFailure
@@ -13,9 +14,6 @@ from calibrant.metrics.distributions import as_targets, refuse_rows
 from calibrant.metrics.quantiles import Quantiles, as_levels
 from calibrant.metrics.ranged import Ranged
 from calibrant.numerics import Floats, Labels
-
-if TYPE_CHECKING:  # SciPy is slow to import, and scoring a classifier does not need it
-    from scipy.interpolate import PchipInterpolator
 
 ATOMS, REACH = 256, 6.0  # a warped CRPS is a sum over so many, out to so many deviations
 NODES = 40  # of the quadrature for a warped mean
@@ -65,9 +63,7 @@ class GaussianMixture:
 
     def cdf(self, targets: ArrayLike) -> Floats:
         """(N,): P(Y ≤ yₙ)."""
-        from scipy.special import ndtr
-
-        return (self.weights * ndtr(self._scores(targets))).sum(axis=1)
+        return (self.weights * scipy.special.ndtr(self._scores(targets))).sum(axis=1)
 
     def quantiles(self, levels: ArrayLike) -> Floats:
         """(N, L), for L levels between 0 and 1."""
@@ -98,12 +94,11 @@ class GaussianMixture:
 
     def _quantile(self, tau: float) -> Floats:
         from scipy.optimize.elementwise import find_root
-        from scipy.special import ndtr, ndtri
 
         heaviest = np.arange(len(self.means)), self.weights.argmax(axis=1)
         origin = self.means[heaviest]
         means = self.means - origin[:, None]  # or a tiny scale would be lost in rounding
-        own = means + self.scales * ndtri(tau)
+        own = means + self.scales * scipy.special.ndtri(tau)
         if own.shape[1] == 1:
             return origin + own[:, 0]
         # The mixture's lies between those of its components, whose outermost may be very far out.
@@ -114,7 +109,7 @@ class GaussianMixture:
         def excess(t: Floats, rows: Floats) -> Floats:
             n = rows.astype(np.int64)
             scores = ((centre[n] + unit[n] * np.sinh(t))[:, None] - means[n]) / self.scales[n]
-            return (self.weights[n] * ndtr(scores)).sum(axis=1) - tau
+            return (self.weights[n] * scipy.special.ndtr(scores)).sum(axis=1) - tau
 
         rows = np.arange(len(own), dtype=np.float64)
         root = find_root(excess, (-reach, reach), args=(rows,), tolerances={"xatol": 1e-12})
@@ -194,10 +189,8 @@ class Warped:
 
     def crps(self, targets: ArrayLike) -> Floats:
         """(N,): E|Y − y| − ∫ F (1 − F), with the distribution cut into atoms evenly in z."""
-        from scipy.special import ndtr
-
         y = as_targets(targets, len(self))
-        low, high = self.latent.quantiles(ndtr([-REACH, REACH])).T
+        low, high = self.latent.quantiles(scipy.special.ndtr([-REACH, REACH])).T
         edges = np.linspace(low, high, ATOMS + 1)
         below = np.array([self.latent.cdf(z) for z in edges])  # (ATOMS + 1, N)
         atoms = self._warp((edges[1:] + edges[:-1]) / 2)
@@ -217,26 +210,18 @@ class Warped:
         return max(np.abs(self.values).max() / RANGE, np.finfo(float).tiny)
 
     @cached_property
-    def _forward(self) -> "PchipInterpolator":
-        return _monotone_spline(self.knots, self.values)
+    def _forward(self) -> Callable[..., Floats]:
+        return scipy.interpolate.PchipInterpolator(self.knots, self.values)
 
     @cached_property
-    def _inverse(self) -> "PchipInterpolator":
-        return _monotone_spline(self.values / self._unit, self.knots)
+    def _inverse(self) -> Callable[..., Floats]:
+        return scipy.interpolate.PchipInterpolator(self.values / self._unit, self.knots)
 
 
 Continuous = GaussianMixture | Warped | Ranged | Quantiles
 
 
-def _monotone_spline(x: Floats, y: Floats) -> "PchipInterpolator":
-    from scipy.interpolate import PchipInterpolator
-
-    return PchipInterpolator(x, y)
-
-
 def _mean_absolute(mean: Floats, scale: Floats) -> Floats:
     """E|X| for X ~ N(mean, scale²)."""
-    from scipy.special import erf
-
     t = mean / scale / np.sqrt(2)
-    return mean * erf(t) + scale * np.sqrt(2 / np.pi) * np.exp(-(t**2))
+    return mean * scipy.special.erf(t) + scale * np.sqrt(2 / np.pi) * np.exp(-(t**2))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from calibrant.errors import InputError
@@ -38,11 +39,9 @@ class Quantiles:
     @classmethod
     def of(cls, prediction: Any) -> "Quantiles":
         """Of any regression's prediction."""
-        from scipy.special import ndtr
-
         if isinstance(prediction, Quantiles):
             return prediction
-        levels = ndtr(np.linspace(-4, 4, 33))
+        levels = scipy.special.ndtr(np.linspace(-4, 4, 33))
         return Quantiles(levels, prediction.quantiles(levels), prediction.mean)
 
     def __len__(self) -> int:
@@ -79,9 +78,7 @@ class Quantiles:
         return knots[left] + share * np.diff(knots)[left]
 
     def cdf(self, targets: ArrayLike) -> Floats:
-        from scipy.special import ndtr
-
-        return ndtr(self.scores(targets))
+        return scipy.special.ndtr(self.scores(targets))
 
     def log_density(self, targets: ArrayLike) -> Floats:
         raise Undetermined("quantiles and samples have no density, so no NLL. Use pinball.")
@@ -126,6 +123,4 @@ def as_levels(levels: ArrayLike) -> Floats:
 
 
 def normal_scores(levels: Floats) -> Floats:
-    from scipy.special import ndtri  # SciPy is slow to import, and a classifier does not need it
-
-    return ndtri(levels)
+    return scipy.special.ndtri(levels)

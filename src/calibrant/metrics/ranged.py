@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from calibrant.metrics.distributions import as_targets
@@ -85,20 +86,19 @@ class Ranged:
 
     def _log_chance(self, low: Floats, high: Floats) -> Floats:
         """(N,): log P(low < z ≤ high). Each component is taken from its nearer tail."""
-        from scipy.special import log_ndtr
-
         z = self.latent
         a, b = ((end[:, None] - z.means) / z.scales for end in (low, high))
-        inner, outer = log_ndtr(np.minimum(b, -a)), log_ndtr(np.minimum(a, -b))
+        inner, outer = (
+            scipy.special.log_ndtr(np.minimum(b, -a)),
+            scipy.special.log_ndtr(np.minimum(a, -b)),
+        )
         with np.errstate(divide="ignore"):
             parts = np.log(z.weights) + inner + np.log(-np.expm1(np.minimum(outer - inner, 0)))
         return np.logaddexp.reduce(parts, axis=1)
 
     def _by_atoms(self, of: Callable[[Floats, Floats, slice], Floats]) -> Floats:
         """(N,): `of` the weights and the values (n, C × ATOMS) of a few rows at a time."""
-        from scipy.special import ndtri
-
-        z, nodes, found = self.latent, ndtri((np.arange(ATOMS) + 0.5) / ATOMS), []
+        z, nodes, found = self.latent, scipy.special.ndtri((np.arange(ATOMS) + 0.5) / ATOMS), []
         for rows in row_parts(z.means, 2**12):
             atoms = z.means[rows, :, None] + z.scales[rows, :, None] * nodes / nodes.std()
             weights = z.weights[rows].repeat(ATOMS, axis=1) / ATOMS

@@ -26,7 +26,6 @@ from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.faults import calibration_p
 from calibrant.metrics.intervals import Estimate, bootstrap
 from calibrant.metrics.multilabel import MultiLabel
-from calibrant.metrics.published import brier_thesis, mce_thesis
 from calibrant.metrics.quantiles import Quantiles, Samples
 from calibrant.metrics.ranged import Ranged
 from calibrant.metrics.regression import (
@@ -43,9 +42,11 @@ from calibrant.metrics.scores import (
     accuracy,
     auc,
     brier,
+    brier_thesis,
     ece,
     expected_cost,
     mce,
+    mce_thesis,
     nll,
     unfamiliar_auroc,
 )

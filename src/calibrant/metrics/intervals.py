@@ -15,38 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import InputError, warn
+from calibrant.metrics import regression, scores
 from calibrant.metrics.arguments import Weights, as_weights, checked, effective_count
 from calibrant.metrics.calibration import ece_positive
 from calibrant.metrics.continuous import Continuous
 from calibrant.metrics.distributions import Categorical, as_groups, as_targets
 from calibrant.metrics.faults import Prediction, calibration_p
 from calibrant.metrics.multilabel import MultiLabel, as_multilabel, label_mean
-from calibrant.metrics.regression import (
-    coverage,
-    crps,
-    interval_score,
-    interval_scores,
-    is_covered,
-    pinball,
-    pinball_losses,
-    rmse,
-    width,
-    widths,
-)
 from calibrant.metrics.reliability import BINS, by_width
-from calibrant.metrics.scores import (
-    accuracy,
-    auc,
-    auc_terms,
-    brier,
-    ece,
-    expected_cost,
-    incurred_costs,
-    log_losses,
-    mce,
-    nll,
-    squared_errors,
-)
+from calibrant.metrics.scores import accuracy, auc, brier, ece, mce, nll
 from calibrant.numerics import Floats
 
 Metric = Callable[..., float]
@@ -59,14 +36,14 @@ FEWEST_UNITS = 8  # rows or groups, of equal weight. Fewer cover far less often 
 # Metrics that are a mean over rows, with each row's term.
 ROW_TERMS: dict[Metric, Callable[..., Any]] = {
     accuracy: Categorical.is_right,
-    nll: log_losses,
-    brier: squared_errors,
-    expected_cost: incurred_costs,
-    crps: lambda prediction, targets: prediction.crps(targets),
-    coverage: is_covered,
-    width: widths,
-    interval_score: interval_scores,
-    pinball: pinball_losses,
+    nll: scores.log_losses,
+    brier: scores.squared_errors,
+    scores.expected_cost: scores.incurred_costs,
+    regression.crps: lambda prediction, targets: prediction.crps(targets),
+    regression.coverage: regression.is_covered,
+    regression.width: regression.widths,
+    regression.interval_score: regression.interval_scores,
+    regression.pinball: regression.pinball_losses,
 }
 
 
@@ -155,12 +132,8 @@ def estimate(
         return Estimate(float(value), np.nan, np.nan)
     z, deviations = NormalDist().inv_cdf((1 + level) / 2), others - np.mean(others)
     error = math.hypot(*deviations) / math.sqrt(len(others))  # squares could overflow
-    t = (
-        z
-        + (z**3 + z) / (4 * (units - 1))
-        + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * (units - 1) ** 2)
-    )
-    if theirs is None and metric in (accuracy, auc, coverage):
+    t = _student(z, units - 1)
+    if theirs is None and metric in (accuracy, auc, regression.coverage):
         rows = value * (1 - value) / error**2 * (1 - 1 / units) if error > 1e-12 else units
         low, high = _wilson(value, rows, t)
         # A kind of group that always misses, or never does, may be too rare to be among these.
@@ -177,6 +150,11 @@ def estimate(
     if theirs is None and ours.min() >= 0:
         ends = ends.clip(0, 1 if metric in (ece, ece_positive, mce) else None)
     return Estimate(float(value), *map(float, ends))
+
+
+def _student(z: float, freedom: float) -> float:
+    """Student's quantile from the normal one, by Fisher's series."""
+    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
 
 
 def _wilson(share: float, rows: float, t: float) -> tuple[float, float]:
@@ -229,11 +207,11 @@ def statistic(
     w = as_weights(sample_weight, len(y))
     if metric in ROW_TERMS:
         return _mean_of(ROW_TERMS[metric](p, y, **settings), w)
-    if metric is rmse and isinstance(p, Continuous):
+    if metric is regression.rmse and isinstance(p, Continuous):
         mean_square = _mean_of((y - p.mean) ** 2, w)
         return lambda counts: np.sqrt(mean_square(counts))
     if metric is auc and isinstance(p, Categorical):
-        terms = w * auc_terms(p, y.astype(np.int64), w)
+        terms = w * scores.auc_terms(p, y.astype(np.int64), w)
         return lambda counts: counts @ terms / (counts @ w)
     if metric in (ece, ece_positive) and isinstance(p, Categorical):
         said, came = (p.confidence, p.is_right(y)) if metric is ece else (p.probs[:, 1], y)

@@ -23,13 +23,11 @@ class Outcomes(NamedTuple):
     units: Labels  # (N,): the groups, counted from 0
 
 
-class Departure(NamedTuple):
-    p: float  # two-sided
-    effect: float  # the root mean square of the tilt that would explain T, with T's sign
+def departure(outcomes: Outcomes, of_rows: Floats, of_outcomes: Floats) -> tuple[float, float]:
+    """Along a (N,) and g (C,): the two-sided p-value, and the effect.
 
-
-def departure(outcomes: Outcomes, of_rows: Floats, of_outcomes: Floats) -> Departure:
-    """Along a (N,) and g (C,)."""
+    That is the root mean square of the tilt that would explain T, with T's sign.
+    """
     chances, came, w, units = outcomes
     centred = of_outcomes - (chances @ of_outcomes)[:, None]
     scores = of_rows[:, None] * centred
@@ -38,12 +36,12 @@ def departure(outcomes: Outcomes, of_rows: Floats, of_outcomes: Floats) -> Depar
         low = scores.min(axis=1, where=came, initial=np.inf)
         high = scores.max(axis=1, where=came, initial=-np.inf)
     if w @ low <= 0 <= w @ high:
-        return Departure(1.0, 0.0)
+        return 1.0, 0.0
     terms = low if w @ low > 0 else high
     total, spread = w @ terms, np.vecdot(chances, centred**2)
     effect = total / math.sqrt((w @ (of_rows**2 * spread)) * (w @ spread))
     counts = w / max(design_effect(terms, w, units), _expected_weight(outcomes, scores))
-    return Departure(_tail(np.sign(total) * scores, chances, counts, abs(counts @ terms)), effect)
+    return _tail(np.sign(total) * scores, chances, counts, abs(counts @ terms)), effect
 
 
 def design_effect(terms: Floats, w: Floats, units: Labels) -> float:

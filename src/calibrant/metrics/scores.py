@@ -54,6 +54,25 @@ def brier(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = N
     return mean(squared_errors(*checked(prediction, labels)), sample_weight)
 
 
+@register("metric", "mce_thesis", family="classification", title="Weighted MCE", percent=True)
+@over_labels
+def mce_thesis(
+    prediction: Forecast, labels: ArrayLike, *, bins: int = BINS, sample_weight: Weights = None
+) -> float:
+    """max_b (n_b / N) |confidence_b − accuracy_b|: the MCE of the thesis's tables."""
+    return float(reliability(prediction, labels, bins, sample_weight).weighted_gaps.max())
+
+
+@register("metric", "brier_thesis", family="classification", title="Brier per class", percent=True)
+@over_labels
+def brier_thesis(
+    prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None
+) -> float:
+    """The Brier score divided by the number of classes, as in the thesis's tables."""
+    p, y = checked(prediction, labels)
+    return brier(p, y, sample_weight=sample_weight) / p.log_probs.shape[1]
+
+
 @over_labels
 def auc(prediction: Forecast, labels: ArrayLike, *, sample_weight: Weights = None) -> float:
     """For two classes, the chance that a row of class 1 outranks one of class 0. Ties count half.

@@ -60,10 +60,8 @@ def verdict(
 
 def _in_words(found: Finding, subject: str) -> str:
     expected, observed = _percent(found.expected), _percent(found.observed)
-    gap, is_up = (
-        f"{100 * found.gap:.{1 if found.gap >= 0.01 else 2}f} points on average",
-        found.size > 0,
-    )
+    gap = f"{100 * found.gap:.{1 if found.gap >= 0.01 else 2}f} points on average"
+    is_up = found.size > 0
     confident = "underconfident" if is_up else "overconfident"
     match found.fault:
         case "rate" if found.subject == LIKELIEST:

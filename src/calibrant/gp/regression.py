@@ -25,7 +25,8 @@ from calibrant.numerics import Floats
 from calibrant.numerics.folds import folds
 from calibrant.settings import NamedFlow, Positive, Rate
 
-FOLDS, ROUGH = 5, 25  # the second is the inducing points and iterations of a rough fit
+FOLDS = 5
+ROUGH = 25  # inducing points, and iterations, of a rough fit
 THESIS_ZERO = 1e-8  # what a target of 0 is taken for, under a warp that never reaches it
 KNOTS = torch.linspace(-12, 12, 6001, dtype=torch.float64).sinh()  # of a warp's table
 

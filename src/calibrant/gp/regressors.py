@@ -7,15 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.gp.classifiers import (
-    BATGPClassifier,
-    DGP2Classifier,
-    DGP3Classifier,
-    DGP4Classifier,
-    PETGPClassifier,
-    SVGPClassifier,
-    TGPClassifier,
-)
+from calibrant.gp import classifiers
 from calibrant.gp.kinds import Deep, InputDependent, Transformed
 from calibrant.gp.regression import Regression, WarpedRegression
 from calibrant.gp.stacks import fit_together
@@ -28,7 +20,7 @@ from calibrant.settings import NamedFlow
 class SVGPRegressor(Regression):
     """The sparse variational GP of Hensman et al. (2013), eq. 5.9."""
 
-    _classifier = SVGPClassifier
+    _classifier = classifiers.SVGPClassifier
 
     def fit_as_stack(self, X: NDArray, y: NDArray, splits: Sequence[NDArray]) -> list[Self]:
         """Not for a subclass, whose own `fit` would be passed over, nor for rows with gaps."""
@@ -42,19 +34,19 @@ class DGP2Regressor(Deep, Regression):
     """The doubly stochastic deep GP, with one hidden layer."""
 
     layers = 2
-    _classifier = DGP2Classifier
+    _classifier = classifiers.DGP2Classifier
 
 
 @register("gp", "dgp3", family="deep", title="Deep GP of three layers")
 class DGP3Regressor(DGP2Regressor):
     layers = 3
-    _classifier = DGP3Classifier
+    _classifier = classifiers.DGP3Classifier
 
 
 @register("gp", "dgp4", family="deep", title="Deep GP of four layers")
 class DGP4Regressor(DGP2Regressor):
     layers = 4
-    _classifier = DGP4Classifier
+    _classifier = classifiers.DGP4Classifier
 
 
 @register("gp", "tgp", family="transformed", title="Transformed GP")
@@ -62,7 +54,7 @@ class DGP4Regressor(DGP2Regressor):
 class TGPRegressor(Transformed, WarpedRegression):
     """The transformed GP, y = G(f₀) + ε. With a `warp` as well it is the model of eq. 5.31."""
 
-    _classifier = TGPClassifier
+    _classifier = classifiers.TGPClassifier
 
     def _is_positive(self) -> bool:
         return super()._is_positive() or chain(self._chosen.flow).is_positive
@@ -73,7 +65,7 @@ class TGPRegressor(Transformed, WarpedRegression):
 class BATGPRegressor(InputDependent, TGPRegressor):
     """The Bayesian input-dependent TGP (eq. 5.29), which averages over draws of its networks."""
 
-    _classifier = BATGPClassifier
+    _classifier = classifiers.BATGPClassifier
 
 
 @register(
@@ -87,7 +79,7 @@ class PETGPRegressor(BATGPRegressor):
     """The point-estimate input-dependent TGP: BATGP's fit, predicting without its noise."""
 
     _draws: ClassVar[int] = 0
-    _classifier = PETGPClassifier
+    _classifier = classifiers.PETGPClassifier
 
 
 @register("gp", "vwgp", family="warped", title="Variational warped GP")

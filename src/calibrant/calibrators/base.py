@@ -69,6 +69,8 @@ class Calibrator(ABC):
     masks: bool = True
 
     takes_weights: ClassVar[bool] = False  # whether `learn` heeds the rows' `weights`
+    kind_ = cast(Kind, "logits")  # of the scores that it was fitted to
+    diverged_ = False  # whether the fit ran towards infinite weights
     of_labels = cast(LabelModel | None, None)  # the fit, if it was to several labels to a row
 
     @abstractmethod
@@ -201,13 +203,12 @@ class Calibrator(ABC):
 
     def _logits(self, given: ArrayLike, classes: int) -> Floats:
         scores = as_scores(given)
-        kind: Kind = getattr(self, "kind_", "logits")  # a plug-in's own `fit` need not set it
-        if kind == "logits" and are_probabilities(scores):
+        if self.kind_ == "logits" and are_probabilities(scores):
             raise InputError(
                 f"these are probabilities, but this {type(self).__name__} was fitted to logits. "
                 "Give logits, or fit it to probabilities."
             )
-        return as_logits(scores, kind, classes)
+        return as_logits(scores, self.kind_, classes)
 
     def _training_rows(self, logits: ArrayLike, labels: ArrayLike, classes: int) -> Rows:
         z = self._logits(logits, classes)

@@ -105,10 +105,8 @@ class BBQ(OneAgainstRest):
 
     def curve(self, p: Floats, is_class: Events, w: Floats) -> Curve:
         order = p.argsort()
-        p, before = (
-            p[order],
-            np.pad(np.cumsum([(w * is_class)[order], w[order]], 1), [(0, 0), (1, 0)]),
-        )
+        p, masses = p[order], np.array([w * is_class, w])[:, order]
+        before = np.pad(masses.cumsum(axis=1), [(0, 0), (1, 0)])
         root = np.cbrt(w.sum())
         counts = range(max(1, int(root / 10)), min(len(p), int(np.ceil(10 * root))) + 1)
         histograms, evidence = zip(*(_posterior(p, before, B) for B in counts), strict=True)

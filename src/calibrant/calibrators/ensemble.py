@@ -74,8 +74,7 @@ class NetworkEnsemble(Neural):
     def _learn(self, held_out: Rows, train: Rows | None) -> None:
         self.fitted_on_train_ = self.recipe == "thesis" and train is not None
         if self.candidates:
-            winner = self._search(held_out, train)
-            self.restore(winner.state())
+            self.restore(self._search(held_out, train).state())
             return
         with seeded(self.seed, self.device):
             if self.recipe == "thesis":

@@ -1,7 +1,6 @@
 """`gpcal` for several labels to a row: what they have in common, and each one's departure."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,12 +63,6 @@ class SharedProcess(LabelModel):
         u = self._scaled(np.where(np.isinf(x), np.sign(x) * self.widest_, x))
         parts = (self._features(u[rows]) for rows in row_parts(u))
         return np.vstack([part.logits(self.shared_, self.own_).T for part in parts])
-
-    def state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name.endswith("_")}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
 
     def _scaled(self, x: Floats) -> Floats:
         return self.affine_[0] + (1 + self.affine_[1]) * x

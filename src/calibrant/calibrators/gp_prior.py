@@ -74,25 +74,20 @@ class Prior:
         whitener = directions / np.sqrt(within + 0.1 * within.mean() + 1e-9)
         metric = whitener / np.sqrt(len(mean))
         summaries = _summaries(log_p)
-        moments = np.array([summaries.mean(axis=0), summaries.std(axis=0) + 1e-3])
-        arrays = [
-            mean,
-            variances,
-            axes,
-            centroids,
-            whitener,
-            moments,
-            np.ones(TYPICALITIES),
-            metric,
-        ]
         inducing = _doubtful_rows(p, INDUCING_PER_RANK * rank, random)
-        # In the layout in which they are saved, so that a reloaded fit rounds in the same way.
-        fields: list[Any] = [np.array(a, order="C") for a in arrays]
-        fields += [
-            Neighbourhood.of(points, rank)
-            for points in (x[inducing] @ metric, _on_simplex(log_p[inducing]))
-        ]
-        unscaled = cls(*fields)
+        # Matrices are laid out as they are saved, so that a reloaded fit rounds in the same way.
+        unscaled = cls(
+            mean=mean,
+            variances=variances,
+            axes=np.ascontiguousarray(axes),
+            centroids=np.ascontiguousarray(centroids),
+            whitener=np.ascontiguousarray(whitener),
+            summary_moments=np.array([summaries.mean(axis=0), summaries.std(axis=0) + 1e-3]),
+            typicality_scales=np.ones(TYPICALITIES),
+            metric=np.ascontiguousarray(metric),
+            by_logits=Neighbourhood.of(x[inducing] @ metric, rank),
+            by_probabilities=Neighbourhood.of(_on_simplex(log_p[inducing]), rank),
+        )
         scales = unscaled._typicality(x[: 20 * AT_ONCE // len(mean)]).std(axis=(1, 2)) + 1e-6
         return replace(unscaled, typicality_scales=scales)
 
@@ -144,10 +139,8 @@ class Prior:
         surprises = [(rotated * ridge / (relative + ridge)) @ self.axes.T for ridge in RIDGES]
         plain = np.log(distances(x, self.centroids) + 1e-3)
         whitened = distances(x @ self.whitener, self._whitened_centroids)
-        return (
-            _centred(np.array([*surprises, plain, whitened]))
-            / self.typicality_scales[:, None, None]
-        )
+        features = _centred(np.array([*surprises, plain, whitened]))
+        return features / self.typicality_scales[:, None, None]
 
 
 def log_odds(log_p: Floats) -> Floats:

@@ -214,11 +214,10 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     prior["metric"] = np.eye(classes)
     prior["by_logits"] = prior.pop("inducing"), prior.pop("root")
     prior["by_probabilities"] = np.empty((0, classes)), np.empty((0, 0))
+    odds = np.array([-np.inf, LOG_ODDS_FOR_TS, state["log_bayes_factor_"]])
     return state | {
         "prior_": prior,
         "weights_": np.insert(state["weights_"], SHARED, np.zeros(INTERACTIONS)),
         "affine_": np.empty((0, 1 + classes)),
-        "log_shares_": log_softmax(
-            np.array([-np.inf, LOG_ODDS_FOR_TS, state["log_bayes_factor_"]])
-        ),
+        "log_shares_": log_softmax(odds),
     }

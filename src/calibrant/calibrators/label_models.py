@@ -23,11 +23,11 @@ class LabelModel(ABC):
     @abstractmethod
     def recalibrate(self, x: Floats) -> Floats: ...
 
-    @abstractmethod
-    def state(self) -> dict[str, Any]: ...
+    def state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
 
-    @abstractmethod
-    def restore(self, state: dict[str, Any]) -> None: ...
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
 
 class LabelByLabel(LabelModel):
@@ -73,7 +73,7 @@ class LabelByLabel(LabelModel):
             (fit := self._copy()).fit(_two_logits(x), y, **roles)
         except NumericalFailure:
             return None
-        return None if getattr(fit, "diverged_", False) else fit
+        return None if fit.diverged_ else fit
 
 
 def _two_logits(x: Floats) -> Floats:

@@ -22,20 +22,14 @@ INTERVALS = 16  # of the spline
 STIFFNESSES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1)  # among which the spline chooses
 
 
-class Regression:
-    """logit q = x + φ · w, for log-odds x (N,), features φ (N, P) and labels of 0 or 1."""
+def _design(x: Floats, features: Floats, counts: Floats) -> Design:
+    """logit q = x + φ · w, for log-odds x (N,) and features φ (N, P)."""
+    offset, shared = (np.stack([np.zeros_like(a), a], axis=1) for a in (x, features))
+    return Design(offset, shared=shared, common=np.empty((len(x), 0))).counting(counts)
 
-    def __init__(self, x: Floats, features: Floats, labels: Labels, counts: Floats) -> None:
-        offset, shared = (np.stack([np.zeros_like(a), a], axis=1) for a in (x, features))
-        self.design = Design(offset, shared=shared, common=np.empty((len(x), 0))).counting(counts)
-        self.labels = labels
 
-    def mode(self, precision: Floats | float = WEAK) -> Floats:
-        return minimise(self.design, self.labels, self.design.join(precision, 0.0))[0]
-
-    def posterior(self, precision: Floats) -> tuple[Floats, float]:
-        """Its mode, and the log of the marginal likelihood."""
-        return under_prior(self.design, self.labels, precision)
+def _mode(x: Floats, features: Floats, is_class: Labels, counts: Floats) -> Floats:
+    return minimise(_design(x, features, counts), is_class, np.full(features.shape[1], WEAK))[0]
 
 
 class Logistic(Calibrator):
@@ -48,7 +42,7 @@ class Logistic(Calibrator):
         """φ (N, P), of one class's log-odds (N,)."""
 
     def weights(self, x: Floats, is_class: Labels, counts: Floats) -> Floats:
-        return Regression(x, self.features(x), is_class, counts).mode()
+        return _mode(x, self.features(x), is_class, counts)
 
     def learn(self, held_out: Rows, train: Rows | None) -> None:
         z, y = held_out
@@ -109,7 +103,7 @@ class BetaCalibration(Logistic):
         phi, w, free = self.features(x), np.zeros(3), np.ones(3, bool)
         while True:
             offset = x + phi[:, ~free] @ w[~free]
-            w[free] = Regression(offset, phi[:, free], is_class, counts).mode()
+            w[free] = _mode(offset, phi[:, free], is_class, counts)
             if w[1:].min() >= -1:
                 return w
             falling = 1 + w[1:].argmin()
@@ -128,9 +122,10 @@ class Spline(Logistic):
 
     def weights(self, x: Floats, is_class: Labels, counts: Floats) -> Floats:
         phi = self.features(x)
-        regression = Regression(x, phi, is_class, counts)
+        design = _design(x, phi, counts)
         priors = [np.r_[WEAK, WEAK, np.full(phi.shape[1] - 2, each)] for each in STIFFNESSES]
-        return max(map(regression.posterior, priors), key=lambda fit: fit[1])[0]
+        modes, evidences = zip(*(under_prior(design, is_class, p) for p in priors), strict=True)
+        return modes[np.argmax(evidences)]
 
 
 @cache

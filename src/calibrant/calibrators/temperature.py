@@ -29,6 +29,13 @@ class TemperatureScaling(Calibrator):
 
     takes_weights = True
 
+    def learn(self, held_out: Rows, train: Rows | None) -> None:
+        z, y = held_out
+        if temperature := newtons_temperature(z, y, held_out.weights):
+            self.temperature_, self.converged_ = temperature, True
+        else:
+            self._find_root(z, y, held_out.weights)
+
     def recalibrate(self, logits: Floats) -> Floats:
         return logits / self.temperature_
 
@@ -64,13 +71,6 @@ class TemperatureScaling(Calibrator):
                 "chance? Check that the labels follow the order of the columns.",
                 stacklevel=4,
             )
-
-    def learn(self, held_out: Rows, train: Rows | None) -> None:
-        z, y = held_out
-        if temperature := newtons_temperature(z, y, held_out.weights):
-            self.temperature_, self.converged_ = temperature, True
-        else:
-            self._find_root(z, y, held_out.weights)
 
 
 @register("calibrator", "ets", family="scaling", title="Ensemble temperature scaling")

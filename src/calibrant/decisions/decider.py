@@ -21,7 +21,7 @@ from calibrant.decisions.targets import Scored, Target
 from calibrant.errors import InputError, NumericalFailure
 from calibrant.metrics import Categorical, MultiLabel
 from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
-from calibrant.metrics.distributions import Kind, as_array, as_groups
+from calibrant.metrics.distributions import as_array, as_groups
 from calibrant.numerics import Floats, Labels
 from calibrant.numerics.folds import folds
 
@@ -91,12 +91,11 @@ class Decider:
                 roles = {"groups": groups, "sample_weight": sample_weight}
                 own: Any = {k: np.asarray(v)[half] for k, v in roles.items() if v is not None}
                 with suppress(InputError, NumericalFailure):
-                    (fit := deepcopy(sets_by or calibrator)).fit(
-                        z[half], y[half], train=train, **own
-                    )
-                    if not (getattr(fit, "diverged_", False) or _jumps(fit, z[scored][:PROBED])):
+                    fit = deepcopy(sets_by or calibrator)
+                    fit.fit(z[half], y[half], train=train, **own)
+                    if not (fit.diverged_ or _jumps(fit, z[scored][:PROBED])):
                         scorer = fit
-        scorer.kind_ = getattr(calibrator, "kind_", "logits")
+        scorer.kind_ = calibrator.kind_
         held_out = Categorical(scorer.predict_log_proba(z[scored]))
         sets = ConformalSets.of(held_out, y[scored], w[scored], units[scored])
         both = _kept(np.diff(given.log_probs), y[:, None], w, units) if len(shares) == 2 else None
@@ -174,7 +173,7 @@ class Decider:
             by_class: Whether that holds for each class. With a `prior` it always does, since no
                 other guarantee survives a change of shares.
         """
-        if not (prior is costs is coverage is None):
+        if any(asked is not None for asked in (prior, costs, coverage)):
             conformal = self.require_sets()
         probs, shares, sets = self.calibrator.predict_proba(logits), None, None
         if prior is not None:
@@ -188,10 +187,10 @@ class Decider:
 
 
 def _as_given(calibrator: Calibrator, logits: ArrayLike) -> Categorical | MultiLabel:
-    kind: Kind = getattr(calibrator, "kind_", "logits")
     if calibrator.of_labels:
-        return as_label_scores(logits, kind)[0]
-    return Categorical.from_logits(as_logits(as_scores(logits), kind, calibrator.n_classes_))
+        return as_label_scores(logits, calibrator.kind_)[0]
+    z = as_logits(as_scores(logits), calibrator.kind_, calibrator.n_classes_)
+    return Categorical.from_logits(z)
 
 
 def _kept(log_odds: Floats, labels: Labels, w: Floats, groups: NDArray) -> Scored:

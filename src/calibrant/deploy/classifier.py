@@ -254,7 +254,7 @@ def _calibrated(
         w = w[rows]
     weights = w if np.ptp(w) else None
     calibrator.fit(scores[rows], labels[rows], groups=_take(groups, rows), sample_weight=weights)
-    if getattr(calibrator, "diverged_", False):
+    if calibrator.diverged_:
         raise NumericalFailure("the calibrator diverged. Use gpcal or svs, or more rows")
     return calibrator
 

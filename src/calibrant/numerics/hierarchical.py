@@ -75,12 +75,10 @@ def hierarchical_fit(phi: Features, y: Labels, w: Floats, scale: float) -> Fit:
             da, db = da / 2, db / 2
         if before - after < SETTLED:
             break
-        doubt = np.r_[
-            of_a.diagonal(), (of_b.diagonal(0, 1, 2) + np.vecdot(pull @ of_a, pull)).sum(0)
-        ]
-        determined = np.bincount(
-            phi.terms, np.r_[np.ones(P), np.full(F - P, L)] - precision * doubt
-        )
+        doubt_of_b = of_b.diagonal(0, 1, 2) + np.vecdot(pull @ of_a, pull)  # (L, D)
+        doubt = np.r_[of_a.diagonal(), doubt_of_b.sum(0)]
+        counts = np.r_[np.ones(P), np.full(F - P, L)]  # of the weights on each feature
+        determined = np.bincount(phi.terms, counts - precision * doubt)
         squares = np.bincount(phi.terms, np.r_[a**2, (b**2).sum(axis=0)])
         variances = (squares + WEIGHTS_SEEN * scale**2) / (determined + WEIGHTS_SEEN)
     occam = np.linalg.slogdet(of_a * precision[:P]).logabsdet

@@ -10,25 +10,13 @@ from calibrant.errors import InputError, nearest
 from calibrant.registry import KINDS, timm_names
 from calibrant.registry.catalogue import Catalogue, Entry
 
-# By name, so that only the kinds that need torch wait for it.
-CONTRACTS = {
-    "backbone": "backbone:BackboneContract",
-    "loss": "loss:LossContract",
-    "calibrator": "calibrator:CalibratorContract",
-    "recalibrator": "recalibrator:RecalibratorContract",
-    "flow": "flow:FlowContract",
-    "gp": "gp:GPContract",
-    "metric": "metric:MetricContract",
-    "dataset": "dataset:DatasetContract",
-    "shift": "shift:ShiftContract",
-}
-
 
 def contract_for(
     catalogue: Catalogue, entry: Entry, data_dir: Path | None = None, **settings: Any
 ) -> Contract:
     """The contract of a method's kind. `settings` replace the method's defaults."""
-    contract = pkgutil.resolve_name(f"{__name__}.{CONTRACTS[entry.kind]}")
+    # Each kind has a module of its name, so that only those that need torch wait for it.
+    contract = pkgutil.resolve_name(f"{__name__}.{entry.kind}:{entry.kind.title()}Contract")
     return contract(catalogue, entry, data_dir, settings)
 
 

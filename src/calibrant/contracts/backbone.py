@@ -8,11 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from calibrant.contracts import samples
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import (
     case,
-    clause,
     require,
     require_same,
     require_shape,

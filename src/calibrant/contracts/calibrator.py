@@ -2,17 +2,14 @@
 
 from dataclasses import fields
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from calibrant.calibrators import Calibrator
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import (
     case,
-    clause,
+    reloaded,
     require,
     require_same,
     require_shape,
@@ -22,7 +19,6 @@ from calibrant.contracts.samples import overconfident
 from calibrant.errors import NumericalFailure
 from calibrant.metrics.distributions import on_simplex
 from calibrant.numerics import Floats
-from calibrant.store.models import load, save
 
 Z, Y = overconfident(200)
 FEW_Z, FEW_Y = overconfident(60, seed=1)
@@ -143,9 +139,7 @@ class CalibratorContract(Contract):
     def is_saved(self) -> None:
         lost = self.choice.settings.keys() - {field.name for field in fields(self.fitted)}
         require(not lost, f"these settings would not be saved: {', '.join(sorted(lost))}")
-        with TemporaryDirectory() as folder:
-            save(self.fitted, Path(folder, "model"))
-            loaded = load(Path(folder, "model"))
+        loaded = reloaded(self.fitted)
         first, second = (fit.predict_log_proba(Z.copy()) for fit in (self.fitted, loaded))
         require_same(first, second, "once loaded, the log-probabilities")
 

@@ -5,11 +5,9 @@ from torch import Tensor
 from torch.func import functional_call
 
 from calibrant.contracts import samples
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import (
     case,
-    clause,
     require,
     require_same,
     require_shape,

@@ -2,38 +2,32 @@
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from calibrant.contracts import samples
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import (
     case,
-    clause,
+    reloaded,
     require,
     require_same,
     require_shape,
     require_type,
 )
-from calibrant.data import Table
 from calibrant.errors import InputError
 from calibrant.experiments.fit_table import adapted_to, fit_split, fitted_to
 from calibrant.metrics import Categorical, GaussianMixture, Ranged, Warped
 from calibrant.numerics import Floats
-from calibrant.store.models import load, save
 
 
-class GPContract(Contract):
+class GpContract(Contract):
     brief = {"epochs": 5, "inducing": 8}
 
     @cached_property
     def fitted(self) -> Any:
-        table = samples.table()
-        return fitted_to(self.method(), table, np.arange(len(table.targets)))
+        return self._fit()
 
     @clause(
         "it fits, and predicts a distribution for each row",
@@ -61,8 +55,7 @@ class GPContract(Contract):
         "Take a setting `seed`, and draw only from a generator that is made from it.",
     )
     def repeats(self) -> None:
-        table = samples.table()
-        again = fitted_to(self.method(), table, np.arange(len(table.targets)))
+        again = self._fit()
         require_same(_quantiles(again), _quantiles(self.fitted), "on a second fit, the quantiles")
 
     @clause("its inputs stay unchanged", "Work on a copy: write X = X - m, and not X -= m.")
@@ -95,7 +88,7 @@ class GPContract(Contract):
         }
         for description, awkward in tables.items():
             with case(description):
-                self._in_a_study(awkward)
+                fit_split(awkward, self.method, {self.entry.name: self.method}, split=1)
 
     @clause(
         "it can classify",
@@ -120,13 +113,12 @@ class GPContract(Contract):
         optional=True,
     )
     def is_saved(self) -> None:
-        with TemporaryDirectory() as folder:
-            save(self.fitted, Path(folder, "model"))
-            loaded = load(Path(folder, "model"))
+        loaded = reloaded(self.fitted)
         require_same(_quantiles(loaded), _quantiles(self.fitted), "once loaded, the quantiles")
 
-    def _in_a_study(self, table: Table) -> None:
-        fit_split(table, self.method, {self.entry.name: self.method}, split=1)
+    def _fit(self) -> Any:
+        table = samples.table()
+        return fitted_to(self.method(), table, np.arange(len(table.targets)))
 
 
 def _quantiles(model: Any, rows: slice = slice(8)) -> Floats:

@@ -6,11 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from calibrant.contracts import samples
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import (
     case,
-    clause,
     require,
     require_same,
     require_shape,

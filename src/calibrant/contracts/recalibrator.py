@@ -1,15 +1,18 @@
 """The contract of a recalibrator."""
 
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from calibrant.contracts.base import Contract, clause, require, require_same, require_shape
+from calibrant.contracts.base import Contract, clause
+from calibrant.contracts.checks import (
+    reloaded,
+    require,
+    require_same,
+    require_shape,
+)
 from calibrant.metrics import GaussianMixture
-from calibrant.store.models import load, save
 
 LEVELS, ROWS = [0.1, 0.5, 0.9], 200
 
@@ -28,10 +31,8 @@ class RecalibratorContract(Contract):
 
     @clause("it is the same once saved", "Keep only numbers, text and arrays in its attributes.")
     def survives_saving(self) -> None:
-        with TemporaryDirectory() as folder:
-            save(self._fit, path := Path(folder, "model"))
-            quantiles = [fit.quantiles(self._given, LEVELS) for fit in (self._fit, load(path))]
-        require_same(quantiles[0], quantiles[1], "once loaded, a quantile")
+        first, second = (f.quantiles(self._given, LEVELS) for f in (self._fit, reloaded(self._fit)))
+        require_same(first, second, "once loaded, a quantile")
 
     @cached_property
     def _given(self) -> GaussianMixture:

@@ -5,10 +5,9 @@ from typing import get_args
 import torch
 from torch import Tensor
 
-from calibrant.contracts.base import (
-    Contract,
+from calibrant.contracts.base import Contract, clause
+from calibrant.contracts.checks import (
     case,
-    clause,
     require,
     require_same,
     require_shape,

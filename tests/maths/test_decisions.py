@@ -156,3 +156,12 @@ def test_rounding_changes_no_set_though_a_calibrators_steps_lie_on_tied_scores(m
         decider = Decider.of(create("calibrator", method).fit(p, y), p, y)
         exact, rounded = (decider.decide(q, coverage=0.8).sets for q in (p, p.round(6)))
         np.testing.assert_array_equal(rounded, exact)
+
+
+def test_a_class_to_find_that_is_given_by_name_is_not_taken_for_the_second():
+    z, y = overconfident(300, classes=2)
+    names = np.array(["ill", "well"])[y]
+    decider = Decider.of(TemperatureScaling().fit(z, names), z, names)
+    with pytest.raises(InputError, match="position of the class"):
+        decider.flag(z, recall=0.8, positive="ill")
+    assert decider.flag(z, recall=0.8, positive=0).flags[y == 0].mean() >= 0.8

@@ -128,7 +128,7 @@ class Decider:
         `recall` and `precision` on rows like them. It raises if there is no such threshold.
 
         Args:
-            positive: Which of two classes is the one to find.
+            positive: The position, among two classes, of the one to find.
         """
         target, given = Target(recall, precision, confidence), _as_given(self.calibrator, logits)
         if self.scored is None:
@@ -138,6 +138,8 @@ class Decider:
                 if len(self.shares) > 2
                 else "it was saved without what thresholds need. Fit it again."
             )
+        if positive not in (0, 1):
+            raise InputError(f"positive={positive!r}: give the position of the class, 0 or 1.")
         new = given.log_odds if isinstance(given, MultiLabel) else np.diff(given.log_probs)
         x, y, w, units = self.scored
         if positive == 0:

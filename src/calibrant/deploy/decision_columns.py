@@ -72,11 +72,9 @@ class DecisionOptions(NamedTuple):
                 "a precision holds only at the calibration rows' class shares. Remove --prior, or "
                 "fit to rows of the new shares."
             )
-        positive = (
-            1
-            if self.positive is None
-            else positions_by_name([self.positive], classes)[self.positive]
-        )
+        positive: int | None = 1
+        if self.positive is not None:
+            positive = positions_by_name([self.positive], classes)[self.positive]
         if positive is None:
             raise unknown("class", self.positive, classes)
         flags, cuts = decider.flag(logits, **vars(self.target), positive=positive)

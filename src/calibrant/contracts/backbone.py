@@ -9,12 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from calibrant.contracts import samples
 from calibrant.contracts.base import Contract, Remark, clause
-from calibrant.contracts.checks import (
-    case,
-    require,
-    require_same,
-    require_shape,
-)
+from calibrant.contracts.checks import case, require, require_same, require_shape
 from calibrant.experiments.stages.train import Prepared
 from calibrant.metrics.distributions import on_simplex
 from calibrant.nn.resuming import arrays, tensors

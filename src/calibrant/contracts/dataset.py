@@ -5,10 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from calibrant.contracts.base import Contract, Remark, clause
-from calibrant.contracts.checks import (
-    require,
-    require_type,
-)
+from calibrant.contracts.checks import require, require_type
 from calibrant.data import Images, Table
 from calibrant.data.splits import image_split, table_split
 from calibrant.datasets.inventory import whereabouts

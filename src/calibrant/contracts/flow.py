@@ -6,13 +6,7 @@ from torch.func import functional_call
 
 from calibrant.contracts import samples
 from calibrant.contracts.base import Contract, Remark, clause
-from calibrant.contracts.checks import (
-    case,
-    require,
-    require_same,
-    require_shape,
-    require_type,
-)
+from calibrant.contracts.checks import case, require, require_same, require_shape, require_type
 from calibrant.experiments.fit_table import adapted_to
 from calibrant.gp import Flow, TGPRegressor
 from calibrant.gp.transform import Transform

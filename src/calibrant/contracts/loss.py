@@ -7,13 +7,7 @@ from torch import Tensor, nn
 
 from calibrant.contracts import samples
 from calibrant.contracts.base import Contract, Remark, clause
-from calibrant.contracts.checks import (
-    case,
-    require,
-    require_same,
-    require_shape,
-    require_type,
-)
+from calibrant.contracts.checks import case, require, require_same, require_shape, require_type
 from calibrant.experiments.stages.train import train_network
 from calibrant.nn.tensors import seeded
 from calibrant.training import Batch, Loss

@@ -8,11 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.contracts.base import Contract, clause
-from calibrant.contracts.checks import (
-    case,
-    require,
-    require_same,
-)
+from calibrant.contracts.checks import case, require, require_same
 from calibrant.contracts.samples import overconfident
 from calibrant.metrics import Categorical, GaussianMixture, Warped
 

@@ -6,12 +6,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.contracts.base import Contract, clause
-from calibrant.contracts.checks import (
-    reloaded,
-    require,
-    require_same,
-    require_shape,
-)
+from calibrant.contracts.checks import reloaded, require, require_same, require_shape
 from calibrant.metrics import GaussianMixture
 
 LEVELS, ROWS = [0.1, 0.5, 0.9], 200

@@ -6,13 +6,7 @@ import torch
 from torch import Tensor
 
 from calibrant.contracts.base import Contract, clause
-from calibrant.contracts.checks import (
-    case,
-    require,
-    require_same,
-    require_shape,
-    require_type,
-)
+from calibrant.contracts.checks import case, require, require_same, require_shape, require_type
 from calibrant.nn.tensors import seeded
 from calibrant.settings import Severity
 

@@ -15,7 +15,6 @@ from calibrant.errors import InputError, NumericalFailure, unknown
 from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import (
     Categorical,
-    Kind,
     are_probabilities,
     as_array,
     as_column,
@@ -69,7 +68,7 @@ class Calibrator(ABC):
     masks: bool = True
 
     takes_weights: ClassVar[bool] = False  # whether `learn` heeds the rows' `weights`
-    kind_ = cast(Kind, "logits")  # of the scores that it was fitted to
+    kind_ = cast(Any, "logits")  # the `Kind` of the scores that it was fitted to
     diverged_ = False  # whether the fit ran towards infinite weights
     of_labels = cast(LabelModel | None, None)  # the fit, if it was to several labels to a row
 

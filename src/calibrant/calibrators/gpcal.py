@@ -160,7 +160,7 @@ def _as_evidence(given: Rows, temperature: float) -> Rows:
     """The log-probabilities of `ts`, with weights that allow for the groups."""
     x = tempered_log_probs(given.logits, temperature)
     rows = Rows(x, given.labels, given.weights)
-    errors = Categorical(x).is_label(rows.labels) - np.exp(x)
+    errors: Floats = Categorical(x).is_label(rows.labels) - np.exp(x)
     alike = rows_per_evidence(x, errors, rows.weights, given.groups)
     rows.worth, rows.weights = rows.worth / alike, rows.weights / alike
     return rows

@@ -17,6 +17,7 @@ from calibrant.calibrators import (
     logistic,
 )
 from calibrant.metrics import nll
+from calibrant.numerics.laplace import under_prior
 from tests.helpers import overconfident
 
 FEATURES = {
@@ -79,8 +80,7 @@ def test_a_spline_is_the_penalised_spline_of_scikit_learns_basis(monkeypatch):
 def test_the_evidence_is_near_the_integral_that_it_stands_for():
     x, y = drawn(lambda x: x / 2, rows=300)
     phi, precision = np.c_[np.ones(300), x], np.array([2.0, 5.0])
-    regression = logistic.Regression(x, phi, y, np.ones(300))
-    mode, claimed = regression.posterior(precision)
+    mode, claimed = under_prior(logistic._design(x, phi, np.ones(300)), y, precision)
 
     def joint(slope, bias):
         w = np.array([bias, slope])

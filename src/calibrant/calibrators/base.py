@@ -15,7 +15,6 @@ from calibrant.errors import InputError, NumericalFailure, unknown
 from calibrant.metrics.arguments import Weights, as_weights, classes_and_positions, effective_count
 from calibrant.metrics.distributions import (
     Categorical,
-    Kind,
     are_probabilities,
     as_array,
     as_column,
@@ -34,9 +33,16 @@ PREDICTED_AT_ONCE = 2**21  # logits
 class Rows:
     """It unpacks as `logits, labels`. The weights sum to the number of rows that they are worth."""
 
-    def __init__(self, logits: Floats, labels: Labels, weights: Weights = None) -> None:
+    def __init__(
+        self,
+        logits: Floats,
+        labels: Labels,
+        weights: Weights = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
         w = as_weights(weights, len(labels))
         self.logits, self.labels = logits, labels  # (N, K) and (N,)
+        self.groups = as_groups(groups, len(labels))  # (N,)
         self.worth = effective_count(w)
         self.weights = w * (self.worth / len(w))  # (N,)
 
@@ -44,7 +50,7 @@ class Rows:
         return iter((self.logits, self.labels))
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.logits[rows], self.labels[rows], self.weights[rows])
+        return Rows(self.logits[rows], self.labels[rows], self.weights[rows], self.groups[rows])
 
 
 @dataclass(kw_only=True)
@@ -62,6 +68,8 @@ class Calibrator(ABC):
     masks: bool = True
 
     takes_weights: ClassVar[bool] = False  # whether `learn` heeds the rows' `weights`
+    kind_ = cast(Any, "logits")  # the `Kind` of the scores that it was fitted to
+    diverged_ = False  # whether the fit ran towards infinite weights
     of_labels = cast(LabelModel | None, None)  # the fit, if it was to several labels to a row
 
     @abstractmethod
@@ -112,7 +120,8 @@ class Calibrator(ABC):
 
         Args:
             train: The network's own training logits and labels, which some recipes use.
-            groups: (N,). A recipe that must halve the rows for want of those keeps each whole.
+            groups: (N,) of rows that are alike. `gpcal` counts them for less, and a method that
+                holds rows out keeps each group whole.
             classes: (K,) labels of the columns, if not 0 … K − 1 or the labels in sorted order.
         """
         if isinstance(logits, MultiLabel) or has_several(as_array(labels)):
@@ -122,9 +131,9 @@ class Calibrator(ABC):
         self.kind_ = kind_of(scores)
         z = as_logits(scores, self.kind_)
         self.classes_, y = classes_and_positions(z, labels, classes)
-        self._groups, w = as_groups(groups, len(y)), as_weights(sample_weight, len(y))
+        units, w = as_groups(groups, len(y)), as_weights(sample_weight, len(y))
         if not w.all():
-            z, y, self._groups, w = z[w > 0], y[w > 0], self._groups[w > 0], w[w > 0]
+            z, y, units, w = z[w > 0], y[w > 0], units[w > 0], w[w > 0]
         masks = self.masks and self.kind_ == "logits"
         self.masks_ = masks and not np.isneginf(z[np.arange(len(y)), y]).any()
         self.floor_ = floor_under(z, self.masks_)
@@ -135,7 +144,7 @@ class Calibrator(ABC):
                 stacklevel=2,
             )
         own = self._training_rows(*train, z.shape[1]) if train else None
-        self.learn(Rows(self._finite(z, logits), y.copy(), w), own)
+        self.learn(Rows(self._finite(z, logits), y.copy(), w, units), own)
         self.n_classes_ = z.shape[1]
         return self
 
@@ -193,13 +202,12 @@ class Calibrator(ABC):
 
     def _logits(self, given: ArrayLike, classes: int) -> Floats:
         scores = as_scores(given)
-        kind: Kind = getattr(self, "kind_", "logits")  # a plug-in's own `fit` need not set it
-        if kind == "logits" and are_probabilities(scores):
+        if self.kind_ == "logits" and are_probabilities(scores):
             raise InputError(
                 f"these are probabilities, but this {type(self).__name__} was fitted to logits. "
                 "Give logits, or fit it to probabilities."
             )
-        return as_logits(scores, kind, classes)
+        return as_logits(scores, self.kind_, classes)
 
     def _training_rows(self, logits: ArrayLike, labels: ArrayLike, classes: int) -> Rows:
         z = self._logits(logits, classes)

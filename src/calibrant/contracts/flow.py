@@ -5,16 +5,8 @@ from torch import Tensor
 from torch.func import functional_call
 
 from calibrant.contracts import samples
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
-    case,
-    clause,
-    require,
-    require_same,
-    require_shape,
-    require_type,
-)
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import case, require, require_same, require_shape, require_type
 from calibrant.experiments.fit_table import adapted_to
 from calibrant.gp import Flow, TGPRegressor
 from calibrant.gp.transform import Transform

@@ -6,16 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from calibrant.contracts import samples
-from calibrant.contracts.base import (
-    Contract,
-    Remark,
-    case,
-    clause,
-    require,
-    require_same,
-    require_shape,
-    require_type,
-)
+from calibrant.contracts.base import Contract, Remark, clause
+from calibrant.contracts.checks import case, require, require_same, require_shape, require_type
 from calibrant.experiments.stages.train import train_network
 from calibrant.nn.tensors import seeded
 from calibrant.training import Batch, Loss

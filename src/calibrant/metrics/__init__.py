@@ -1,7 +1,10 @@
-"""Scores of predictive distributions, in float64. NumPy only.
+"""Scores of predictive distributions, in float64.
 
 Shapes throughout the package: N rows, K classes, D features, M inducing points, S samples,
 Q quadrature nodes and C mixture components.
+
+SciPy's submodules are slow to load, and scoring a classifier needs none. So they are reached
+through `import scipy`, which loads each at its first use.
 """
 
 from calibrant.metrics.calibration import (
@@ -23,7 +26,6 @@ from calibrant.metrics.distributions import Categorical
 from calibrant.metrics.faults import calibration_p
 from calibrant.metrics.intervals import Estimate, bootstrap
 from calibrant.metrics.multilabel import MultiLabel
-from calibrant.metrics.published import brier_thesis, mce_thesis
 from calibrant.metrics.quantiles import Quantiles, Samples
 from calibrant.metrics.ranged import Ranged
 from calibrant.metrics.regression import (
@@ -40,9 +42,11 @@ from calibrant.metrics.scores import (
     accuracy,
     auc,
     brier,
+    brier_thesis,
     ece,
     expected_cost,
     mce,
+    mce_thesis,
     nll,
     unfamiliar_auroc,
 )

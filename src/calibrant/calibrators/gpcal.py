@@ -51,7 +51,8 @@ class GPCalibrator(Calibrator):
         softmax((1 + a) x + b), under priors of several widths
         softmax(x + f), for a Gaussian process f that `Prior` describes
 
-    Each is taken at its posterior mode. So rows that give no evidence for a change make none.
+    Each is taken at its posterior mode, which cross-validated better than the mean under Laplace's
+    posterior. So rows that give no evidence for a change make none.
 
     The rows of a group count as the number of independent rows that they are worth. With under 40
     groups it is `ts` alone, unless it does clearly better on groups that it was not fitted to.

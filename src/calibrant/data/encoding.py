@@ -182,7 +182,8 @@ def usable_rows(
         note = "{} lack a value of {}, and are kept.".format(*described(gaps))
         return sheet, [note] if gaps.any() else []
     if len(gaps) > 1 and (is_empty := (gaps & faults).all(axis=0)).any():
-        raise empty_column(features[is_empty.argmax()].name)
+        empty = is_empty.argmax()
+        raise empty_column(features[empty].name, is_input=bool(empty < len(inputs)))
     if drop and not is_faulty.all():
         note = "Dropped {}, for missing or infinite values in {}.".format(*described(faults))
         return sheet.take(np.flatnonzero(~is_faulty)), [note]
@@ -203,8 +204,9 @@ def usable_rows(
     )
 
 
-def empty_column(name: str) -> InputError:
-    return InputError(f"column {name!r} has no value. Fill it in, or fit without it by --drop.")
+def empty_column(name: str, is_input: bool = True) -> InputError:
+    remedy = "fit without it by --drop" if is_input else "name another, as every row needs one"
+    return InputError(f"column {name!r} has no value. Fill it in, or {remedy}.")
 
 
 def has_names(rows: Any) -> bool:

@@ -10,8 +10,10 @@ import calibrant
 from calibrant.data.splits import table_split
 from calibrant.data.user_tables import read_table
 from calibrant.errors import InputError
+from calibrant.experiments.fit_table import fitted_to
 from calibrant.gp import SVGPClassifier, SVGPRegressor, VWGPRegressor
 from calibrant.metrics import coverage, nll, rmse
+from calibrant.store.datasets import read_dataset, write_dataset
 
 DAYS = pd.date_range("2024-01-01", periods=120)
 
@@ -140,6 +142,15 @@ def test_a_table_with_dates_is_scored_forward_in_time(read, crops):
     for options in ({"group": "soil"}, {}):
         with pytest.raises(InputError, match="--time none"):
             read(dated.assign(born=DAYS[::-1]), **options)
+
+
+@pytest.mark.parametrize(("time", "clock"), [(None, 4), ("none", None)])
+def test_dates_make_a_series_unless_time_is_none(read, crops, tmp_path, time, clock):
+    write_dataset(tmp_path / "stored", read(crops.assign(day=DAYS), time=time).table)
+    model = calibrant.AutoRegressor(epochs=2)
+    fitted_to(model, read_dataset(tmp_path / "stored"), np.arange(120))
+    assert model.clock_ == clock
+    assert model.inputs_.cycles == [[4, 7]]  # the weekday counts either way
 
 
 def test_copies_of_noise_predict_nothing_and_the_constant_is_shown(gp):

@@ -102,6 +102,7 @@ class Table:
         folds: If not 0, the splits are the folds of repeated cross-validation.
         unscaled: The input columns, counted from 0, that are not to be standardised.
         dates: Those that hold days since 1970.
+        timeless: Says that the rows are no series, whatever dates they have.
     """
 
     inputs: NDArray[np.float64]  # (N, D)
@@ -115,6 +116,7 @@ class Table:
     folds: int = 0
     unscaled: tuple[int, ...] = ()
     dates: tuple[int, ...] = ()
+    timeless: bool = False
 
     def __post_init__(self) -> None:
         if self.inputs.ndim != 2:

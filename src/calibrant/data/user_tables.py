@@ -29,7 +29,7 @@ from calibrant.data.held_out_rows import (
     with_times,
     without_leaks,
 )
-from calibrant.data.roles import WEIGHTS, split_column
+from calibrant.data.roles import NONE, WEIGHTS, split_column
 from calibrant.data.stray_rows import refuse_totals
 from calibrant.errors import InputError, nearest, unknown, within
 
@@ -103,6 +103,7 @@ def read_table(
             is_test=marked_test_rows(sheet, roles.split) if roles.split and not test else None,
             unscaled=encoding.indicators,
             dates=encoding.dates,
+            timeless=time == NONE,
             sources=(Path(path), *companions),
         )
         table, timed = with_times(table, sheet, encoding, time, is_fixed=bool(test or roles.split))

@@ -88,7 +88,7 @@ def with_fit_of(fitted: Any, predictor: Any) -> Any:
 
 def adapted_to(model: Any, table: Table) -> Any:
     """The model for the table's task and columns. A plug-in's may know of neither."""
-    for name in ("unscaled", "dates"):
+    for name in ("unscaled", "dates", "timeless"):
         if hasattr(model, name) and not getattr(model, name):
             setattr(model, name, getattr(table, name))
     if not table.classes:

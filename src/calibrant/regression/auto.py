@@ -38,6 +38,7 @@ class Auto(TableModel):
         members: Registered models, each a name or a name with settings, in place of the usual ones.
         epochs: The most rounds, passes or trees of each member.
         dates: Input columns, counted from 0, of days since 1970. By default, a table's dates.
+        timeless: Whether the rows are no series, though they have one column of dates.
 
     Attributes:
         shares_: Each member's weight.
@@ -48,6 +49,7 @@ class Auto(TableModel):
     members: Sequence[NamedModel] = ()
     epochs: Count | None = None
     dates: Sequence[Whole] = ()
+    timeless: bool = False
 
     _former = None  # what predicts in place of `stack_`, if it was saved before there was one
 
@@ -68,7 +70,7 @@ class Auto(TableModel):
             raise InputError(
                 "too few rows or groups are left for auto to hold some out. Give more."
             )
-        self.clock_ = _clock(X, times, dates)
+        self.clock_ = None if self.timeless else _clock(X, times, dates)
         self.inputs_ = Inputs.of(X, dates, self.clock_ if Y.shape[1] == 1 else None)
         times = times if self.clock_ is None else self._times(X)
         if times is not None and np.ptp(times) and len(np.unique(groups)) == len(X):

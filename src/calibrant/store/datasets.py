@@ -39,6 +39,8 @@ def write_dataset(path: Path, dataset: Images | Table) -> None:
         "unscaled": list(map(int, dataset.unscaled)),
         "dates": list(map(int, dataset.dates)),
     }
+    if dataset.timeless:
+        stamp["timeless"] = True
     write_atomically(path, safetensors.numpy.save(arrays, {METADATA_KEY: json.dumps(stamp)}))
 
 
@@ -59,6 +61,7 @@ def read_table(path: Path) -> Table:
         folds=found.get("folds", 0),
         unscaled=tuple(found.get("unscaled", ())),
         dates=tuple(found.get("dates", ())),
+        timeless=found.get("timeless", False),
         **arrays,
     )
 

@@ -2,12 +2,14 @@
 
 import sys
 import warnings
+from typing import NoReturn
 
 import typer
 
 import calibrant
 from calibrant.cli import audit, calarena, calibrate, check, evaluate, gp, study, toy
 from calibrant.errors import InputError, NumericalFailure, reason
+from calibrant.runtime.progress import show_progress
 from calibrant.runtime.startup import collect_garbage_less, need_no_compiler
 from calibrant.store.files import explaining_storage_faults
 
@@ -46,6 +48,7 @@ app.command(hidden=True)(study.job)
 def main() -> None:
     collect_garbage_less()
     need_no_compiler()
+    show_progress()
     warnings.formatwarning = lambda message, *_, **__: f"calibrant: warning: {message}\n"
     # GPyTorch draws this as it is imported, and a user can do nothing about it.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
@@ -53,12 +56,13 @@ def main() -> None:
         with explaining_storage_faults():
             app(prog_name="calibrant")
     except MemoryError as error:
-        print(
-            f"calibrant: out of memory ({reason(error)}). Give fewer rows or methods.",
-            file=sys.stderr,
-        )
-        sys.exit(2)
-    except (InputError, NumericalFailure) as error:
-        is_usage = isinstance(error, InputError)
-        print(f"calibrant: {'' if is_usage else 'the fit broke down: '}{error}", file=sys.stderr)
-        sys.exit(2 if is_usage else 1)
+        _stop(2, f"out of memory ({reason(error)}). Give fewer rows or methods.")
+    except InputError as error:
+        _stop(2, error)
+    except NumericalFailure as error:
+        _stop(1, f"the fit broke down: {error}")
+
+
+def _stop(status: int, cause: object) -> NoReturn:
+    print(f"calibrant: {cause}", file=sys.stderr)
+    sys.exit(status)

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,11 +11,8 @@ import typer
 from calibrant.cli.options import HERE, DataDir, Folder, Slurm, SnakemakeOptions, Study, Targets
 from calibrant.cli.study import opened_plan
 from calibrant.errors import InputError
-from calibrant.runtime.progress import show_progress
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from calibrant.report import grid
     from calibrant.studies.plan import Plan
 
@@ -119,7 +117,6 @@ def rerun(
     from calibrant.pipeline.score import Scorer
     from calibrant.studies.stored_study import archive_in
 
-    show_progress()
     if archive := archive_in(folder, study):
         from calibrant.audit.recompute import recompute
 
@@ -184,11 +181,10 @@ def _unarchived(plan: "Plan") -> "Plan":
     return plan
 
 
-def _plan_of_results(study: str | None, folder: "Path") -> "Plan":
+def _plan_of_results(study: str | None, folder: Path) -> "Plan":
     """The plan stored with results that were copied away from their study, or else its own."""
     from calibrant.studies.stored_study import copied_plan
 
-    show_progress()
     if copied := copied_plan(folder, study):
         where = f"{len(copied.runs)} runs; results in {copied.layout.root}"
         names = " and ".join(each.name for each in (*copied.others, copied))

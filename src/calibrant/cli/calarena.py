@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from calibrant.cli import options
-from calibrant.runtime.progress import logger, show_progress
+from calibrant.runtime.progress import logger
 
 
 def calarena(
@@ -28,7 +28,6 @@ def calarena(
     from calibrant.runtime.digest import digest
     from calibrant.store.files import checksum
 
-    show_progress()
     asked = options.listed(methods) or ["gpcal"]
     catalogue, names = chosen_methods(asked, "tuned")
     given = assigned(names if "all" in asked else asked, settings or [], to_all=False)

@@ -2,17 +2,22 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from calibrant.cli import options
 from calibrant.errors import InputError, refuse_options
-from calibrant.runtime.progress import logger, show_progress
+from calibrant.runtime.progress import logger
 from calibrant.store.files import require_writable, write_atomically
 
+if TYPE_CHECKING:
+    from calibrant.data.predicted import Columns
 
+
+@options.reads_predictions
 def fit(
+    columns: "Columns",
     file: options.File,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to write, in safetensors.")],
     method: Annotated[
@@ -23,42 +28,16 @@ def fit(
     recipe: options.Recipe = "tuned",
     seed: options.Seed = 0,
     settings: options.Settings = None,
-    label: options.Label = None,
-    logits: options.LogitColumns = None,
-    probs: options.ProbColumns = None,
-    binary: options.Binary = False,
-    multi_label: options.MultiLabel = False,
-    split_column: options.SplitColumn = None,
-    group: options.Group = None,
-    weight: options.Weight = None,
-    level: options.Level = None,
-    names: options.ColumnNames = None,
 ) -> None:
     """Fit one calibrator and save it. It uses FILE's val split, or all its rows if it has none."""
-    from calibrant.data.predicted import Columns
     from calibrant.data.user_predictions import read_calibration_rows
     from calibrant.experiments.methods import assigned, factories, with_plugins
     from calibrant.experiments.own_predictions import fit_rows
     from calibrant.experiments.tasks import task_of
 
-    show_progress()
     require_writable(out, [file, train])
-    columns = Columns(
-        label,
-        logits,
-        probs,
-        split_column,
-        group,
-        weight,
-        binary,
-        multi_label,
-        level=level,
-        names=names,
-    )
     val, own = read_calibration_rows(file, train, columns)
     require_writable(out, [*val.companions, *(own.companions if own else ())])
-    if val.task == "regression" or val.truth.ndim > 1:
-        refuse_options("a regression, or a file of several labels,", train=train)
     task = task_of(val)
     method = method or task.default
     given = assigned([method], settings or [], to_all=True)
@@ -121,7 +100,6 @@ def apply(
     from calibrant.experiments.methods import saved_class
     from calibrant.store.models import read_model
 
-    show_progress()
     require_writable(out, [model, file, costs])
     levels = _levels(quantiles)
     if per_class and coverage is None:

@@ -3,15 +3,13 @@
 import warnings
 from collections import Counter
 from contextlib import chdir
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from calibrant.cli.options import HERE, DataDir, Folder, require_dir
 from calibrant.errors import InputError
-
-if TYPE_CHECKING:
-    from calibrant.contracts.base import Finding
+from calibrant.runtime.progress import logger
 
 
 def check(
@@ -36,6 +34,7 @@ def check(
         raise InputError(f"there is no data folder {data_dir}. Check --data-dir.")
     data_dir = data_dir.expanduser().resolve() if data_dir else config.data_dir
 
+    logger.setLevel("WARNING")  # the progress of many small fits would bury the findings
     verdicts: Counter[str] = Counter()
     # A study's jobs run in that folder. The awkward data are meant to draw warnings.
     with chdir(folder), warnings.catch_warnings(action="ignore"):
@@ -43,12 +42,8 @@ def check(
             print(f"{entry.kind} {entry.name}", flush=True)
             for finding in contract_for(catalogue, entry, data_dir).findings():
                 verdicts[finding.verdict] += 1
-                print(_lines(finding), flush=True)
+                line = f"  {finding.verdict:8}{finding.promise}"
+                print(line, *finding.details, sep="\n" + 12 * " ", flush=True)
             print()
     print(f"Held: {verdicts['ok']}. Broken: {verdicts['BROKEN']}. Notes: {verdicts['note']}.")
-    if verdicts["BROKEN"]:
-        raise typer.Exit(1)
-
-
-def _lines(finding: "Finding") -> str:
-    return f"\n{'':12}".join([f"  {finding.verdict:8}{finding.promise}", *finding.details])
+    raise typer.Exit(1 if verdicts["BROKEN"] else 0)

@@ -1,68 +1,48 @@
 """`score` and `compare`: how good a user's predictions are, and what would mend them."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from calibrant.cli import options
-from calibrant.errors import InputError, refuse_options, unknown, within
-from calibrant.runtime.progress import logger, show_progress
+from calibrant.errors import InputError, refuse_options, warn, within
+from calibrant.runtime.progress import logger
 from calibrant.runtime.text import one_line
 
 if TYPE_CHECKING:
-    from calibrant.data.predicted import Predicted
+    from calibrant.data.predicted import Columns, Predicted
     from calibrant.experiments.comparison import Comparison
     from calibrant.numerics import Floats
     from calibrant.report.comparison.folder import ResultsFolder
 
 
+@options.reads_predictions
 def score(
+    columns: "Columns",
     file: options.File,
     other: Annotated[
         Path | None, Argument(metavar="OTHER", help="Another model's, for the same rows.")
     ] = None,
-    split: Annotated[
-        str | None, Option(metavar="NAME", help="The split to score. Default: test.")
+    scored: Annotated[
+        str | None, Option("--split", metavar="NAME", help="The split to score. Default: test.")
     ] = None,
     costs: options.Costs = None,
     out: options.Report = None,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
-    label: options.Label = None,
-    logits: options.LogitColumns = None,
-    probs: options.ProbColumns = None,
-    binary: options.Binary = False,
-    multi_label: options.MultiLabel = False,
-    split_column: options.SplitColumn = None,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Intervals resample these groups, not rows.")
-    ] = None,
-    weight: options.Weight = None,
-    level: options.Level = None,
-    names: options.ColumnNames = None,
     by: options.By = None,
 ) -> None:
     """Say whether FILE's test rows, or else all its rows, are calibrated. Or compare two files."""
-    from calibrant.data.labels import SPLIT_OF
-    from calibrant.data.predicted import SPLITS, Columns
     from calibrant.data.user_predictions import read_scored
     from calibrant.experiments.methods import with_plugins
     from calibrant.experiments.own_predictions import score_rows
     from calibrant.report.comparison.folder import ResultsFolder
 
-    show_progress()
-    if split and split not in SPLIT_OF:
-        raise unknown("split", split, SPLITS)
-    columns = Columns(
-        label, logits, probs, split_column, group, weight, binary, multi_label, by, level, names
-    )
     paths = [file, other] if other else [file]
-    if other == file:
-        raise InputError(f"{file} is given twice. Give it once, or with another model's file.")
-    parts = read_scored(paths, columns, split and SPLIT_OF[split])
+    parts = read_scored(paths, replace(columns, by=by), scored)
     cost_matrix = _read_costs(costs, parts[0])
     inputs = [*paths, costs, *(path for part in parts for path in part.companions)]
     folder = ResultsFolder(out, inputs, is_named=True) if out else None
@@ -73,7 +53,9 @@ def score(
     _print_and_write(found, as_json, folder)
 
 
+@options.reads_predictions
 def compare(
+    columns: "Columns",
     file: Annotated[
         Path | None, Argument(metavar="FILE", help="Predictions, with their true values.")
     ] = None,
@@ -95,36 +77,19 @@ def compare(
     costs: options.Costs = None,
     out: options.Report = None,
     as_json: options.AsJson = False,
-    label: options.Label = None,
-    logits: options.LogitColumns = None,
-    probs: options.ProbColumns = None,
-    binary: options.Binary = False,
-    multi_label: options.MultiLabel = False,
-    split_column: options.SplitColumn = None,
-    group: options.Group = None,
-    weight: options.Weight = None,
-    level: options.Level = None,
-    names: options.ColumnNames = None,
     by: options.By = None,
 ) -> None:
     """Compare calibrators on FILE and recommend one. It is saved beside a report."""
-    from calibrant.data.predicted import Columns
     from calibrant.data.user_predictions import read_partition
     from calibrant.experiments.methods import assigned, chosen_methods, factories
     from calibrant.experiments.own_predictions import compare_rows
     from calibrant.experiments.tasks import task_of
     from calibrant.report.comparison.folder import MODEL, ResultsFolder
 
-    show_progress()
     source = file or test
     if source is None or (val is None) != (test is None) or (file and val):
         raise InputError("give either FILE, or both --val FILE and --test FILE.")
-    columns = Columns(
-        label, logits, probs, split_column, group, weight, binary, multi_label, by, level, names
-    )
-    rows = read_partition(source, val, train, columns, seed)
-    if rows.val.task == "regression" or rows.val.truth.ndim > 1:
-        refuse_options("a regression, or a file of several labels,", train=train)
+    rows = read_partition(source, val, train, replace(columns, by=by), seed)
     task, cost_matrix = task_of(rows.val), _read_costs(costs, rows.val)
     catalogue, tried = chosen_methods(options.listed(methods), recipe, task)
     makers = factories(catalogue, assigned(tried, settings or [], to_all=False), recipe, seed, task)
@@ -134,9 +99,9 @@ def compare(
         folder = ResultsFolder(out or Path("results", f"compare-{source.stem}"), inputs, bool(out))
         folder.require(MODEL)
     found = compare_rows(source.name, rows, makers, catalogue, folds, cost_matrix, seed)
-    reading = {"--logits": logits, "--probs": probs, "--columns": names}
+    reading = {"--logits": columns.logits, "--probs": columns.probs, "--columns": columns.names}
     applied = [str(source.absolute()), *(f"{k}={v}" for k, v in reading.items() if v)]
-    _print_and_write(found, as_json, folder, applied + ["--binary"] * binary)
+    _print_and_write(found, as_json, folder, applied + ["--binary"] * columns.binary)
 
 
 def _read_costs(costs: Path | None, rows: "Predicted") -> "Floats | None":
@@ -155,7 +120,7 @@ def _print_and_write(
     from calibrant.report.comparison.terminal import describe
 
     for message in found.warnings:
-        warnings.warn(message, stacklevel=1)
+        warn(message)
     if as_json:
         options.print_records(found.records() + found.subgroup_records())
     else:

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from calibrant.cli import options
 from calibrant.errors import InputError
-from calibrant.runtime.progress import show_progress
 
 NUMBERS = re.compile(r"(\d{1,9})(?: *[-–] *(\d{1,4}))?")
 
@@ -89,7 +88,6 @@ def gp(
         elif found.summary:
             print(found.summary, flush=True)
 
-    show_progress()
     is_scored = not save or bool(splits or test or out or as_json)
     usual_out = Path("results", f"gp-{Path(source).stem}") if is_scored and not as_json else None
     compare_models(

@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,19 +60,6 @@ SnakemakeOptions = Annotated[
     list[str] | None, Argument(metavar="OPTION", help="Options for Snakemake. Put -- before them.")
 ]
 
-Label = Annotated[
-    str | None,
-    Option(
-        "--label",
-        "--target",
-        metavar="COLUMN",
-        help="The column of true values or, for a .npy, their file. Default: label or target.",
-    ),
-]
-Level = Annotated[
-    float | None,
-    Option(metavar="SHARE", help="The level of a regression's intervals. Default: 0.95."),
-]
 ColumnNames = Annotated[
     str | None,
     Option(
@@ -88,25 +78,63 @@ ProbColumns = Annotated[
 Binary = Annotated[
     bool, Option("--binary", help="The file has one score, which is for class 1 of two.")
 ]
-MultiLabel = Annotated[
-    bool, Option("--multi-label", help="A row may have several labels, though few here do.")
-]
-SplitColumn = Annotated[
-    str | None,
-    Option(metavar="COLUMN|none", help="The column that marks rows as train, val or test."),
-]
 Group = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="Keep the rows of each group on one side of any split."),
-]
-Weight = Annotated[
-    str | None,
-    Option(metavar="COLUMN|none", help="The column of the rows' weights. Default: sample_weight."),
+    Option(metavar="COLUMN", help="Related rows: each group is held out or resampled whole."),
 ]
 By = Annotated[str | None, Option(metavar="COLUMN", help="Also judge each period or subgroup.")]
 DropMissing = Annotated[
     bool, Option("--drop-missing", help="Leave out a table's rows that lack any value.")
 ]
+
+
+@dataclass
+class Reading:
+    """The options that say where a file of predictions has what, by their names in `Columns`."""
+
+    label: Annotated[
+        str | None,
+        Option(
+            "--label",
+            "--target",
+            metavar="COLUMN",
+            help="The column of true values or, for a .npy, their file. Default: label or target.",
+        ),
+    ] = None
+    logits: LogitColumns = None
+    probs: ProbColumns = None
+    binary: Binary = False
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="A row may have several labels, though few here do.")
+    ] = False
+    split: Annotated[
+        str | None,
+        Option("--split-column", metavar="COLUMN|none", help="The column of train, val or test."),
+    ] = None
+    group: Group = None
+    weight: Annotated[
+        str | None,
+        Option(metavar="COLUMN|none", help="The column of weights. Default: sample_weight."),
+    ] = None
+    level: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="The level of a regression's intervals. Default: 0.95."),
+    ] = None
+    names: ColumnNames = None
+
+
+def reads_predictions(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `Reading`. It receives them as its first argument."""
+    (_, *own), reading = signature(command).parameters.values(), signature(Reading).parameters
+
+    def with_options(**given: Any) -> None:
+        from calibrant.data.predicted import Columns
+
+        command(Columns(**{name: given.pop(name) for name in reading}), **given)
+
+    with_options.__name__, with_options.__doc__ = command.__name__, command.__doc__
+    with_options.__signature__ = Signature([*own, *reading.values()])  # type: ignore[attr-defined]
+    return with_options
 
 
 def require_dir(folder: Path) -> None:

@@ -73,9 +73,7 @@ def fetch(
 ) -> None:
     """Download the data and weights that a study needs. It runs nothing."""
     from calibrant.audit.needs import fetch_files
-    from calibrant.runtime.progress import show_progress
 
-    show_progress()
     plan = opened_plan(study, folder, data_dir, slurm)
     runs = [run for job in plan.jobs_for(targets or []) for run in job.runs]
     missing = 0

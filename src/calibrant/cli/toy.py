@@ -1,14 +1,13 @@
 """`toy`: the thesis's 2-D problem."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from calibrant.cli import options
-from calibrant.errors import InputError
-from calibrant.runtime.progress import logger, show_progress
+from calibrant.errors import InputError, warn
+from calibrant.runtime.progress import logger
 
 MIXED = 1.05  # the R-hat up to which chains count as agreeing
 
@@ -25,7 +24,6 @@ def toy(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit the thesis's 2-D toy problem by HMC, MAP and MFVILR."""
-    show_progress()
     if not all(units.strip().isdecimal() for units in hidden.split(",")):
         raise InputError(
             f"--hidden {hidden}: give whole numbers with commas between, such as 0,25."
@@ -41,10 +39,9 @@ def toy(
     experiment = run_experiment(sorted({int(units) for units in hidden.split(",")}), steps, seed)
     rows = experiment.rows()
     if unmixed := [row for row in rows if row["values"].get("r_hat_predictions", 0) > MIXED]:
-        warnings.warn(
+        warn(
             f"In {len(unmixed)} HMC fits the chains disagree on some prediction (R-hat above "
-            f"{MIXED}), so those are rough posteriors. More --steps may help.",
-            stacklevel=1,
+            f"{MIXED}), so those are rough posteriors. More --steps may help."
         )
     if as_json:
         options.print_records(toy_records(rows))

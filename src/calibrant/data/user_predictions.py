@@ -14,16 +14,17 @@ from calibrant.data.formats.arrays import ALONE, Arrays, read_array, read_arrays
 from calibrant.data.formats.read import read_sheet
 from calibrant.data.formats.sheet import Sheet
 from calibrant.data.formats.unpack import read_bytes
+from calibrant.data.labels import SPLIT_OF
 from calibrant.data.logits.from_arrays import outputs_of_arrays
 from calibrant.data.logits.from_sheet import outputs_of_sheet
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.logits.several_labels import LabelOutputs
 from calibrant.data.partition import Partition, kept_apart, partition
 from calibrant.data.plausibility import require_plausible
-from calibrant.data.predicted import Columns, Predicted
+from calibrant.data.predicted import SPLITS, Columns, Predicted
 from calibrant.data.roles import NONE
 from calibrant.data.stray_rows import refuse_summary
-from calibrant.errors import InputError, within
+from calibrant.errors import InputError, unknown, within
 from calibrant.numerics import first_true
 
 IDS = re.compile(r"(?i)((row|sample|example)_)?ids?")
@@ -72,6 +73,11 @@ def read_partition(
 
 def read_scored(paths: Sequence[Path], columns: Columns, split: str | None) -> list[Predicted]:
     """That split, or else the test rows, of one file or of two that predict the same rows."""
+    if split and split not in SPLIT_OF:
+        raise unknown("split", split, SPLITS)
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{paths[0]} is given twice. Give it once, or with another model's file.")
+    split = split and SPLIT_OF[split]
     found: list[Predicted] = []
     for path in paths:
         rows = read_predicted(path, columns)
@@ -162,6 +168,8 @@ def _read_split(
     path: Path, split: str, columns: Columns, like: Predicted, other: Path
 ) -> Predicted:
     """That split of `path`, whose predictions must be such as those `like` of the file `other`."""
+    if split == "train" and isinstance(like, Forecasts | LabelOutputs):
+        raise InputError("--train is for a classifier of one label to a row. Remove it.")
     found = read_predicted(path, _as_for(like, columns))
     with within(path):
         if path != other and (shared := set(found.companions) & set(like.companions)):
@@ -172,11 +180,7 @@ def _read_split(
         if found.form != like.form:
             raise InputError(f"it holds {found.form} but {other} has {like.form}. Give one kind.")
         rows = found.of(split)
-        if (
-            isinstance(rows, Forecasts)
-            and isinstance(like, Forecasts)
-            and rows.layout != like.layout
-        ):
+        if getattr(rows, "layout", None) != getattr(like, "layout", None):
             raise InputError(f"its levels are not those of {other}. Give both the same.")
         if not (isinstance(rows, Outputs) and isinstance(like, Outputs)):
             return rows

@@ -18,7 +18,7 @@ import yaml
 from calibrant import cli
 from calibrant.config.project import Config
 from calibrant.pipeline.execute import do_job
-from calibrant.runtime.checkpointing import Nowhere
+from calibrant.runtime.checkpointing import Checkpoints
 from calibrant.runtime.progress import logger
 from calibrant.studies.plan import Plan
 
@@ -75,7 +75,7 @@ def digit_logits(classes=10):
     return np.c_[np.zeros(len(z)), z] if classes == 2 else z, y[others]
 
 
-class EveryStep(Nowhere):
+class EveryStep(Checkpoints):
     """Checkpoints that are always due, and are kept in memory."""
 
     def __init__(self, start=None):

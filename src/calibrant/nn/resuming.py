@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from calibrant.runtime.checkpointing import Nowhere, current_checkpoints
+from calibrant.runtime.checkpointing import Checkpoints, current_checkpoints
 from calibrant.runtime.progress import Reporter, logger
 
 
@@ -24,7 +24,7 @@ def resumable_epochs(
         done = saved["epochs"]
         logger.info("resuming after epoch %d", done)
     elif saved and saved["loop"] > loop:
-        checkpoints = Nowhere()
+        checkpoints = Checkpoints()
     with checkpoints:
         for epoch in range(done + 1, total + 1):
             yield epoch

@@ -4,27 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import Any, Protocol
+from typing import Any
 
 
-class Checkpoints(Protocol):
-    """It is entered for as long as a loop keeps asking whether one is due."""
+class Checkpoints:
+    """These keep nothing. A loop enters them for as long as it asks whether one is due."""
 
-    earlier_seconds: float  # that the attempts before this one spent on what was loaded
+    earlier_seconds = 0.0  # that the attempts before this one spent on what was loaded
 
     def __enter__(self) -> Any: ...
     def __exit__(self, *_: object) -> None: ...
     def load(self) -> dict[str, Any] | None: ...
-    def due(self) -> bool: ...
-    def save(self, state: dict[str, Any]) -> None: ...
-
-
-class Nowhere:
-    earlier_seconds = 0.0
-
-    def __enter__(self) -> None: ...
-    def __exit__(self, *_: object) -> None: ...
-    def load(self) -> None: ...
     def save(self, state: dict[str, Any]) -> None: ...
 
     def due(self) -> bool:
@@ -47,5 +37,5 @@ def checkpointed_in(checkpoints: Checkpoints | None) -> Iterator[None]:
 
 def current_checkpoints() -> tuple[Checkpoints, int]:
     """The checkpoints, and how many loops have asked for them before."""
-    checkpoints, loops = _current.get() or (Nowhere(), count())
+    checkpoints, loops = _current.get() or (Checkpoints(), count())
     return checkpoints, next(loops)

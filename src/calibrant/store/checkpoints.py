@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from safetensors import SafetensorError, safe_open
 
+from calibrant.runtime.checkpointing import Checkpoints
 from calibrant.runtime.progress import logger
 from calibrant.store.checksummed import checksummed_bytes, read_checksummed
 from calibrant.store.files import remove_leftovers, write_atomically
@@ -25,7 +26,7 @@ def seconds_saved(path: Path) -> float:
     return 0.0
 
 
-class CheckpointFile:
+class CheckpointFile(Checkpoints):
     """Within `with`, a signal to end waits for the step under way, and for its checkpoint.
 
     SIGURG, which jobs ask SLURM for ahead of their time limit, only makes a checkpoint due.
@@ -36,7 +37,6 @@ class CheckpointFile:
 
     def __init__(self, path: Path, key: str, seconds: float) -> None:
         self.path, self.key, self.seconds = path, key, seconds
-        self.earlier_seconds = 0.0
         self._saved_at = self._started = time.monotonic()
         self._signals: set[int] = set()
         self._handlers: dict[int, Any] = {}

@@ -3,7 +3,6 @@
 import json
 import math
 import struct
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -89,7 +88,6 @@ def _write_images(file: BinaryIO, images: Images) -> None:
     file.writelines(column.tobytes() for column in columns.values())
 
     start, pixels = file.tell(), images.pixels
-    rows: Iterable[tuple[int, NDArray[np.uint8]]]
     rows = pixels.rows() if isinstance(pixels, PixelStream) else enumerate(pixels)
     for row, image in rows:
         file.seek(start + row * image.size)

@@ -4,9 +4,7 @@ import csv
 import io
 import math
 import re
-import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ import pyarrow as pa
 
 from calibrant.data.labels import side_of
 from calibrant.data.logits.rows import Outputs, numbered
-from calibrant.errors import InputError
+from calibrant.errors import InputError, warn
 from calibrant.numerics import Floats
 from calibrant.store.parquet import parquet_bytes
 
@@ -50,9 +48,7 @@ def calibrated_bytes(
 ) -> bytes:
     """A file's rows with their (N, K) probabilities and any decisions, as a table or as npz."""
     if path.suffix.lower() == ".npz":
-        others = beside(outputs.others, decided)
-        columns = {name: others[name].combine_chunks() for name in others.column_names}
-        return _npz(replace(outputs, others=columns), probs)
+        return _npz(outputs, beside(outputs.others, decided), probs)
     calibrated = {f"prob_{name}": p for name, p in zip(outputs.classes, probs.T, strict=True)}
     return table_bytes(path, "probabilities", beside(outputs.others, calibrated | dict(decided)))
 
@@ -87,19 +83,16 @@ def inert(cell: Any, keeps_ids: bool = False) -> Any:
         return cell
     if keeps_ids and PLAIN_ID.fullmatch(cell):
         return cell
-    warnings.warn(
+    warn(
         "Text that a spreadsheet would run as a formula was written with ' before it. "
-        "Parquet and xlsx keep it as it is.",
-        stacklevel=1,
+        "Parquet and xlsx keep it as it is."
     )
     return "'" + cell
 
 
 def _rows(table: pa.Table) -> list[Any]:
-    return [
-        table.column_names,
-        *zip(*(column.to_pylist() for column in table.columns), strict=True),
-    ]
+    columns = [column.to_pylist() for column in table.columns]
+    return [table.column_names, *zip(*columns, strict=True)]
 
 
 def _xlsx(table: pa.Table) -> bytes:
@@ -115,16 +108,11 @@ def _xlsx(table: pa.Table) -> bytes:
         # A spreadsheet keeps 15 digits, so a longer whole number is safe only as text.
         is_short = isinstance(value, int) and abs(value) < 10**15
         is_date = isinstance(value, date) and not getattr(value, "tzinfo", None)
-        if (
-            value is None
-            or is_short
-            or is_date
-            or (isinstance(value, float) and math.isfinite(value))
-        ):
+        is_finite = isinstance(value, float) and math.isfinite(value)
+        if value is None or is_short or is_date or is_finite:
             return value
-        text = WriteOnlyCell(
-            sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value))
-        )
+        legal = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value))
+        text = WriteOnlyCell(sheet, legal)
         text.data_type = "s"  # or "=1+1" would become a formula
         return text
 
@@ -135,14 +123,14 @@ def _xlsx(table: pa.Table) -> bytes:
     return buffer.getvalue()
 
 
-def _npz(outputs: Outputs, probs: Floats) -> bytes:
+def _npz(outputs: Outputs, others: pa.Table, probs: Floats) -> bytes:
     """With a prefix for each split if the rows came that way, from another npz."""
     arrays: dict[str, Any] = {}
     for split in outputs.split_names or [""]:
         rows = np.flatnonzero(outputs.splits == split) if split else np.arange(len(probs))
         prefix = split and f"{split}_"
-        for name, column in outputs.others.items():
-            cells = column.take(rows)
+        for name in others.column_names:
+            cells = others[name].take(rows).combine_chunks()
             if cells.null_count < len(cells) and not (split and name == "split"):
                 arrays[prefix + ("labels" if name == "label" else name)] = _array(name, cells)
         if set(keys := [f"{prefix}label_{name}" for name in outputs.classes]) <= set(arrays):
@@ -159,11 +147,9 @@ def _flags(cells: np.ndarray) -> np.ndarray:
     """As 0 and 1, if they are text such as "1" or "yes"."""
     words, member = np.unique(cells, return_inverse=True)
     sides = [side_of(str(word)) for word in words]
-    return (
-        cells
-        if cells.dtype.kind != "U" or None in sides or "-1" in words
-        else np.array(sides)[member]
-    )
+    if cells.dtype.kind != "U" or None in sides or "-1" in words:
+        return cells
+    return np.array(sides)[member]
 
 
 def _array(name: str, cells: pa.Array) -> np.ndarray:

@@ -113,8 +113,10 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def stamp(path: Path) -> list[int] | str:
-    """Changes when `checksum` may have, and opens no file."""
+def stamp(path: Path) -> list[int] | str | None:
+    """Changes when `checksum` may have, and opens no file. None if there is no such path."""
+    if not path.exists():
+        return None
     if path.is_dir():
         return _digest_of_folder(path, stamp)
     status = path.stat()

@@ -1,42 +1,19 @@
 """Where things are in `results/STUDY/`."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 
-@dataclass(frozen=True)
 class Layout:
-    root: Path
-
-    @property
-    def scores(self) -> Path:
-        return self.root / "scores.parquet"
-
-    @property
-    def tables(self) -> Path:
-        return self.root / "tables"
-
-    @property
-    def figures(self) -> Path:
-        return self.root / "figures"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report.html"
-
-    @property
-    def archive_note(self) -> Path:
-        return self.root / "ARCHIVE.md"
-
-    @property
-    def locks(self) -> Path:
-        return self.root / ".locks"
-
-    @property
-    def slurm_name(self) -> Path:
-        """Holds the name of the study's jobs in SLURM's queue, once it has had any."""
-        return self.locks / "slurm"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.scores = root / "scores.parquet"
+        self.tables = root / "tables"
+        self.figures = root / "figures"
+        self.report = root / "report.html"
+        self.archive_note = root / "ARCHIVE.md"
+        self.locks = root / ".locks"
+        self.slurm_name = self.locks / "slurm"  # holds the name of its jobs in SLURM's queue
 
     @cached_property
     def is_archive(self) -> bool:

@@ -29,8 +29,7 @@ def write_manifest(
             for path in files
         },
         "sources": {
-            path: {"stamp": _stamp(Path(path)), "sha256": sha256}
-            for path, sha256 in sources.items()
+            path: {"stamp": stamp(Path(path)), "sha256": sha256} for path, sha256 in sources.items()
         },
         "environment": describe_environment(),
     }
@@ -69,7 +68,7 @@ def unchanged_sources(layout: Layout, stage: str) -> set[tuple[str, str]]:
     for path in layout.manifest(f"{stage}/_").parent.glob("*.json"):
         with suppress(DamagedFile, KeyError, TypeError, AttributeError):
             for name, was in read_json(path, "manifest")["sources"].items():
-                if _stamp(Path(name)) == was["stamp"]:
+                if stamp(Path(name)) == was["stamp"]:
                     found.add((name, was["sha256"]))
     return found
 
@@ -84,8 +83,4 @@ def _stands(path: Path, was: Mapping[str, Any], since_ns: int) -> bool:
 
 def _was_edited(path: Path, was: Mapping[str, Any]) -> bool:
     """A raw file that has gone was not edited: the prepared data set stands without it."""
-    return _stamp(path) not in (None, was["stamp"]) and checksum(path) != was["sha256"]
-
-
-def _stamp(path: Path) -> list[int] | str | None:
-    return stamp(path) if path.exists() else None
+    return stamp(path) not in (None, was["stamp"]) and checksum(path) != was["sha256"]

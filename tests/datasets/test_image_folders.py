@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from calibrant.config.project import read_config
 from calibrant.datasets.images.folder import read_folder
 from calibrant.errors import InputError
 from tests.datasets.archives import encoded, plain, write_files
@@ -92,23 +93,28 @@ def test_folders_may_give_the_split(tmp_path, splits, tested):
 
 
 @pytest.mark.parametrize(
-    ("names", "settings", "message"),
+    ("names", "message"),
     [
-        ([], {}, "there is no folder"),
-        (["1.png"], {}, "has no subfolders"),
-        (["a/1.png", "a/2.png"], {}, "only the class 'a'"),
-        (["a/1.png", "b/1.png"], {}, "none to test on"),
-        (["a/1.png", "b/1.heic"], {}, "b would be a class, but holds no JPEG"),
-        (["train/a/1.png", "train/b/1.png", "test/1.png"], {}, "test has no subfolders"),
-        (["train/a/1.png", "train/b/1.png", "test/B/1.png"], {}, "class 'B', which has none"),
-        (list(OTHERS), {"test_share": 1}, "a share between 0 and 1"),
-        (list(OTHERS), {"size": 0}, "size is 0"),
+        ([], "there is no folder"),
+        (["1.png"], "has no subfolders"),
+        (["a/1.png", "a/2.png"], "only the class 'a'"),
+        (["a/1.png", "b/1.png"], "none to test on"),
+        (["a/1.png", "b/1.heic"], "b would be a class, but holds no JPEG"),
+        (["train/a/1.png", "train/b/1.png", "test/1.png"], "test has no subfolders"),
+        (["train/a/1.png", "train/b/1.png", "test/B/1.png"], "class 'B', which has none"),
     ],
 )
-def test_a_faulty_layout_is_refused(tmp_path, names, settings, message):
+def test_a_faulty_layout_is_refused(tmp_path, names, message):
     layout(tmp_path / "images", *names)
     with pytest.raises(InputError, match=message):
-        read_folder(tmp_path / "images", **settings)
+        read_folder(tmp_path / "images")
+
+
+@pytest.mark.parametrize("setting", ["test_share", "size"])
+def test_a_setting_out_of_range_is_refused(tmp_path, setting):
+    (tmp_path / "config.yaml").write_text(f"images: [{{folder: photos, {setting}: 1}}]")
+    with pytest.raises(InputError, match=setting):
+        read_config({}, tmp_path / "config.yaml")
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,19 @@ import io
 import lzma
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tarfile import TarError
 from typing import IO
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 from platformdirs import user_cache_dir
 
 from calibrant.data.formats.limits import require_bytes
+from calibrant.data.formats.unpack import opened_zip
 from calibrant.datasets.downloads import download
 from calibrant.errors import InputError, reason
 from calibrant.runtime.progress import logger
@@ -200,10 +201,7 @@ def _verify_download(raw: RawFile, file: IO[bytes]) -> None:
     verify(file, raw.checksum)
     if raw.members:
         try:
-            with ZipFile(file) as archive:
-                for name, _, checksum in _zip_members(raw, archive):
-                    with archive.open(name) as member:
-                        verify(member, checksum)
+            _unzipped(raw, file)
         except FAULTS as error:
             raise ValueError(reason(error)) from None
 
@@ -211,35 +209,30 @@ def _verify_download(raw: RawFile, file: IO[bytes]) -> None:
 def _read(raw: RawFile, path: Path) -> Content:
     if path.is_dir():
         paths = sorted(file for pattern in raw.members for file in path.glob(pattern))
-        members = _members(raw, [file.as_posix() for file in paths])
-        files = {key: _verified(Path(name).read_bytes(), sum_) for name, key, sum_ in members}
-        return Content(files, tuple(paths))
+        names = [file.as_posix() for file in paths]
+        return Content(_members(raw, names, lambda name: Path(name).read_bytes()), tuple(paths))
     if path.suffix == ".zip":
-        with ZipFile(path) as archive:
-            members = _zip_members(raw, archive)
-            files = {key: _verified(archive.read(name), sum_) for name, key, sum_ in members}
-            return Content(files, (path,))
+        return Content(_unzipped(raw, path), (path,))
     require_bytes(path.stat().st_size)
-    checksum = next(iter(raw.members.values()), "")
-    return Content({path.name: _verified(path.read_bytes(), checksum)}, (path,))
+    content = path.read_bytes()
+    verify(content, next(iter(raw.members.values()), ""))  # it may be a zip's only member
+    return Content({path.name: content}, (path,))
 
 
-def _zip_members(raw: RawFile, archive: ZipFile) -> Iterator[tuple[str, str, str]]:
-    members = list(_members(raw, archive.namelist()))
-    require_bytes(sum(archive.getinfo(name).file_size for name, *_ in members), "unpacked, it")
-    yield from members
+def _unzipped(raw: RawFile, file: Path | IO[bytes]) -> dict[str, bytes]:
+    with opened_zip(file) as archive:
+        return _members(raw, archive.namelist(), archive.read)
 
 
-def _members(raw: RawFile, names: list[str]) -> Iterator[tuple[str, str, str]]:
-    """Of each member to read: its name, its key in `Content.files`, and its checksum."""
+def _members(raw: RawFile, names: list[str], read: Callable[[str], bytes]) -> dict[str, bytes]:
+    """Those of the named files that `raw` asks for, each checked, as `Content.files`."""
+    files = {}
     for pattern, checksum in raw.members.items():
         matching = [name for name in names if PurePosixPath(name).match(pattern)]
         if not matching:
             raise ValueError(f"it holds no {pattern}")
         for name in matching:
-            yield name, "/".join(name.split("/")[-1 - pattern.count("/") :]), checksum
-
-
-def _verified(content: bytes, checksum: str) -> bytes:
-    verify(content, checksum)
-    return content
+            key = "/".join(name.split("/")[-1 - pattern.count("/") :])
+            files[key] = read(name)
+            verify(files[key], checksum)
+    return files

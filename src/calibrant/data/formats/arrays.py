@@ -81,7 +81,7 @@ def _npy(file: IO[bytes], name: str) -> NDArray | None:
 
 def _npz(content: bytes) -> Arrays:
     arrays = {}
-    with opened_zip(content) as archive:
+    with opened_zip(io.BytesIO(content)) as archive:
         for member in (member for member in archive.namelist() if member.endswith(".npy")):
             name = member.removesuffix(".npy")
             with archive.open(member) as file:
@@ -108,7 +108,7 @@ def _safetensors(content: bytes) -> Arrays:
 
 def _torch(content: bytes) -> Arrays:
     if content.startswith(b"PK"):
-        opened_zip(content).close()
+        opened_zip(io.BytesIO(content)).close()
     import torch  # only here, as it takes seconds
 
     try:

@@ -55,7 +55,7 @@ def xlsx_rows(content: bytes) -> Numbered:
     import openpyxl
 
     sheets = {}
-    with parsing("xlsx"), opened_zip(content) as archive:
+    with parsing("xlsx"), opened_zip(io.BytesIO(content)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("it is a zip, but no xlsx workbook. Unpack it, or save it as xlsx.")
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)

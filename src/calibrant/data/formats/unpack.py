@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 from zipfile import ZipFile
 
 from calibrant.data.formats import limits
@@ -26,9 +27,9 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def opened_zip(content: bytes) -> ZipFile:
+def opened_zip(file: Path | IO[bytes]) -> ZipFile:
     """`zipfile` unpacks no more of a member than the size that is checked here."""
-    archive = ZipFile(io.BytesIO(content))
+    archive = ZipFile(file)
     limits.require_bytes(sum(member.file_size for member in archive.infolist()), "unpacked, it")
     return archive
 

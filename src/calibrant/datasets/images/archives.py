@@ -1,16 +1,18 @@
-"""A tar, or the folder that it unpacks to. Files are named from inside its top folder.
+"""What publishers pack images in: a tar or the folder that it unpacks to, and MATLAB's files.
 
-A compressed tar cannot be read out of order, so its files come in whatever order it has them.
+A tar's files are named from inside its top folder. A compressed one cannot be read out of order,
+so they come in whatever order it has them.
 """
 
 import tarfile
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from calibrant.data.folders import files_under
 from calibrant.data.formats import limits
+from calibrant.errors import reason
 
 
 def names_in(archive: Path) -> Iterator[str]:
@@ -46,6 +48,16 @@ def texts(archive: Path, names: Collection[str]) -> dict[str, str]:
 def sources(archive: Path, names: Collection[str] = ()) -> tuple[Path, ...]:
     """What to watch for edits. In a folder that is `names` alone: it may hold millions of files."""
     return tuple(archive / name for name in names) if archive.is_dir() else (archive,)
+
+
+def read_mat(file: Path | IO[bytes]) -> dict[str, Any]:
+    """Its variables, without axes of length 1, and with structs as dictionaries."""
+    from scipy.io import loadmat  # slow to import
+
+    try:
+        return loadmat(str(file) if isinstance(file, Path) else file, simplify_cells=True)
+    except Exception as error:  # scipy raises many kinds on other files
+        raise ValueError(f"it is not a whole MATLAB file: {reason(error)}") from None
 
 
 def _files_of_tar(path: Path) -> Iterator[tuple[str, IO[bytes]]]:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from calibrant.data.containers import Images
-from calibrant.datasets.images.archives import contents, sources
+from calibrant.datasets.images.archives import contents, read_mat, sources
 from calibrant.datasets.images.birds import SIZE
-from calibrant.datasets.images.matlab import read_mat
 from calibrant.datasets.images.pictures import Box, from_archives
 from calibrant.datasets.raw_files import RawFile, find, locate, located, require_supplied
 from calibrant.registry import register

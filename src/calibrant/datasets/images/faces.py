@@ -4,7 +4,6 @@ import bisect
 import csv
 import hashlib
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -25,7 +24,7 @@ from calibrant.datasets.raw_files import (
     located,
     require_supplied,
 )
-from calibrant.errors import InputError
+from calibrant.errors import InputError, warn
 from calibrant.registry import register
 from calibrant.runtime.progress import logger
 from calibrant.settings import Count
@@ -95,15 +94,14 @@ def adience(*, data_dir: Path | None = None, size: Count = 64) -> Images:
     faces: dict[str, tuple[str, str]] = {}
     for raw in ADIENCE_FOLDS:
         with located(raw, data_dir) as path:
-            watched.append(path)
-            faces |= (fold := _adience_fold(path))
-    tested = {subject for subject, _ in fold.values()}
+            fold = _adience_fold(path)
+        watched.append(path)
+        faces |= fold
+    tested = {subject for subject, _ in fold.values()}  # of the last
 
     names = [name for name, (_, gender) in faces.items() if gender in GENDERS]
     if unknown := len(faces) - len(names):
-        warnings.warn(
-            f"{unknown} of {len(faces)} faces have no known gender, and are left out.", stacklevel=2
-        )
+        warn(f"{unknown} of {len(faces)} faces have no known gender, and are left out.")
     subjects, genders = zip(*(faces[name] for name in names), strict=True)
     return Images(
         from_archives([(ADIENCE_IMAGES, archive, names)], size),
@@ -175,9 +173,7 @@ def _labelled_sample(names: Iterable[str], labels: dict[str, str], cap: int, of:
     if not found:
         raise ValueError("it names no image such as n000002/0001_01.jpg")
     if unlabelled:
-        warnings.warn(
-            f"{unlabelled} of {found} images in {of} have no label, and are left out.", stacklevel=3
-        )
+        warn(f"{unlabelled} of {found} images in {of} have no label, and are left out.")
     return sorted({name for sample in kept.values() for _, name in sample})
 
 

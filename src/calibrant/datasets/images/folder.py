@@ -1,7 +1,6 @@
 """A user's own images, with one subfolder for each class."""
 
 import unicodedata
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,9 @@ from numpy.typing import NDArray
 
 from calibrant.data.containers import Images, PixelStream
 from calibrant.data.folders import files_under, visible
-from calibrant.datasets.images.pictures import SUFFIXES, centred, decode
+from calibrant.datasets.images.pictures import SUFFIXES, decode
 from calibrant.datasets.raw_files import Unavailable
-from calibrant.errors import InputError
+from calibrant.errors import InputError, warn
 
 SPLITS = {
     "train": "train", "training": "train",
@@ -32,11 +31,6 @@ def read_folder(folder: Path, *, size: int = 64, test_share: float = 0.2, seed: 
         test_share: The share of each class that tests, if no folder says which images do.
         seed: Chooses those images.
     """
-    if size < 1 or not 0 < test_share < 1 or not 0 <= seed < 2**32:
-        raise InputError(
-            f"size is {size}, test_share {test_share} and seed {seed}. Give a size of 1 or more, "
-            "a share between 0 and 1, and a seed from 0 to 2^32 - 1."
-        )
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}. Give one with a subfolder for each class.")
     train, test = (
@@ -50,10 +44,9 @@ def read_folder(folder: Path, *, size: int = 64, test_share: float = 0.2, seed: 
     if not is_test.any():
         raise InputError(f"{folder} has one image in each class, so none to test on. Add more.")
     if unused := sorted(set(files_under(folder)) - set(paths)):
-        warnings.warn(
+        warn(
             f"Files that are not images in a class's folder are left out: {len(unused)}, "
-            f"such as {unused[0]}.",
-            stacklevel=2,
+            f"such as {unused[0]}."
         )
     pixels = PixelStream.of((len(paths), 3, size, size), partial(_decoded, paths, size))
     return Images(pixels, labels, is_test, classes=classes, sources=(folder,))
@@ -127,11 +120,10 @@ def _stratified(labels: NDArray[np.int64], share: float, seed: int) -> NDArray[n
 def _decoded(paths: list[Path], size: int) -> Iterator[tuple[int, NDArray[np.uint8]]]:
     for row, path in enumerate(paths):
         try:
-            yield row, decode(path, path.read_bytes(), partial(centred, size=size))
+            yield row, decode(path, path.read_bytes(), size)
         except OSError as error:
-            cause = (
-                "it is a broken link" if path.is_symlink() and not path.exists() else error.strerror
-            )
+            is_broken = path.is_symlink() and not path.exists()
+            cause = "it is a broken link" if is_broken else error.strerror
             raise Unavailable(f"{path} cannot be read ({cause}). Replace or remove it.") from None
         except ValueError as error:
             raise Unavailable(f"{error}. Replace or remove it.") from None

@@ -1,9 +1,8 @@
 """From an image file to a square of 8-bit RGB."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,6 @@ SUFFIXES = {
 }  # fmt: skip
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom: from 0, and short of the last two
-Preparation = Callable[[Image.Image], Image.Image]
 Archived = tuple[RawFile, Path, Sequence[str]]  # an archive, where it is, and images in it
 
 
@@ -40,24 +38,26 @@ def from_archives(
             with refusing(raw, path):
                 for name, content in contents(path, row_of):
                     row = row_of[name]
-                    prepare = partial(boxed, box=boxes[row]) if boxes else centred
-                    yield row, decode(name, content, partial(prepare, size=size))
+                    yield row, decode(name, content, size, boxes[row] if boxes else None)
 
     return PixelStream.of((sum(len(names) for *_, names in archives), 3, size, size), rows)
 
 
-def decode(name: str | Path, content: bytes, prepare: Preparation) -> NDArray[np.uint8]:
-    """(3, height, width). A ValueError names an image that cannot be read."""
+def decode(
+    name: str | Path, content: bytes, size: int, box: Box | None = None
+) -> NDArray[np.uint8]:
+    """(3, size, size). A ValueError names an image that cannot be read."""
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            return np.asarray(prepare(image)).transpose(2, 0, 1)
+            square = _boxed(image, size, box) if box else _centred(image, size)
+            return np.asarray(square).transpose(2, 0, 1)
     except UnidentifiedImageError:
         raise ValueError(f"{name} is not an image of a known format") from None
     except Exception as error:  # Pillow's decoders raise many kinds on damaged files
         raise ValueError(f"{name} cannot be decoded: {reason(error)}") from None
 
 
-def centred(image: Image.Image, size: int) -> Image.Image:
+def _centred(image: Image.Image, size: int) -> Image.Image:
     """Turn upright, and resize the central square."""
     image.draft(None, (4 * size, 4 * size))  # a large JPEG decodes much sooner at a smaller scale
     image.load()
@@ -66,7 +66,7 @@ def centred(image: Image.Image, size: int) -> Image.Image:
     return ImageOps.fit(_rgb(image), (size, size), Image.Resampling.BILINEAR)
 
 
-def boxed(image: Image.Image, size: int, box: Box) -> Image.Image:
+def _boxed(image: Image.Image, size: int, box: Box) -> Image.Image:
     """Crop, wrap the short side around until square, and resize: the thesis's preparation.
 
     Boxes refer to the pixels as stored, so any EXIF rotation is ignored. Some overrun the image.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from calibrant.data.containers import Images
 from calibrant.data.formats.unpack import read_bytes
-from calibrant.datasets.images.matlab import read_mat
+from calibrant.datasets.images.archives import read_mat
 from calibrant.datasets.raw_files import RawFile, located, verify
 from calibrant.registry import register
 

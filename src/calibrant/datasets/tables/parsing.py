@@ -6,6 +6,8 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.errors import warn
+
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 SLACK = 0.02  # the share of its rows by which a file that its publisher revises may differ
 
@@ -26,4 +28,4 @@ def require_about(rows: int, expected: int) -> None:
     if abs(rows - expected) > SLACK * expected:
         raise ValueError(f"it gives {rows} rows, and the thesis had {expected}")
     if rows != expected:
-        warnings.warn(f"The data have {rows} rows, and the thesis's had {expected}.", stacklevel=2)
+        warn(f"The data have {rows} rows, and the thesis's had {expected}.")

@@ -55,9 +55,8 @@ def _on_clock(found: re.Match[str]) -> float:
     if half := found["half"]:
         hours = hours % 12 + 12 * (half.lower() == "p")
     sign = -1 if found["sign"] == "-" else 1
-    return 24 * int(found["days"] or 0) + sign * (
-        hours + int(found["minutes"]) / 60 + seconds / 3600
-    )
+    of_day = hours + int(found["minutes"]) / 60 + seconds / 3600
+    return 24 * int(found["days"] or 0) + sign * of_day
 
 
 def _in_words(cell: str) -> float:

@@ -1,7 +1,6 @@
 """What a column of a user's table holds, and the numbers that stand for it."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from calibrant.data.dates import days_of, is_date
 from calibrant.data.durations import hours_of, is_time
 from calibrant.data.formats.sheet import Sheet, loosely, parse_number
 from calibrant.data.labels import positions_by_name, value_of
-from calibrant.errors import InputError
+from calibrant.errors import InputError, warn
 from calibrant.numerics import Floats, Labels
 
 # How R, pandas, databases and spreadsheets write a gap. "None" is too often a real category.
@@ -72,9 +71,9 @@ def category_of(sheet: Sheet, name: str, as_written: bool = False) -> Feature:
     gaps = ("", "nan") if as_written else GAPS
     counts = Counter(cell for cell in _spelled(sheet, name) if cell.lower() not in gaps)
     rarest_first = sorted(counts, key=lambda cell: (counts[cell], cell))
-    levels = {
-        c if as_written or len(c) <= LONGEST_CODE else loosely(c): c for c in rarest_first
-    }.values()
+    # Of the spellings of one level, the last one stays.
+    by_key = {c if as_written or len(c) <= LONGEST_CODE else loosely(c): c for c in rarest_first}
+    levels = list(by_key.values())
     by_value = None not in map(value_of, levels)
     order = sorted(levels, key=lambda level: (by_value and value_of(level), level))
     return Feature(name, "category", tuple(order))
@@ -104,7 +103,7 @@ def infinities_in(sheet: Sheet, feature: Feature) -> NDArray[np.bool_]:
 def numbers_of(sheet: Sheet, features: Sequence[Feature]) -> dict[str, Floats]:
     """(N,) for each feature that is no category, with NaN in its gaps.
 
-    One's decimal commas vouch for all.
+    They are read together, so that one column's decimal commas settle those of the others.
     """
     gaps = {f.name: gaps_in(sheet, f) for f in features if f.kind != "category"}
     sheet = replace(sheet, columns=sheet.columns | _patched(sheet, gaps))
@@ -146,11 +145,10 @@ def one_hot(sheet: Sheet, feature: Feature) -> Floats:
     positions, gaps = positions_of(sheet, feature), gaps_in(sheet, feature)
     if len(unseen := np.flatnonzero((positions < 0) & ~gaps)):
         row = unseen[0]
-        warnings.warn(
+        warn(
             f"{sheet.place(row, feature.name)}: {sheet.text(feature.name)[row][:40]!r} is not "
             f"among the training rows' categories. Such rows ({len(unseen)} in all) are taken to "
-            "be equally unlike every category.",
-            stacklevel=2,
+            "be equally unlike every category."
         )
     columns = positions[:, None] == np.arange(feature.width)
     if feature.width == 1:

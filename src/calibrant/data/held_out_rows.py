@@ -48,9 +48,8 @@ def with_times(
     name = sheet.find(asked or dates[0])
     if name is None or (feature := feature_of(sheet, name)).kind == "category":
         raise InputError(f"it has no dates or numbers called {asked!r}. Give --time such a column.")
-    feature = replace(
-        feature, codes=next((f.codes for f in encoding.features if f.name == name), ())
-    )
+    codes = {each.name: each.codes for each in encoding.features}
+    feature = replace(feature, codes=codes.get(name, ()))
     usable_rows(sheet, [], [feature], drop=False)  # a row without a time belongs to no split
     note = f"Scored forward in time, by {name!r}. For random splits, give --time {NONE}."
     return replace(table, times=numbers_of(sheet, [feature])[name]), [note]

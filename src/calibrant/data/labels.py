@@ -23,7 +23,7 @@ SIDES = (  # the words for the first of two classes, and for the second
 )
 UNLABELLED = -100  # PyTorch's mark for a row that is to be ignored
 
-Locate = Callable[[int], str]  # where a row is in the file
+Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
 
 
 def as_splits(cells: Sequence[str], place: Locate) -> NDArray[np.str_]:

@@ -41,14 +41,12 @@ def partition(found: Predicted, seed: int) -> Partition:
     val, test = map(rows.take, halves)
     lack = f"no {'val' if unseen == ['test'] else 'test'} split" if unseen else "no splits"
     whole = "" if rows.groups is None else ", keeping groups whole and copies together"
-    return Partition(
-        val,
-        test,
-        train,
-        f"The file has {lack}, so its {len(rows)} {''.join(f'{s} ' for s in unseen)}rows were "
-        f"split at random with seed {seed}{whole}: {len(val)} to calibrate and "
-        f"{len(test)} to test.",
+    count = f"{len(rows)} {unseen[0]}" if unseen else len(rows)
+    note = (
+        f"The file has {lack}, so its {count} rows were split at random with seed {seed}{whole}: "
+        f"{len(val)} to calibrate and {len(test)} to test."
     )
+    return Partition(val, test, train, note)
 
 
 def kept_apart(val: Predicted, test: Predicted, train: Predicted | None) -> Partition:

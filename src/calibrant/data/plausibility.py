@@ -117,6 +117,5 @@ def _skill(predicted: Labels, y: Labels, classes: int) -> float:
     """By how many standard errors more rows are right than by chance."""
     chance = np.bincount(predicted, minlength=classes) @ np.bincount(y, minlength=classes)
     chance = chance / len(y) ** 2
-    return (np.mean(predicted == y) - chance) / np.sqrt(
-        (chance * (1 - chance) + 1 / len(y)) / len(y)
-    )
+    error = np.sqrt((chance * (1 - chance) + 1 / len(y)) / len(y))
+    return (np.mean(predicted == y) - chance) / error

@@ -117,7 +117,7 @@ class Predicted(ABC):
 P = TypeVar("P", bound=Predicted)
 
 
-def with_roles(found: P, sheet: Sheet, columns: Columns, label: str | None) -> P:
+def with_roles(found: P, sheet: Sheet, columns: Columns, label: str | None = None) -> P:
     """With the splits, groups, weights and subgroups that `sheet` has beside its `label`."""
     roles: dict[str, Any] = {}
     group = columns.group and required(sheet, columns.group, "--group")

@@ -107,32 +107,15 @@ def read_table(
             sources=(Path(path), *companions),
         )
         table, timed = with_times(table, sheet, encoding, time, is_fixed=bool(test or roles.split))
-    notes += [
-        *unknown_targets,
-        *dropped,
-        _describe_task(table, roles.target, task),
-        *_describe(encoding, roles, left_out),
-    ]
+    notes += [*unknown_targets, *dropped, _describe_task(table, roles.target, task)]
+    notes += _describe(encoding, roles, left_out)
     if test is not None:
         with within(test):
-            sheet = read_rows(Path(test)).gathered(roles.target)
-            needed = [*encoding.features, encoding.target]
-            refuse_totals(
-                sheet,
-                [
-                    n
-                    for f in needed
-                    if f.name not in roles.categorical and (n := sheet.find(f.name))
-                ],
-            )
-            sheet, unknown_targets = _with_known_targets(sheet, *located(sheet, needed[-1:]))
-            sheet, dropped = usable_rows(
-                sheet.spread(sheet.columns), needed[:-1], needed[-1:], drop_missing
-            )
+            sheet, said = _test_rows(Path(test), encoding, roles, drop_missing)
             tested = sheet.text(name) if roles.group and (name := sheet.find(roles.group)) else []
             groups = groups and groups + (tested or [""] * len(sheet.lines))
             table = with_test_rows(table, *encoding.examples(sheet), groups, Path(test))
-        notes += [f"Test file: {note}" for note in [*unknown_targets, *dropped]]
+        notes += [f"Test file: {note}" for note in said]
     with within(path):
         table, copied = without_leaks(table)
     table = replace(table, inputs=NamedInputs.of(table.inputs, encoding))
@@ -212,6 +195,18 @@ def _roles(
     return _Roles(target, group, inputs, columns(categorical, "--categorical"))
 
 
+def _test_rows(
+    path: Path, encoding: Encoding, roles: _Roles, drop: bool
+) -> tuple[Sheet, list[str]]:
+    """The usable rows of a second file, and notes on the others."""
+    sheet, target = read_rows(path).gathered(roles.target), encoding.target
+    names = [f.name for f in (*encoding.features, target) if f.name not in roles.categorical]
+    refuse_totals(sheet, list(filter(None, map(sheet.find, names))))
+    sheet, unknown_targets = _with_known_targets(sheet, *located(sheet, [target]))
+    sheet, dropped = usable_rows(sheet.spread(sheet.columns), encoding.features, [target], drop)
+    return sheet, [*unknown_targets, *dropped]
+
+
 def _without_other_roles(sheet: Sheet, roles: _Roles) -> tuple[_Roles, dict[str, list[str]]]:
     """Less the inputs that are plainly none, which are listed by what they are."""
     free = [name for name in roles.inputs if name not in roles.categorical]
@@ -231,10 +226,10 @@ def _without_other_roles(sheet: Sheet, roles: _Roles) -> tuple[_Roles, dict[str,
 
 def _holds_remarks(sheet: Sheet, name: str) -> bool:
     """Words that most rows lack."""
-    if (
-        sheet.columns[name].type not in TEXT
-        or (feature := feature_of(sheet, name)).kind != "category"
-    ):
+    if sheet.columns[name].type not in TEXT:
+        return False
+    feature = feature_of(sheet, name)
+    if feature.kind != "category":
         return False
     are_words = len(feature.levels) > FEW_LEVELS or any(" " in level for level in feature.levels)
     return bool(are_words or REMARKS.fullmatch(name)) and gaps_in(sheet, feature).mean() > 0.5

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant.data.logits.calarena import Experiment, read_experiment
-from calibrant.data.predictions import Logits
+from calibrant.data.logits.rows import Outputs
 from calibrant.errors import warn
 from calibrant.experiments.attempt import attempt
 from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
@@ -82,10 +82,10 @@ def _log_loss(prediction: Categorical, labels: Labels) -> float:
     return float(-prediction.log_density(labels).clip(LEAST_LOG_PROB).mean())
 
 
-def _row(outputs: Logits, method: str, make: Factory, name: str) -> dict[str, Any]:
+def _row(outputs: Outputs, method: str, make: Factory, name: str) -> dict[str, Any]:
     """The time is that of fitting and predicting. A fit that fails has no scores."""
-    val, test, classes = outputs.of("val"), outputs.of("test"), outputs.logits.shape[1]
-    sizes = {"cal_size": len(val.labels), "test_size": len(test.labels)}
+    val, test, classes = outputs.of("val"), outputs.of("test"), len(outputs.classes)
+    sizes = {"cal_size": len(val), "test_size": len(test)}
     metrics: dict[str, Any] = {"brier": brier, "logloss": _log_loss}
     if classes == 2:
         metrics["kuiper"] = kuiper
@@ -96,7 +96,7 @@ def _row(outputs: Logits, method: str, make: Factory, name: str) -> dict[str, An
     if tried.value is None:
         warn(f"{method} failed on {name}: {tried.failure}")
     scores = {
-        f"{method}_{key}": None if tried.value is None else f(Categorical(tried.value), test.labels)
+        f"{method}_{key}": None if tried.value is None else f(Categorical(tried.value), test.truth)
         for key, f in metrics.items()
     }
     return sizes | scores | {f"{method}_time": tried.seconds}

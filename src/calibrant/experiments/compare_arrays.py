@@ -83,9 +83,8 @@ def compare(
             raise InputError("`costs` are for one class to a row. Remove them.")
         scores, kind = as_label_scores(logits, "probs")
         arrays: dict[str, Any] = {"logits": scores.log_odds, "labels": as_array(labels)} | roles
-        rows = replace(
-            outputs_of_arrays(arrays, replace(columns, multi_label=True), True), kind=kind
-        )
+        log_odds = outputs_of_arrays(arrays, replace(columns, multi_label=True), labelled=True)
+        rows = replace(log_odds, kind=kind)
     else:
         rows, classes = _outputs(as_array(logits), as_array(labels), classes, roles, columns)
     require_plausible(rows, is_named=True)
@@ -124,4 +123,4 @@ def _forecasts(
     for name, values in roles.items():
         cells |= array_columns(name, as_column(values, len(y), name), len(y))
     rows = Forecasts(layout=layout_of(prediction, columns.level), prediction=prediction, labels=y)
-    return with_roles(rows, Sheet(cells, "row", range(len(y))), columns, None)
+    return with_roles(rows, Sheet(cells, "row", range(len(y))), columns)

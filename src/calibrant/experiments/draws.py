@@ -1,6 +1,7 @@
 """A calibrator's test scores when it has only a random draw of the calibration rows."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -23,22 +24,19 @@ def score_draws(
     val, train, test = network.of("val"), network.of("train"), network.of("test")
 
     def scored(count: int, repeat: int) -> dict[str, float]:
-        def fit() -> dict[str, float]:
-            calibrator = fit_calibrator(make, drawn(val, count, repeat), train, masks)
-            p = Categorical(calibrator.predict_log_proba(test.logits))
-            return {n: f(p, test.labels, sample_weight=test.weights) for n, f in METRICS.items()}
+        calibrator = fit_calibrator(make, drawn(val, count, repeat), train, masks)
+        p = Categorical(calibrator.predict_log_proba(test.logits))
+        return {n: f(p, test.labels, sample_weight=test.weights) for n, f in METRICS.items()}
 
-        return attempt(fit).value or {}
+    def by_metric(count: int) -> Scores:
+        draws = [attempt(partial(scored, count, repeat)).value or {} for repeat in range(repeats)]
+        return {name: [scores.get(name) for scores in draws] for name in METRICS}
 
-    found = {n: [scored(n, repeat) for repeat in range(repeats)] for n in rows if n < len(val.rows)}
-    return {
-        str(count): {name: [scores.get(name) for scores in draws] for name in METRICS}
-        for count, draws in found.items()
-    }
+    return {str(count): by_metric(count) for count in rows if count < len(val.rows)}
 
 
 def drawn(val: Logits, count: int, repeat: int) -> Logits:
-    """The same rows for every method. Groups come whole, but for the last."""
+    """The same rows for every method. Groups come whole, except that the last may be cut short."""
     groups = np.arange(len(val.rows)) if val.groups is None else val.groups
     member = np.unique(groups, return_inverse=True)[1]
     places = np.random.RandomState([count, repeat]).permutation(member.max() + 1)

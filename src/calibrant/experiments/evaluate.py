@@ -18,6 +18,12 @@ Prediction = Categorical | MultiLabel | Continuous
 Settings = Mapping[str, Mapping[str, Any]]  # by the metric's name
 
 
+def by_name(metrics: Iterable[Entry], first: Sequence[str]) -> dict[str, Entry]:
+    """Those named `first` come first, in that order."""
+    found = {metric.name: metric for metric in metrics}
+    return {name: found[name] for name in first if name in found} | found
+
+
 def applies(metric: Entry, prediction: Prediction, truth: np.ndarray) -> bool:
     """A metric may be for two classes only, or need more than quantiles can tell."""
     if isinstance(prediction, Quantiles):

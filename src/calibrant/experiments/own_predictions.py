@@ -23,12 +23,12 @@ def score_rows(
     files: Mapping[str, Any], catalogue: Catalogue, costs: Floats | None, seed: int
 ) -> Comparison:
     """Of one file's `Predicted` by its name, or of two that predict the same rows."""
-    first, last = (list(files.values())[k] for k in (0, -1))
-    if isinstance(first, Forecasts):
-        first = replace(first, layout=_shared_layout(first, last))
+    first, *others = files.values()
+    if isinstance(first, Forecasts) and others:
+        first = replace(first, layout=_shared_layout(first, *others))
     rows = independent(replace(first, taken=None))
     trials = [
-        Trial(name if len(files) > 1 else UNTOUCHED, prediction=own.prediction.take(rows.rows))
+        Trial(name if others else UNTOUCHED, prediction=own.prediction.take(rows.rows))
         for name, own in files.items()
     ]
     return Comparison(" and ".join(files), rows, trials, catalogue, costs, seed)

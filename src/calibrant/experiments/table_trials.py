@@ -19,7 +19,7 @@ from calibrant.data.predictions import Logits, Mixtures, on_rows
 from calibrant.data.splits import Indices
 from calibrant.errors import warn, within
 from calibrant.experiments.attempt import attempt
-from calibrant.experiments.evaluate import evaluate
+from calibrant.experiments.evaluate import by_name, evaluate
 from calibrant.experiments.fit_table import SplitStack, fit_split
 from calibrant.experiments.problems import Problem
 from calibrant.experiments.table_plans import PlannedFit
@@ -97,8 +97,7 @@ def score_fits(
     seed: int,
 ) -> TableScores:
     table = problem.table
-    entries = {e.name: e for e in catalogue.metrics(table.task, binary=len(table.classes) == 2)}
-    metrics = {name: entries[name] for name in FIRST if name in entries} | entries
+    metrics = by_name(catalogue.metrics(table.task, binary=len(table.classes) == 2), FIRST)
     trials: list[SplitScores] = []
     messages: Counter[tuple[str, str]] = Counter()
     if CONSTANT not in [fit.fitted.name for fit in fits]:

@@ -13,7 +13,7 @@ from calibrant.data.forecasts.rows import Forecasts
 from calibrant.data.logits.rows import Outputs
 from calibrant.data.logits.several_labels import LabelOutputs
 from calibrant.data.predicted import Predicted
-from calibrant.experiments.evaluate import COST, Prediction, Settings
+from calibrant.experiments.evaluate import COST, Prediction, Settings, by_name
 from calibrant.experiments.fit_calibrator import Factory, fit_calibrator, further_arguments
 from calibrant.metrics import Categorical, MultiLabel
 from calibrant.metrics.continuous import Continuous
@@ -56,7 +56,10 @@ class Task(ABC):
     ) -> tuple[dict[str, Entry], Settings]: ...
 
     def to_save(self, model: Any, val: Any, train: Any, unchosen: Any = None) -> Any:
-        """The model, with all that `apply` needs. If `val` chose it, give one that they did not."""
+        """The model, with all that `apply` needs.
+
+        If it was chosen on `val`, give `unchosen`: a fit that was not, to score its sets by.
+        """
         return model
 
 
@@ -91,11 +94,12 @@ class Classification(Task):
             symbol = catalogue.sources.symbol(f"{metrics.__name__}.{name}")
             return Entry(symbol, "metric", name, title=title, percent=percent)
 
-        entries = catalogue.metrics(rows.task, binary := isinstance(self, TwoClasses))
+        binary = isinstance(self, TwoClasses)
+        entries = catalogue.metrics(rows.task, binary)
         entries += [unregistered("auc", "AUC", percent=True)] if binary else []
         entries += [] if costs is None else [unregistered(COST, "Expected cost")]
         first = ("accuracy", "auc", "ece", "mce", "nll", "brier", COST)
-        return _in_order(entries, first), {COST: {"costs": costs}}
+        return by_name(entries, first), {COST: {"costs": costs}}
 
     def to_save(self, model: Any, val: Outputs, train: Any, unchosen: Any = None) -> Any:
         from calibrant.decisions import Decider
@@ -159,9 +163,7 @@ class Regression(Task):
     ) -> tuple[dict[str, Entry], Settings]:
         _, level, levels = rows.layout
         of_intervals = ("coverage", "width", "interval_score")
-        entries = _in_order(
-            catalogue.metrics(rows.task), (*of_intervals, "pinball", "rmse", "crps")
-        )
+        entries = by_name(catalogue.metrics(rows.task), (*of_intervals, "pinball", "rmse", "crps"))
         del entries["quantile_error"]  # whose levels are not the file's
         if not rows.has_mean:
             del entries["rmse"]
@@ -181,8 +183,3 @@ def task_of(rows: Predicted) -> Task:
     if isinstance(rows, Outputs):
         return TwoClasses() if len(rows.classes) == 2 else Classification()
     return Regression()
-
-
-def _in_order(entries: list[Entry], first: tuple[str, ...]) -> dict[str, Entry]:
-    by_name = {entry.name: entry for entry in entries}
-    return {name: by_name[name] for name in first if name in by_name} | by_name

@@ -47,7 +47,8 @@ def read_forecasts(found: Sheet | Arrays, columns: Columns, labelled: bool) -> F
     named = [name for name in sheet.columns if re.sub(r"_\d+$", "", name) in pairs or name in pairs]
     form = next(forms_in(named), None) or next(forms_in(sheet.columns), None)
     if form is None and _is_long(sheet):
-        form = next(forms_in((sheet := widened(sheet)).columns))
+        sheet = widened(sheet)
+        form = next(forms_in(sheet.columns))
     if form is None:
         raise InputError(
             f"it has no spread of a prediction, only {sheet.listed}. Give `mean` and `std`, "
@@ -56,17 +57,18 @@ def read_forecasts(found: Sheet | Arrays, columns: Columns, labelled: bool) -> F
         )
     mean = _mean(sheet, form, columns.label)
     prediction = _prediction(sheet, form, mean, columns.level)
-    rest = {k: cells for k, cells in sheet.columns.items() if k not in (*form.columns, mean)}
+    rest = sheet.without([*form.columns, mean])
     layout = layout_of(prediction, columns.level)._replace(form=form.form)
-    rows = Forecasts(layout=layout, prediction=prediction, others=_without_old_forms(rest))
+    rows = Forecasts(layout=layout, prediction=prediction, others=_without_old_forms(rest.columns))
     if not labelled:
         return rows
-    sheet = replace(sheet, columns=rest)
-    target = _target(sheet, columns.label)
-    if not isinstance(found, Sheet) and SERIES in rest:  # the horizons of a series are alike
+    target = _target(rest, columns.label)
+    if (
+        not isinstance(found, Sheet) and SERIES in rest.columns
+    ):  # the horizons of a series are alike
         columns = replace(columns, group=columns.group or SERIES)
-    rows = replace(rows, labels=finite_numbers(sheet, [target])[:, 0])
-    return with_roles(rows, sheet, columns, target)
+    rows = replace(rows, labels=finite_numbers(rest, [target])[:, 0])
+    return with_roles(rows, rest, columns, target)
 
 
 def _pairs(option: str | None) -> dict[str, str]:

@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -19,7 +18,7 @@ import pyarrow.csv
 from calibrant.data.formats.arrays import CONVERSION
 from calibrant.data.formats.limits import require_size
 from calibrant.data.formats.unpack import opened_zip, parsing
-from calibrant.errors import InputError
+from calibrant.errors import InputError, warn
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 PREAMBLE = 30  # the most lines that may come before the header
@@ -62,16 +61,16 @@ def xlsx_rows(content: bytes) -> Numbered:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers misstate them
             sheets[sheet.title] = list(_within_limits(sheet.iter_rows(values_only=True)))
-    sizes = Counter({title: sum(map(filled, rows)) for title, rows in sheets.items()})
-    title = max(sizes, key=sizes.__getitem__, default="")
-    headers = {name: next(filter(filled, rows), None) for name, rows in sheets.items()}
-    if alike := [name for name in +sizes if name != title and headers[name] == headers[title]]:
+    sheets = {name: rows for name, rows in sheets.items() if any(map(filled, rows))}
+    title = max(sheets, key=lambda name: sum(map(filled, sheets[name])), default="")
+    headers = {name: next(filter(filled, rows)) for name, rows in sheets.items()}
+    if alike := [name for name in sheets if name != title and headers[name] == headers[title]]:
         raise InputError(
             f"its sheets {title!r} and {alike[0]!r} have the same columns. Join them, or save "
             "each as a file of its own."
         )
-    if len(+sizes) > 1:
-        warnings.warn(f"Only the workbook's largest sheet, {title!r}, was read.", stacklevel=2)
+    if len(sheets) > 1:
+        warn(f"Only the workbook's largest sheet, {title!r}, was read.")
     rows = sheets.get(title, [])
     while rows and is_blank(rows[-1]):
         rows.pop()
@@ -102,9 +101,8 @@ class Delimited:
     @property
     def quotes_row_names(self) -> bool:
         """Whether the last line quotes its first cell but not all the others, as R does."""
-        first, *others = (
-            self.utf8[-BLOCK:].rstrip().rpartition(b"\n")[2].split(self.separator.encode())
-        )
+        last_line = self.utf8[-BLOCK:].rstrip().rpartition(b"\n")[2]
+        first, *others = last_line.split(self.separator.encode())
         return first.startswith(b'"') and any(b'"' not in cell for cell in others)
 
     def rows(self, most: int | None = None) -> Numbered:

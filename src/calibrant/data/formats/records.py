@@ -42,7 +42,8 @@ def json_lines(content: bytes) -> Sheet:
     records: dict[int, dict] = {}
     for number, line in enumerate(content.splitlines(), 1):
         try:
-            records |= {number: dict(json.loads(line))} if line.strip() else {}
+            if line.strip():
+                records[number] = dict(json.loads(line))
         except (ValueError, TypeError, RecursionError) as error:
             fault = getattr(error, "msg", reason(error))
             raise InputError(
@@ -56,9 +57,8 @@ def json_lines(content: bytes) -> Sheet:
         ) from None
     if len(table) == 1 and all(pa.types.is_nested(column.type) for column in table.columns):
         raise InputError(f"it is JSON, but not JSON lines. {AS_LINES}")
-    return Sheet(
-        named(list(zip(table.column_names, table.columns, strict=True))), "line", [*records]
-    )
+    columns = named(list(zip(table.column_names, table.columns, strict=True)))
+    return Sheet(columns, "line", list(records))
 
 
 def arff(content: bytes) -> Sheet:
@@ -79,6 +79,5 @@ def arff(content: bytes) -> Sheet:
         cells = pa.chunked_array([as_text(values)], pa.string())
         return cells.dictionary_encode() if values.dtype.kind == "S" else cells
 
-    return Sheet(
-        named([(name, column(rows[name])) for name in rows.dtype.names]), "row", range(len(rows))
-    )
+    columns = named([(name, column(rows[name])) for name in rows.dtype.names])
+    return Sheet(columns, "row", range(len(rows)))

@@ -26,7 +26,6 @@ INDEX = re.compile(r"index(_\d+)?|Unnamed: \d+|__index_level_\d+__")  # of a dat
 PROBE = 100  # the cells in which to look for decimal commas
 TEXT = (pa.string(), pa.large_string())
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,10 @@ class Sheet:
     def take(self, rows: NDArray[np.int64]) -> Self:
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+
+    def without(self, names: Iterable[str | None]) -> Self:
+        gone = set(names)
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
 
     def text(self, column: str) -> list[str]:
         """An accent is the same however it was typed."""
@@ -149,10 +152,8 @@ class Sheet:
                 "none, give --multi-label."
             )
         classes = np.array([part[len(name) + 1 :] for part in parts])[is_one.argmax(axis=1)]
-        others = {column: cells for column, cells in sheet.columns.items() if column not in parts}
-        return replace(
-            self, columns=others | {name: pa.chunked_array([classes]).dictionary_encode()}
-        )
+        column = pa.chunked_array([classes]).dictionary_encode()
+        return replace(self, columns=sheet.without(parts).columns | {name: column})
 
     def _without_thousands(self, column: str, columns: Sequence[str]) -> Self | None:
         """If `column` shows which mark they have, all of `columns` lose it."""
@@ -206,9 +207,8 @@ def some(names: Sequence[str]) -> str:
 
 def parse_number(cell: str) -> float | None:
     """As people and spreadsheets write one: with a decimal comma, a true minus, or in percent."""
-    plain = (
-        cell.replace("−", "-").replace(",", ".").replace("∞", "inf").strip("' " + NO_BREAK_SPACE)
-    )
+    plain = cell.replace("−", "-").replace(",", ".").replace("∞", "inf")
+    plain = plain.strip("' \N{NO-BREAK SPACE}")
     if SPACED.fullmatch(plain):
         plain = re.sub(r"[\s'’]", "", plain)
     try:
@@ -233,7 +233,6 @@ def named(columns: Sequence[tuple[str, pa.ChunkedArray]]) -> dict[str, pa.Chunke
     given = Counter(name.strip() for name, _ in columns if name.strip())
     if repeated := [name for name, times in given.items() if times > 1]:
         raise InputError(f"two columns are called {repeated[0]!r}. Rename one, or remove it.")
-    spare = (
-        name for name in chain(["index"], map("index_{}".format, count(1))) if name not in given
-    )
+    numbered = chain(["index"], map("index_{}".format, count(1)))
+    spare = (name for name in numbered if name not in given)
     return {name.strip() or next(spare): cells for name, cells in columns}

@@ -81,6 +81,11 @@ class ArraySet:
         return np.moveaxis(scores, axes[0], -1)
 
     @property
+    def _count(self) -> int:
+        """N: the rows, tokens or pixels."""
+        return self._scores.size // self._scores.shape[-1]
+
+    @property
     def _label(self) -> str:
         return self.columns.label or "labels"
 
@@ -88,17 +93,13 @@ class ArraySet:
     def _free(self) -> dict[str, NDArray | None]:
         """The arrays of this set that no option names, without the prefix."""
         taken = (self.scores, self._label, self.columns.group)
-        own = {
-            k.removeprefix(self.prefix): v
-            for k, v in self.arrays.items()
-            if k.startswith(self.prefix)
-        }
-        return {name: values for name, values in own.items() if name not in taken}
+        own = [key.removeprefix(self.prefix) for key in self.arrays if key.startswith(self.prefix)]
+        return {name: self.arrays[self.prefix + name] for name in own if name not in taken}
 
     def _labelled_rows(self) -> Labels:
         labels = self._array(self._label, "--label")
-        if labels.dtype.kind not in "iuf" or labels.size != np.prod(self._scores.shape[:-1]):
-            return np.arange(np.prod(self._scores.shape[:-1]))
+        if labels.dtype.kind not in "iuf" or labels.size != self._count:
+            return np.arange(self._count)
         if not len(kept := np.flatnonzero(~self._is_void(labels))):
             raise InputError(
                 f"every one of {self.prefix}{self._label} is ignored. Label some rows."
@@ -144,26 +145,26 @@ class ArraySet:
             if _is_one_hot(values):
                 return replace(outputs, labels=values.argmax(axis=1))
             refuse_label_matrix(values, self.prefix + self._label)
-        distinct, member = np.unique(
-            self._by_row(self._label, "--label")[kept], return_inverse=True
-        )
+        given = self._by_row(self._label, "--label")[kept]
+        distinct, member = np.unique(given, return_inverse=True)
         cells = np.array(as_text(distinct), object)[member].tolist()
         labels, by_position = match_labels(
             cells, outputs.classes, outputs.logits, lambda row: self._place(self._label, kept[row])
         )
-        for name, other in self._free.items():
-            if (
-                outputs.classes == numbered(K)
-                and other is not None
-                and other.shape == (K,) != (len(kept),)
-            ):
-                order = numbers_in(as_text(other))
-                if sorted(order) == list(range(K)) != order:
+        if outputs.classes == numbered(K) and len(kept) != K:
+            self._refuse_an_unnamed_order(K)
+        return replace(outputs, labels=labels, by_position=by_position)
+
+    def _refuse_an_unnamed_order(self, classes: int) -> None:
+        """An array of the classes' numbers, out of order, may be what the columns stand for."""
+        for name, values in self._free.items():
+            if values is not None and values.shape == (classes,):
+                order = numbers_in(as_text(values))
+                if order != sorted(order) and set(order) == set(range(classes)):
                     raise InputError(
                         f"{name} may give the order of the columns. If so call it classes, and "
                         "if not leave it out."
                     )
-        return replace(outputs, labels=labels, by_position=by_position)
 
     def _with_roles(self, outputs: Outputs, kept: Labels) -> Outputs:
         """Its arrays of one value for each row are read as a table's columns would be."""
@@ -188,7 +189,7 @@ class ArraySet:
         if self._scores.ndim > 2:  # the tokens of a text, or the pixels of an image, are alike
             names = fingerprints(self._scores.reshape(len(self._scores), -1))
             outputs = replace(outputs, groups=self._spread(names)[kept])
-        return with_roles(outputs, Sheet(sheet, f"{self.prefix}row", lines), columns, None)
+        return with_roles(outputs, Sheet(sheet, f"{self.prefix}row", lines), columns)
 
     def _others(self, classes: tuple[str, ...]) -> dict[str, pa.Array]:
         """Ids and the like, to carry along."""
@@ -218,12 +219,12 @@ class ArraySet:
 
     def _is_by_row(self, values: NDArray) -> bool:
         """One value for each row, or for each text or image."""
-        shape = self._scores.shape[:-1]
-        return values.shape[:1] == shape[:1] and values.size in (shape[0], np.prod(shape))
+        items = len(self._scores)
+        return values.shape[:1] == (items,) and values.size in (items, self._count)
 
     def _spread(self, values: NDArray) -> NDArray:
         """(N,), of an array that `_is_by_row`."""
-        return values.ravel().repeat(np.prod(self._scores.shape[:-1]) // values.size)
+        return values.ravel().repeat(self._count // values.size)
 
     def _by_row(self, name: str, option: str) -> NDArray:
         if not self._is_by_row(values := self._array(name, option)):

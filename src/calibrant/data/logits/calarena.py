@@ -10,8 +10,8 @@ import numpy as np
 
 from calibrant.data.formats.arrays import Arrays
 from calibrant.data.logits.from_arrays import outputs_of_arrays
+from calibrant.data.logits.rows import Outputs
 from calibrant.data.predicted import Columns
-from calibrant.data.predictions import Logits
 from calibrant.errors import InputError, reason, within
 
 ARRAYS = {  # their names, and ours
@@ -35,15 +35,13 @@ def experiments_in(path: Path) -> list[Experiment]:
     return [Experiment("/".join(group[:-1]), group[-1]) for group in groups]
 
 
-def read_experiment(path: Path, experiment: Experiment) -> Logits:
+def read_experiment(path: Path, experiment: Experiment) -> Outputs:
     """The logits are the logs of its probabilities."""
     with _opened(path) as file, within(name := "/".join(experiment)):
         if absent := [key for key in ARRAYS if key not in file[name]]:
             raise InputError(f"it has no {absent[0]}. Write it again.")
         arrays: Arrays = {ours: np.asarray(file[name][key]) for key, ours in ARRAYS.items()}
-        found = outputs_of_arrays(arrays, Columns(binary=True), labelled=True)
-    assert found.splits is not None
-    return Logits(found.rows, found.splits, found.truth, found.logits)
+        return outputs_of_arrays(arrays, Columns(binary=True), labelled=True)
 
 
 @contextmanager

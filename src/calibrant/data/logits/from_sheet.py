@@ -48,8 +48,8 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
     def place(row: int, column: int | None = None) -> str:
         return sheet.place(row, None if column is None else names[0 if is_list else column])
 
-    scoring, choices = set(names), sheet.lengths(names[0]) if is_list else np.zeros(1)
-    rest = replace(sheet, columns={k: v for k, v in sheet.columns.items() if k not in scoring})
+    choices = sheet.lengths(names[0]) if is_list else np.zeros(1)
+    rest = sheet.without(names)
     others = {name: cells.combine_chunks() for name, cells in rest.columns.items()}
     classes = numbered(max(scores.shape[1], 2)) if len(names) == 1 else tuple(scored)
     matrix = label_matrix(rest, _label_name(sheet, columns), classes) if labelled else None
@@ -84,8 +84,7 @@ def outputs_of_sheet(sheet: Sheet, columns: Columns, labelled: bool) -> Outputs:
             )
         values, heads = matrix
         labels = yes_or_no(values, lambda row, k: sheet.place(row, heads[k]))
-        rest = replace(rest, columns={k: v for k, v in rest.columns.items() if k not in heads})
-        return with_roles(replace(outputs, labels=labels), rest, columns, None)
+        return with_roles(replace(outputs, labels=labels), rest.without(heads), columns)
     outputs = _with_labels(outputs, sheet, columns, scored)
     if outputs.is_ragged and (row := first_true(outputs.truth >= choices)) is not None:
         raise InputError(
@@ -101,7 +100,7 @@ def _unnested(sheet: Sheet, column: str) -> tuple[Sheet, dict[str, str]] | None:
     is_list = isinstance(cells.type, LISTS)
     if not pa.types.is_nested(cells.type.value_type if is_list else cells.type):
         return None
-    rest = {name: own for name, own in sheet.columns.items() if name != column}
+    rest = sheet.without([column]).columns
     if pa.types.is_struct(cells.type):
         fields = dict(zip(cells.type.names, cells.flatten(), strict=True))
         if "values" in fields and "indices" in fields and not pc.count(fields["indices"]).as_py():
@@ -143,10 +142,8 @@ def _with_labels(
 
 
 def _label_name(sheet: Sheet, columns: Columns) -> str:
-    is_plural = not sheet.find("label") and any(
-        map(re.compile("(?i)labels(_|$)").match, sheet.columns)
-    )
-    return columns.label or ("labels" if is_plural else "label")
+    has_plural = any(re.match("(?i)labels(_|$)", name) for name in sheet.columns)
+    return columns.label or ("labels" if has_plural and not sheet.find("label") else "label")
 
 
 def _two_classes(labels: set[str], score: str) -> tuple[str, ...]:
@@ -192,9 +189,7 @@ def _score_columns(sheet: Sheet, columns: Columns) -> tuple[Kind, dict[str, str]
 
 
 def _no_scores(sheet: Sheet, label: str | None) -> InputError:
-    labels = (
-        {cell for cell in set(sheet.text(label)[:1000]) if sheet.find(cell)} if label else set()
-    )
+    labels = set(filter(sheet.find, set(sheet.text(label)[:1000]))) if label else set()
     if len(labels) > 1:
         return InputError(
             f"its columns are named after classes ({some(sorted(labels))}), which does not say "

@@ -1,21 +1,18 @@
 """A classifier's outputs as a user's file holds them, and the checks that every format gets."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.data.labels import positions_by_name, side_of
+from calibrant.data.labels import Locate, positions_by_name, side_of
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError
 from calibrant.metrics import Categorical, MultiLabel
 from calibrant.metrics.distributions import Kind, are_probabilities, on_simplex
 from calibrant.numerics import Floats, Labels, first_true
-
-Locate = Callable[..., str]  # from a row, and perhaps a column, to where that is in the file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +65,8 @@ class Outputs(Predicted):
     def require_positive(self, first_class: str = "") -> None:
         """A lone score called X0, p_no or prob_ham is that of the first class."""
         last_word = re.findall(r"[0-9]+|[^\W\d_]+", self.single or "")[-1:]
-        if self.single and (
-            names_class(self.single, first_class) or [*map(side_of, last_word)] == [0]
-        ):
+        is_negative = any(side_of(word) == 0 for word in last_word)
+        if self.single and (is_negative or names_class(self.single, first_class)):
             raise InputError(
                 f"its only score, {self.single!r}, seems to be that of the first class, but "
                 "--binary takes that of the second. Give that one, or both, or rename it."

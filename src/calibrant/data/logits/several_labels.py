@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.data.formats.sheet import LISTS, Sheet, parse_number
-from calibrant.data.labels import positions_by_name, side_of
-from calibrant.data.logits.rows import Locate, Outputs, numbered
+from calibrant.data.labels import Locate, positions_by_name, side_of
+from calibrant.data.logits.rows import Outputs, numbered
 from calibrant.data.predicted import Predicted
 from calibrant.errors import InputError
 from calibrant.metrics import MultiLabel

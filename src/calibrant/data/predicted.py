@@ -123,7 +123,7 @@ def with_roles(found: P, sheet: Sheet, columns: Columns, label: str | None = Non
     group = columns.group and required(sheet, columns.group, "--group")
     free = [name for name in sheet.columns if name not in (label, group)]
     split = columns.split or sheet.find("split")
-    split = split or split_column(free, sheet.distinct, f"give --split-column {NONE}")
+    split = split or split_column(sheet, free, f"give --split-column {NONE}")
     if split and split != NONE:
         split = required(sheet, split, "--split-column")
         roles["splits"] = as_splits(sheet.text(split), partial(sheet.place, column=split))

@@ -4,8 +4,9 @@ One that plainly holds splits or weights is used. One that may is asked about.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
+from calibrant.data.formats.sheet import Sheet
 from calibrant.data.labels import SPLIT_OF, value_of
 from calibrant.errors import InputError
 
@@ -20,24 +21,22 @@ WEIGHTS = re.compile(
 MAYBE_WEIGHTS = re.compile(r"(?i)(class[_ .-]?)?(weights?|wts?|wgts?)")
 MOST_MARKS = 6  # different values in a column of splits
 
-Distinct = Callable[[str], Collection[str]]  # a column's values
 
-
-def split_column(names: Collection[str], distinct: Distinct, remedy: str) -> str | None:
+def split_column(sheet: Sheet, names: Collection[str], remedy: str) -> str | None:
     """The one among `names` whose values are train, val and test."""
     found = []
     for name in names:
-        values, is_named = distinct(name), MAYBE_SPLITS.fullmatch(name)
-        if 1 < len(values) <= MOST_MARKS:
-            if len({SPLIT_OF.get(value.lower()) for value in values} - {None}) > 1 or (
-                is_named and any(value.lower() in SPLIT_OF for value in values)
-            ):
-                found.append(name)
-            elif is_named and len(values) <= 3 and None not in map(value_of, values):
-                raise InputError(
-                    f"{name!r} seems to mark splits, but does not say which is which. Write train, "
-                    f"val or test in it or, if it marks none, {remedy}."
-                )
+        values, is_named = sheet.distinct(name), MAYBE_SPLITS.fullmatch(name)
+        if not 1 < len(values) <= MOST_MARKS:
+            continue
+        splits = {SPLIT_OF.get(value.lower()) for value in values} - {None}
+        if len(splits) > 1 or (is_named and splits):
+            found.append(name)
+        elif is_named and len(values) <= 3 and None not in map(value_of, values):
+            raise InputError(
+                f"{name!r} seems to mark splits, but does not say which is which. Write train, "
+                f"val or test in it or, if it marks none, {remedy}."
+            )
     if len(found) > 1:
         raise InputError(f"both {found[0]!r} and {found[1]!r} mark splits. Keep one, or {remedy}.")
     return next(iter(found), None)

@@ -214,7 +214,7 @@ def _without_other_roles(sheet: Sheet, roles: _Roles) -> tuple[_Roles, dict[str,
         raise InputError(
             f"column {weights[0]!r} holds weights, which no GP takes. Leave it out with --drop."
         )
-    split = split_column(free, sheet.distinct, "name it with --drop or --categorical")
+    split = split_column(sheet, free, "name it with --drop or --categorical")
     found = {
         "the splits": [split] if split else [],
         "row ids": [name for name in free if _is_id(sheet, name)],

@@ -212,14 +212,11 @@ class Comparison:
 
     def records(self) -> list[dict[str, Any]]:
         """One for each method and metric, with None for what does not apply."""
+        texts = {method: self.verdict(method).text for method, name in self._scored if name == TEST}
         return [
             {"dataset": printable(self.name), "method": trial.method, "metric": metric}
             | self._numbers(trial, metric)
-            | {
-                "verdict": self.verdict(trial.method).text
-                if metric == TEST and trial.prediction
-                else None
-            }
+            | {"verdict": texts.get(trial.method) if metric == TEST else None}
             | {"recipe": trial.recipe, "recommended": trial.method == self.recommended}
             | {"status": "failed" if trial.reason else "done", "reason": trial.reason}
             for trial in self.trials

@@ -62,7 +62,7 @@ def cifar10(*, data_dir: Path | None = None) -> Images:
     """60 000 photographs of 32 x 32, in 10 classes."""
     names = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
     with located(CIFAR10, data_dir) as path:
-        if _is_binary(path):
+        if "-bin" in path.name:
             files = _verified(path, [f"{name}.bin" for name in names])
             batches = [_records(content, label_bytes=1) for content in files.values()]
         else:
@@ -75,7 +75,7 @@ def cifar10(*, data_dir: Path | None = None) -> Images:
 def cifar100(*, data_dir: Path | None = None) -> Images:
     """60 000 photographs of 32 x 32, in the 100 fine classes."""
     with located(CIFAR100, data_dir) as path:
-        if _is_binary(path):
+        if "-bin" in path.name:
             files = _verified(path, ["train.bin", "test.bin", "fine_label_names.txt"])
             batches = [_records(files[name], label_bytes=2) for name in ("train.bin", "test.bin")]
             classes = files["fine_label_names.txt"].decode().split()
@@ -84,10 +84,6 @@ def cifar100(*, data_dir: Path | None = None) -> Images:
             batches = [_pickled(files[name], "fine_labels") for name in ("train", "test")]
             classes = _unpickle(files["meta"])["fine_label_names"]
         return _joined(batches, classes, sources(path, files))
-
-
-def _is_binary(path: Path) -> bool:
-    return "-bin" in path.name
 
 
 def _verified(path: Path, names: list[str]) -> dict[str, bytes]:

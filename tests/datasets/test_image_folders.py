@@ -83,7 +83,12 @@ def test_the_test_split_is_stratified_and_seeded(tmp_path):
 
 @pytest.mark.parametrize(
     ("splits", "tested"),
-    [(["train", "test"], [2, 3]), (["Train", "val"], [2, 3]), (["train", "valid", "test"], [4, 5])],
+    [
+        (["train", "test"], [2, 3]),
+        (["Train", "val"], [2, 3]),
+        (["train", "dev"], [2, 3]),
+        (["train", "valid", "test"], [4, 5]),
+    ],
 )
 def test_folders_may_give_the_split(tmp_path, splits, tested):
     layout(tmp_path, *(f"{split}/{name}/1.png" for split in splits for name in "ab"))

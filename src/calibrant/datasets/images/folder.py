@@ -10,15 +10,10 @@ from numpy.typing import NDArray
 
 from calibrant.data.containers import Images, PixelStream
 from calibrant.data.folders import files_under, visible
+from calibrant.data.labels import SPLIT_OF
 from calibrant.datasets.images.pictures import SUFFIXES, decode
 from calibrant.datasets.raw_files import Unavailable
 from calibrant.errors import InputError, warn
-
-SPLITS = {
-    "train": "train", "training": "train",
-    "val": "val", "valid": "val", "validation": "val",
-    "test": "test", "testing": "test",
-}  # fmt: skip
 
 Labelled = list[tuple[Path, str]]  # images, each with the name of its class
 
@@ -59,7 +54,7 @@ def _sides(folder: Path) -> tuple[list[Path], list[Path]]:
     """
     subfolders = _subfolders(folder)
     train, val, test = (
-        [path for path in subfolders if SPLITS.get(path.name.lower()) == split]
+        [path for path in subfolders if SPLIT_OF.get(path.name.lower()) == split]
         for split in ("train", "val", "test")
     )
     if not train or (not val and not test and len(subfolders) > 1):  # "train" may be a class

@@ -242,6 +242,17 @@ def test_files_of_other_rows_are_refused(run, change, cause):
     assert cause in run("score", "a.csv", "b.csv", status=2).err
 
 
+@pytest.mark.parametrize("prefix", ["", "test_"])
+def test_arrays_of_other_ids_are_refused_too(run, prefix):
+    rows = table(*risks(100), id=range(100))
+    rows.to_csv("a.csv", index=False)
+    arrays = {f"{prefix}probs": rows.filter(like="prob"), f"{prefix}labels": rows["label"]}
+    np.savez("same", **arrays, **{f"{prefix}id": rows["id"]})
+    np.savez("other", **arrays, **{f"{prefix}id": rows["id"] + 1})
+    run("score", "a.csv", "same.npz")
+    assert "column 'id' differs" in run("score", "a.csv", "other.npz", status=2).err
+
+
 @pytest.fixture
 def flag(run):
     """A real network that tells odd digits from even ones, applied to rows that it never met."""

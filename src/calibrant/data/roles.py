@@ -19,6 +19,7 @@ WEIGHTS = re.compile(
     r"(?i)\.?(sample|sampling|case|instance|example|row|obs|survey|importance)[_ .-]?weights?"
 )
 MAYBE_WEIGHTS = re.compile(r"(?i)(class[_ .-]?)?(weights?|wts?|wgts?)")
+IDS = re.compile(r"(?i)((row|sample|example)_)?ids?")  # which two files of the same rows share
 MOST_MARKS = 6  # different values in a column of splits
 
 

@@ -22,12 +22,11 @@ from calibrant.data.logits.several_labels import LabelOutputs
 from calibrant.data.partition import Partition, kept_apart, partition
 from calibrant.data.plausibility import require_plausible
 from calibrant.data.predicted import SPLITS, Columns, Predicted
-from calibrant.data.roles import NONE
+from calibrant.data.roles import IDS, NONE
 from calibrant.data.stray_rows import refuse_summary
 from calibrant.errors import InputError, unknown, within
 from calibrant.numerics import first_true
 
-IDS = re.compile(r"(?i)((row|sample|example)_)?ids?")
 KIND_IN_NAME = re.compile(r"(?i)(?P<logits>logits?)|prob(s|as?|abilit(y|ies))?(?![a-z])")
 
 

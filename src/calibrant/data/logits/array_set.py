@@ -16,7 +16,7 @@ from calibrant.data.labels import UNLABELLED, match_labels, numbers_in
 from calibrant.data.logits.rows import Outputs, declared_logits, numbered
 from calibrant.data.logits.several_labels import LabelOutputs, declared_log_odds, yes_or_no
 from calibrant.data.predicted import Columns, with_roles
-from calibrant.data.roles import MAYBE_SPLITS, NONE, WEIGHTS
+from calibrant.data.roles import IDS, MAYBE_SPLITS, NONE, WEIGHTS
 from calibrant.errors import InputError, warn
 from calibrant.metrics.distributions import Kind, refuse_label_matrix
 from calibrant.numerics import Labels
@@ -184,7 +184,9 @@ class ArraySet:
             for role, given in (MAYBE_SPLITS, columns.split), (WEIGHTS, columns.weight):
                 if role.fullmatch(name) and not given:
                     self._array(name, "")  # which refuses Python objects
-        sheet = {name: pa.chunked_array([_column(v[kept])]) for name, v in cells.items()}
+        others = {name: _column(values[kept]) for name, values in cells.items()}
+        sheet = {name: pa.chunked_array([column]) for name, column in others.items()}
+        outputs = replace(outputs, others={k: v for k, v in others.items() if IDS.fullmatch(k)})
         lines: Any = kept  # as a list, those of pixels would take gigabytes
         if self._scores.ndim > 2:  # the tokens of a text, or the pixels of an image, are alike
             names = fingerprints(self._scores.reshape(len(self._scores), -1))

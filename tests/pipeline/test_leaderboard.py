@@ -10,7 +10,7 @@ from calibrant.calibrators import TemperatureScaling
 from calibrant.config.project import Config, study_file
 from calibrant.data.predictions import Logits
 from calibrant.errors import InputError
-from calibrant.experiments.draws import drawn
+from calibrant.experiments.stages.calibrate import drawn
 from calibrant.pipeline.score import Scorer
 from calibrant.report.study.exhibits import write_figure
 from calibrant.report.study.tables import exhibit_tables

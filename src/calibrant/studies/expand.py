@@ -23,7 +23,7 @@ from calibrant.studies.sizes import SIZES
 
 STAND_IN = "calibrant.datasets.stand_in.stand_in"
 TOY, TOY_METHODS = "toy", ("hmc", "mfvilr", "map")
-SCORE_DRAWS = "calibrant.experiments.draws.score_draws"
+SCORE_DRAWS = "calibrant.experiments.stages.calibrate.score_draws"
 LOGITS = "logits"  # the part of the sets of logits, whether public or a user's
 InPart = tuple[str, Result]
 OwnFile = LogitsFile | TableFile | ImageFolder

@@ -1,15 +1,23 @@
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.data.predictions import Logits
 from calibrant.errors import InputError, NumericalFailure
-from calibrant.experiments.fit_calibrator import fit_calibrator
+from calibrant.experiments.attempt import attempt
+from calibrant.experiments.fit_calibrator import Factory, fit_calibrator
 from calibrant.experiments.stages import Outcome, learned_numbers
+from calibrant.metrics import Categorical, brier, nll
 from calibrant.runtime.checkpointing import Checkpoints, checkpointed_in
 from calibrant.store.models import serialised
+
+METRICS = {"nll": nll, "brier": brier}
+Scores = dict[str, list[float | None]]  # by metric, for each draw. None if its fit failed.
 
 
 def calibrate(
@@ -44,3 +52,32 @@ def apply(fitted: Calibrator, network: Logits, *, method: Callable[..., Calibrat
     """The calibrator as it was fitted, on further rows. With `method`, its code is watched."""
     output = replace(network, logits=fitted.predict_log_proba(network.logits))
     return Outcome({"logits.parquet": output})
+
+
+def score_draws(
+    network: Logits, make: Factory, masks: bool, *, rows: Sequence[int], repeats: int
+) -> dict[str, Scores]:
+    """Test scores with only so many `rows` to calibrate, for each number below that at hand.
+
+    Only the scores are kept, since so many predictions would fill a disk.
+    """
+    val, train, test = network.of("val"), network.of("train"), network.of("test")
+
+    def scored(count: int, repeat: int) -> dict[str, float]:
+        calibrator = fit_calibrator(make, drawn(val, count, repeat), train, masks)
+        p = Categorical(calibrator.predict_log_proba(test.logits))
+        return {n: f(p, test.labels, sample_weight=test.weights) for n, f in METRICS.items()}
+
+    def by_metric(count: int) -> Scores:
+        draws = [attempt(partial(scored, count, repeat)).value or {} for repeat in range(repeats)]
+        return {name: [scores.get(name) for scores in draws] for name in METRICS}
+
+    return {str(count): by_metric(count) for count in rows if count < len(val.rows)}
+
+
+def drawn(val: Logits, count: int, repeat: int) -> Logits:
+    """The same rows for every method. Groups come whole, except that the last may be cut short."""
+    groups = np.arange(len(val.rows)) if val.groups is None else val.groups
+    member = np.unique(groups, return_inverse=True)[1]
+    places = np.random.RandomState([count, repeat]).permutation(member.max() + 1)
+    return val.take(places[member].argsort(kind="stable")[:count])

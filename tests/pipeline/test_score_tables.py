@@ -57,13 +57,21 @@ def test_before_and_after_stand_side_by_side_and_are_paired_by_seed(folder):
     assert difference["low"].item() < differences.mean() < difference["high"].item()
 
 
-def test_one_seed_has_an_interval_only_against_its_own_network(folder):
+def test_a_lone_seed_meets_its_own_network_or_else_each_of_the_baselines(folder):
     def lone(name):
         cells = cells_of(folder, name).query("setup == 'loss.alpha=0.3'")
-        return cells.filter(like="ts/nll-difference", axis=0)["low"]
+        return cells.filter(like="ts/nll-difference", axis=0).squeeze()
 
-    assert lone("ts").isna().tolist() == [True]
-    assert lone("gains").isna().tolist() == [False]
+    nll = scores_in(folder).query("metric == 'nll'")
+    own = nll[nll["settings"].str.contains('"loss.alpha": 0.3')].set_index("method")["value"]
+    gain, lead = lone("gains"), lone("ts")
+    assert gain["runs"] == 2
+    assert gain["low"] < gain["value"] == pytest.approx(own["ts"] - own["uncalibrated"])
+    baselines = nll.query("loss == 'baseline' and method == 'ts'")["value"]
+    assert lead["runs"] == 3
+    assert lead["value"] == pytest.approx(own["ts"] - baselines.mean())
+    # One seed less the mean of two has 1 + 1/2 times the variance of a seed.
+    assert lead["high"] - lead["value"] > 1.96 * np.sqrt(1.5 * baselines.var())
 
 
 def test_models_are_paired_by_split_and_never_averaged_together(folder):

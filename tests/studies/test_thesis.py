@@ -21,8 +21,7 @@ from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.tables import exhibit_tables
 from calibrant.studies.plan import Plan
 from calibrant.thesis.claims import CLAIMS
-from calibrant.thesis.paired import all_of, any_of, is_below
-from calibrant.thesis.verdicts import judge
+from calibrant.thesis.verdicts import all_of, any_of, is_below, judge
 from tests.helpers import CHECKOUT, overconfident, plan_of, scores_in, write_study
 
 METRICS = {"acc": "accuracy", "mce_weighted": "mce_thesis", "brier_per_class": "brier_thesis"}

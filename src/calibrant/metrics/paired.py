@@ -32,7 +32,7 @@ def mean_interval(
     return float(d.mean() - half), float(d.mean() + half)
 
 
-def variance_of_rows(first: ArrayLike, second: ArrayLike, ddof: int = 0) -> float:
+def variance_of_rows(first: ArrayLike, second: ArrayLike) -> float:
     """Of the mean difference of pairs, from each side's scores (pairs, R) on shared resamples."""
     with np.errstate(invalid="ignore"):  # an infinite NLL has no interval
-        return float(np.subtract(first, second).mean(axis=0).var(ddof=ddof))
+        return float(np.subtract(first, second).mean(axis=0).var())

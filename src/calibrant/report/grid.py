@@ -89,9 +89,21 @@ class Cell:
         )
 
     @classmethod
-    def of_runs(cls, id: str, measure: Measure, runs: pd.DataFrame) -> "Cell":
-        """With the runs that have these `run_id` and `status`, and as yet no value."""
-        return cls.mean(id, measure, runs.assign(value=math.nan), "")
+    def of_runs(
+        cls, id: str, measure: Measure, runs: pd.DataFrame, value: float, how: str
+    ) -> "Cell":
+        """A value that was found from the runs that have these `run_id` and `status`."""
+        failed, waiting = (list(runs["status"]).count(status) for status in ("failed", "waiting"))
+        return cls(id, measure, float(value), how, tuple(runs["run_id"]), failed, waiting)
+
+    @classmethod
+    def of_values(
+        cls, id: str, measure: Measure, runs: pd.DataFrame, values: pd.Series, how: str
+    ) -> "Cell":
+        """As `of_runs`, with the mean and standard error of those `values` that are known."""
+        values = values.astype(float).dropna()
+        stderr = float(values.sem()) if all(map(math.isfinite, values)) else math.nan
+        return replace(cls.of_runs(id, measure, runs, values.mean(), how), stderr=stderr)
 
     @property
     def is_empty(self) -> bool:

@@ -44,7 +44,7 @@ def tabulate(
         cells: list[Cell | None] = []
         for measure in measures:
             runs = group[group["metric"] == measure.name]
-            cell = Cell.mean(cell_id(evidence, *values, measure.name), measure, runs, over)
+            cell = Cell.mean(evidence.cell_id(*values, measure.name), measure, runs, over)
             figure = published(labels, measure)
             figure = figure and replace(figure, caveat=departure or figure.caveat)
             cells.append(replace(_with_interval(evidence, cell, runs), published=figure))
@@ -55,11 +55,7 @@ def tabulate(
 
 
 def measure_of(evidence: Evidence, metric: str) -> Measure:
-    return OWN_MEASURES.get(metric) or Measure.of(evidence.plan.catalogue.find("metric", metric))
-
-
-def cell_id(evidence: Evidence, *labels: Any) -> str:
-    return "/".join([evidence.exhibit.name, *(str(label).replace(" ", "-") for label in labels)])
+    return OWN_MEASURES.get(metric) or evidence.measure(metric)
 
 
 def in_order(scores: pd.DataFrame, column: str, order: Sequence[Any]) -> pd.DataFrame:

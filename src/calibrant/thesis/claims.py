@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from calibrant.metrics.ranking import holm
 from calibrant.report.grid import Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.paired import all_of
 from calibrant.thesis.verdicts import (
     BESIDE,
     FEWEST_DATASETS,
     TIME,
     Judgement,
     Test,
+    all_of,
     judge,
     verdicts_of,
 )

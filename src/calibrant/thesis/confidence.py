@@ -1,7 +1,6 @@
 """Section 4.3.6: how sure the BNN and TS are, and where the BNN changes a class."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ from calibrant.metrics import Categorical
 from calibrant.numerics import Floats
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.studies.runs import Result
-from calibrant.thesis.building import cell_id
 from calibrant.thesis.units import with_units
 
 METHODS = ("mfvilr", "uncalibrated", "ts")
@@ -24,6 +21,7 @@ MEASURES = (
     Measure("confidence_ts", "TS's confidence (%)", 100, 1),
     Measure("confidence_bnn", "BNN's confidence (%)", 100, 1),
 )
+HOW = "mean ± standard error over networks"
 NOTES = (
     "The thesis gives no figures. It says that the BNN is surer than TS on right rows and less "
     "sure on wrong ones; that it is not very sure where it corrects the network; and that where "
@@ -36,19 +34,19 @@ NOTES = (
 def tables(evidence: Evidence) -> list[ScoreTable]:
     scores, rows = evidence.scores(["nll"]).query("method in @METHODS"), []
     for dataset, own in scores.groupby("dataset", sort=False):
-        networks = _of_each_network(own)
-        found = [_remembered(evidence, results) for results in networks]
-        for place, kind in enumerate(KINDS if networks else ()):
+        if not (networks := _of_each_network(own)):
+            continue
+        runs = pd.concat(networks)
+        found = np.array([_remembered(evidence, network) for network in networks])
+        for kind, of_kind in zip(KINDS, found.transpose(1, 2, 0), strict=True):
             cells: list[Cell | None] = []
-            for column, measure in enumerate(MEASURES):
-                values = [table[place, column] for table in found]
-                id = cell_id(evidence, dataset, *kind, measure.name)
-                cells.append(_mean(evidence, id, measure, networks, values))
-            labels = {"dataset": dataset, "class": kind[0], "BNN is": kind[1]}
-            rows.append(Row(labels, cells))
+            for measure, values in zip(MEASURES, of_kind, strict=True):
+                id = evidence.cell_id(dataset, *kind, measure.name)
+                cells.append(Cell.of_values(id, measure, runs, pd.Series(values), HOW))
+            rows.append(Row({"dataset": dataset, "class": kind[0], "BNN is": kind[1]}, cells))
     caption = (
         f"{evidence.exhibit.heading}. The test rows, by whether the BNN keeps the network's class "
-        "and whether it is right: mean ± standard error over networks."
+        f"and whether it is right: {HOW}."
     )
     return [ScoreTable(caption, [measure.heading for measure in MEASURES], rows, NOTES)]
 
@@ -68,30 +66,15 @@ def by_kind(*predictions: Logits) -> Floats:
         return np.hstack([counts / len(labels), kinds @ columns.T / counts])
 
 
-def _of_each_network(scores: pd.DataFrame) -> list[list[Result]]:
-    """The results of `METHODS`, for the networks that have them all."""
-    found = []
-    for _, rows in with_units(scores, "chapter4").groupby("replicate", sort=False):
-        results = dict(zip(rows["method"], rows["result"], strict=True))
-        if results.keys() >= set(METHODS):
-            found.append([results[method] for method in METHODS])
-    return found
+def _of_each_network(scores: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows of `METHODS` in that order, for the networks that have them all."""
+    scores = with_units(scores, "chapter4").drop_duplicates(["replicate", "method"], keep="last")
+    networks = scores.set_index("method").groupby("replicate", sort=False)
+    return [rows.loc[list(METHODS)] for _, rows in networks if len(rows) == len(METHODS)]
 
 
-def _remembered(evidence: Evidence, results: list[Result]) -> Floats:
-    table = None
-    if all(evidence.status(result) == "done" for result in results):
+def _remembered(evidence: Evidence, network: pd.DataFrame) -> Floats:
+    table, results = None, list(network["result"])
+    if (network["status"] == "done").all():
         table = evidence.scorer.remembered(results, "by kind", f"{__name__}.by_kind", by_kind)
     return np.full((len(KINDS), len(MEASURES)), math.nan) if table is None else table
-
-
-def _mean(
-    evidence: Evidence, id: str, measure: Measure, networks: list[list[Result]], values: list[float]
-) -> Cell:
-    every = [result for results in networks for result in results]
-    runs = pd.DataFrame(
-        {"run_id": [r.run.id for r in every], "status": map(evidence.status, every)}
-    )
-    known = pd.Series(values, dtype=float).dropna()
-    cell, how = Cell.of_runs(id, measure, runs), "mean ± standard error over networks"
-    return replace(cell, value=float(known.mean()), stderr=float(known.sem()), how=how)

@@ -11,7 +11,6 @@ from calibrant.report.study.evidence import Evidence
 from calibrant.studies.runs import Result
 from calibrant.thesis.building import (
     RowLabels,
-    cell_id,
     in_order,
     measure_of,
     setting,
@@ -111,7 +110,7 @@ def implicit(evidence: Evidence) -> list[ScoreTable]:
         return [table]
     ece = measure_of(evidence, "ece")
     quoted = Cell(
-        cell_id(evidence, "cifar100", "vwci", "ece"), ece, math.nan, "quoted, and not run", ()
+        evidence.cell_id("cifar100", "vwci", "ece"), ece, math.nan, "quoted, and not run", ()
     )
     quoted = replace(quoted, published=printed("4.6", "cifar100", "vwci", ece))
     row = Row(

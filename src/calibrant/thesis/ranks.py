@@ -1,13 +1,10 @@
 """Mean ranks of rival methods across data sets."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.ranking import ranked
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.building import cell_id
 from calibrant.thesis.units import UNIT, with_units
 
 RIVALS = {
@@ -30,7 +27,7 @@ def ranks(evidence: Evidence) -> list[ScoreTable]:
         scores = ranked(with_units(evidence.scores(metrics, part), part), [*UNIT, "metric"])
         for rival, own in scores.groupby("rival", sort=False):
             cells = {
-                metric: _cell(cell_id(evidence, among, rival, metric), metric, runs)
+                metric: _cell(evidence.cell_id(among, rival, metric), metric, runs)
                 for metric, runs in own.groupby("metric")
             }
             labels = {"among": among, "method": rival}
@@ -41,6 +38,5 @@ def ranks(evidence: Evidence) -> list[ScoreTable]:
 
 
 def _cell(id: str, metric: str, runs: pd.DataFrame) -> Cell:
-    means = runs.groupby("dataset")["rank"].mean().dropna().astype(float)
-    cell = Cell.of_runs(id, Measure(f"rank_{metric}", "Rank", decimals=2), runs)
-    return replace(cell, value=float(means.mean()), stderr=float(means.sem()), how=HOW)
+    means = runs.groupby("dataset")["rank"].mean()
+    return Cell.of_values(id, Measure(f"rank_{metric}", "Rank", decimals=2), runs, means, HOW)

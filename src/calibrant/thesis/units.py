@@ -8,17 +8,19 @@ UNIT = ["dataset", "replicate", "inducing"]
 
 
 def with_units(scores: pd.DataFrame, part: str) -> pd.DataFrame:
-    """Adds `rival`, and `replicate`: the network or the split. Rivals meet on each `UNIT`."""
+    """Adds `rival`, and `replicate`: the network or the split. Rivals meet on each `UNIT`.
+
+    Replicates that differ only in their seed have one `unseeded`.
+    """
     is_of_losses = part == "chapter3"
-    shared = ["backbone", "seed", "split"]
     if is_of_losses:
         scores = scores[scores["method"] == "uncalibrated"]
-    else:
-        shared.append("loss")
-    columns = [*(scores[column] for column in shared), setting(scores, "backbone.dropout")]
+    units = scores[["backbone", "seed", "split", *([] if is_of_losses else ["loss"])]]
+    units = units.assign(dropout=setting(scores, "backbone.dropout"))
     return scores.assign(
         rival=scores["loss" if is_of_losses else "method"],
-        replicate=pd.Series(list(map(str, zip(*columns, strict=True))), scores.index, object),
+        replicate=_names(units),
+        unseeded=_names(units.drop(columns="seed")),
         inducing=scores["inducing"].fillna(0),
     )
 
@@ -28,3 +30,7 @@ def on_shared_networks(scores: pd.DataFrame) -> pd.DataFrame:
     networks = with_units(scores, "chapter4").groupby(["dataset", "replicate"])
     of_dataset = scores.groupby("dataset")["method"].transform("nunique")
     return scores[networks["method"].transform("nunique") == of_dataset]
+
+
+def _names(units: pd.DataFrame) -> pd.Series:
+    return pd.Series(list(map(str, units.itertuples(index=False, name=None))), units.index, object)

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import OVERLAP, mean_interval
+from calibrant.metrics.paired import Interval, mean_interval
 from calibrant.metrics.ranking import LEVEL, hodges_lehmann, signed_rank
 from calibrant.numerics import Floats
 from calibrant.report.grid import Cell, Measure
 from calibrant.report.study.evidence import Evidence
-from calibrant.studies.runs import Result
-from calibrant.thesis.building import cell_id, measure_of
-from calibrant.thesis.paired import Verdict, any_of, cell_of_pairs, is_below, paired
-from calibrant.thesis.units import UNIT, with_units
+from calibrant.report.study.pairs import cell_of_pairs, difference, effects, paired
+from calibrant.thesis.units import with_units
+
+Verdict = Literal["supported", "contradicted", "inconclusive", "cannot tell", "not run"]
 
 FEWEST_DATASETS = 5  # with which all wins have a p-value below the level
 MIXUP_LAG = 0.005  # of accuracy behind the baseline, beyond which the training was too brief
@@ -34,9 +35,7 @@ class Test:
     second: str
     bound: float = 0.0
     somewhere: bool = False  # whether one data set is enough
-    needs_room: bool = (
-        False  # whether it can only hold where the ECE of `second` is above its floor
-    )
+    needs_room: bool = False  # whether the ECE of `second` must be above its floor
 
     @property
     def is_of_networks(self) -> bool:
@@ -51,7 +50,7 @@ class Judgement:
     wins: str
     p: float | None = None  # of the signed-rank test, if that decided
     beside: tuple[Cell, ...] = ()  # for one data set's ECEs: see `BESIDE`
-    why: str = ""  # it cannot tell
+    why: str = ""  # the verdict does not follow from the interval
     by_dataset: dict[str, "Judgement"] = field(default_factory=dict)
 
     @property
@@ -68,10 +67,10 @@ def judge(evidence: Evidence, name: str, test: Test) -> Judgement:
         for dataset, rows in pairs.groupby("dataset", sort=False)
     }
     found = {dataset: each for dataset, each in by_dataset.items() if each.verdict != "not run"}
-    effects = np.array([each.cell.value for each in found.values()])
-    id, how = cell_id(evidence, name, "all", test.metric), f"{test.first} less {test.second}"
-    cell = replace(cell_of_pairs(id, _measure(evidence, test), pairs), how=how)
-    whole = Judgement(test, None, cell, _wins(effects, test, "data sets"), by_dataset=by_dataset)
+    means = np.array([each.cell.value for each in found.values()])
+    id, how = evidence.cell_id(name, "all", test.metric), f"{test.first} less {test.second}"
+    cell = cell_of_pairs(id, _measure(evidence, test), pairs, math.nan, how)
+    whole = Judgement(test, None, cell, _wins(means, test, "data sets"), by_dataset=by_dataset)
     if not found:
         return replace(whole, verdict="not run")
     if test.somewhere or len(found) == 1:
@@ -82,10 +81,10 @@ def judge(evidence: Evidence, name: str, test: Test) -> Judgement:
         if test.somewhere:
             return replace(whole, verdict=any_of(verdicts_of(by_dataset.values())))
         return replace(whole, wins=found[dataset].wins)
-    telling = effects[[each.verdict != "cannot tell" for each in found.values()]]
+    telling = means[[each.verdict != "cannot tell" for each in found.values()]]
     how += ": the Hodges–Lehmann estimate over data sets"
     if len(telling) < FEWEST_DATASETS:
-        return replace(whole, cell=replace(cell, value=hodges_lehmann(effects)[0], how=how))
+        return replace(whole, cell=replace(cell, value=hodges_lehmann(means)[0], how=how))
     return _across(replace(whole, cell=replace(cell, how=f"{how}, with its 90% interval")), telling)
 
 
@@ -93,43 +92,53 @@ def verdicts_of(judgements: Iterable[Judgement]) -> list[Verdict]:
     return [each.verdict for each in judgements if each.verdict]
 
 
-def _across(whole: Judgement, effects: Floats) -> Judgement:
+def is_below(interval: Interval, bound: float) -> Verdict:
+    low, high = interval
+    return "supported" if high < bound else "contradicted" if low > bound else "inconclusive"
+
+
+def all_of(verdicts: list[Verdict]) -> Verdict:
+    order: list[Verdict] = ["contradicted", "not run", "cannot tell", "inconclusive", "supported"]
+    return min(verdicts, key=order.index)
+
+
+def any_of(verdicts: list[Verdict]) -> Verdict:
+    order: list[Verdict] = ["supported", "inconclusive", "contradicted", "not run"]
+    if set(verdicts) == {"contradicted", "not run"}:  # it may yet hold on those that have not run
+        return "inconclusive"
+    return min(verdicts, key=order.index, default="not run")
+
+
+def _across(whole: Judgement, means: Floats) -> Judgement:
     """From one effect for each of several data sets."""
-    test, (value, low, high) = whole.test, hodges_lehmann(effects)
-    below, above = signed_rank(effects - test.bound), signed_rank(test.bound - effects)
+    test, (value, low, high) = whole.test, hodges_lehmann(means)
+    below, above = signed_rank(means - test.bound), signed_rank(test.bound - means)
     verdict: Verdict = "inconclusive"
     if min(below, above) <= LEVEL:
         verdict = "supported" if below < above else "contradicted"
     cell = replace(whole.cell, value=value, interval=(low, high))
-    return replace(
-        whole, verdict=verdict, cell=cell, wins=_wins(effects, test, "data sets"), p=below
-    )
+    return replace(whole, verdict=verdict, cell=cell, wins=_wins(means, test, "data sets"), p=below)
 
 
 def _on_one(
     evidence: Evidence, name: str, test: Test, pairs: pd.DataFrame, comparisons: int
 ) -> Judgement:
-    done = pairs[pairs["done"]]
-    # Inducing counts share their splits, so they are no further replicates.
-    effects = done.groupby("replicate")["difference"].mean().to_numpy(float)
+    done, found = pairs[pairs["done"]], effects(pairs)
+    over, how = "splits", "Student's 95% interval"
     if test.is_of_networks:
         over, how = "networks", "a 95% interval over both the networks and the test rows"
-        interval = mean_interval(effects, shared_variance=_variance_of_rows(evidence, test, done))
-    else:
-        over, how = "splits", "Student's 95% interval"
-        interval = mean_interval(effects, OVERLAP, comparisons)
-    id = cell_id(evidence, name, pairs["dataset"].iloc[0], test.metric)
-    cell = replace(
-        cell_of_pairs(id, _measure(evidence, test), pairs),
-        value=float(effects.mean()) if len(effects) else math.nan,
-        interval=interval,
-        how=f"{test.first} less {test.second}: mean over {over}, with {how}",
+    how = f"{test.first} less {test.second}: mean over {over}, with {how}"
+    id = evidence.cell_id(name, pairs["dataset"].iloc[0], test.metric)
+    measure = _measure(evidence, test)
+    cell = difference(
+        evidence, id, measure, pairs, how, comparisons=comparisons, in_logs=measure is LOG_NLL
     )
-    verdict = is_below(interval, test.bound) if len(effects) else "not run"
-    judgement = Judgement(test, verdict, cell, _wins(effects, test, over))
-    return (
-        _with_floors(evidence, judgement, done) if test.metric == "ece" and len(done) else judgement
-    )
+    judgement = Judgement(test, is_below(cell.interval, test.bound), cell, _wins(found, test, over))
+    if done.empty:
+        return replace(judgement, verdict="not run")
+    if test.is_of_networks and len(found) == 1:  # a claim is about networks in general
+        judgement = replace(judgement, verdict="inconclusive", why="it has one network")
+    return _with_floors(evidence, judgement, done) if test.metric == "ece" else judgement
 
 
 def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame) -> Judgement:
@@ -141,8 +150,8 @@ def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame)
     )
 
     def mean(name: str, metric: str, values: pd.Series) -> Cell:
-        cell = cell_of_pairs(f"{id}-{name}", measure_of(evidence, metric), errors)
-        return replace(cell, value=values.mean(), how="mean over networks")
+        measure, how = evidence.measure(metric), "mean over networks"
+        return cell_of_pairs(f"{id}-{name}", measure, errors, values.mean(), how)
 
     beside = (
         mean("first", "ece", errors["value_1"]),
@@ -153,13 +162,13 @@ def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame)
     )
     # Whether these very networks leave room, so only the noise of the test rows counts.
     excess = errors["value_2"].mean() - floors["value_2"].mean()
-    of_rows = _resamples(evidence, "ece", errors["result_2"]).mean(axis=0).var()
+    of_rows = evidence.resamples(errors["result_2"], "ece").mean(axis=0).var()
     is_at_floor = test.needs_room and mean_interval([excess], shared_variance=of_rows)[0] <= 0
     why = f"{test.second} is at its floor" if is_at_floor else ""
     if test.part == "chapter3" and _mixup_lag(evidence, errors["dataset"].iloc[0]) > MIXUP_LAG:
         why = "mixup is under-trained"
-    verdict = "cannot tell" if why else judgement.verdict
-    return replace(judgement, verdict=verdict, beside=beside, why=why)
+    judgement = replace(judgement, beside=beside)
+    return replace(judgement, verdict="cannot tell", why=why) if why else judgement
 
 
 def _mixup_lag(evidence: Evidence, dataset: str) -> float:
@@ -168,32 +177,16 @@ def _mixup_lag(evidence: Evidence, dataset: str) -> float:
     return pairs["difference"][pairs["dataset"] == dataset].mean()
 
 
-def _resamples(evidence: Evidence, metric: str, results: Iterable[Result]) -> Floats:
-    """(results, R)."""
-    entry = evidence.plan.catalogue.find("metric", metric)
-    return np.array([evidence.scorer.resamples(result, entry)[1:] for result in results])
-
-
-def _variance_of_rows(evidence: Evidence, test: Test, pairs: pd.DataFrame) -> float:
-    """Of the mean effect, over resamples of the test rows. Networks that share rows share those."""
-    if len(pairs) < 2:
-        return math.nan
-    first, second = (_resamples(evidence, test.metric, pairs[f"result_{n}"]) for n in (1, 2))
-    with np.errstate(all="ignore"):  # an infinite NLL has no interval
-        effects = np.log(first / second) if test.metric == "nll" else first - second
-        return float(effects.mean(axis=0).var())
-
-
 def _measure(evidence: Evidence, test: Test) -> Measure:
     if test.metric == TIME.name:
         return TIME
     if test.metric == "nll" and test.is_of_networks:
         return LOG_NLL
-    return measure_of(evidence, test.metric)
+    return evidence.measure(test.metric)
 
 
-def _wins(effects: Floats, test: Test, over: str) -> str:
-    return f"{(effects < test.bound).sum()} of {len(effects)} {over}" if len(effects) else ""
+def _wins(found: Floats, test: Test, over: str) -> str:
+    return f"{(found < test.bound).sum()} of {len(found)} {over}" if len(found) else ""
 
 
 def _pairs(evidence: Evidence, test: Test, metric: str) -> pd.DataFrame:
@@ -211,4 +204,4 @@ def _pairs(evidence: Evidence, test: Test, metric: str) -> pd.DataFrame:
         rows = scores[scores["rival"] == rival]
         return rows[rows["inducing"] == int(inducing)].assign(inducing=0) if inducing else rows
 
-    return paired(side(test.first), side(test.second), UNIT)
+    return paired(side(test.first), side(test.second), ["dataset", "unseeded", "inducing"])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from calibrant.report.grid import Cell, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.building import cell_id, in_order, measure_of, tabulate
+from calibrant.thesis.building import in_order, measure_of, tabulate
 
 METRICS = ("accuracy", "ece", "nll", "brier")
 
@@ -19,7 +19,7 @@ def tables(evidence: Evidence) -> list[ScoreTable]:
         of_metric = scores[scores["metric"] == metric]
         for names, network in of_metric.groupby(["dataset", "backbone"], sort=False):
             cells = {
-                method: Cell.mean(cell_id(evidence, *names, method, metric), measure, runs, "seeds")
+                method: Cell.mean(evidence.cell_id(*names, method, metric), measure, runs, "seeds")
                 for method, runs in network.groupby("method")
             }
             labels = dict(zip(("dataset", "backbone"), names, strict=True))

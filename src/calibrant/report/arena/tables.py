@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -56,7 +55,7 @@ def against_baselines(evidence: Evidence) -> list[ScoreTable]:
         columns[f"Sets below {baseline}"] = _sets_below(contest, baseline)
         columns[f"p, {baseline}"] = _p_values(contest, baseline)
     for metric, best in {"ece": min, "accuracy": max}.items():
-        measure = Measure.of(evidence.plan.catalogue.find("metric", metric))
+        measure = evidence.measure(metric)
         values = contest.differences(metric, baselines[0])
         column = _means(contest, values, f"{metric}-less-{baselines[0]}", measure, baselines[0])
         columns[f"{measure.heading} less {baselines[0]}"] = _marked(column, best)
@@ -109,9 +108,8 @@ def _table(
     notes: Sequence[str] = (),
 ) -> ScoreTable:
     def placed(label: str, cell: Cell | None) -> Cell | None:
-        return cell and replace(cell, id=f"{name}/{label}/{cell.id}".replace(" ", "-"))
+        return cell and replace(cell, id=evidence.cell_id(label, cell.id))
 
-    name = evidence.exhibit.name
     rows = [Row({key: n}, [placed(n, each.get(n)) for each in columns.values()]) for n in labels]
     return ScoreTable(caption, list(columns), rows, notes)
 
@@ -180,9 +178,8 @@ def _cells(
     """From values by method. A cell lists the runs of its method, and of any baseline."""
     # A run has failed here if any of its draws has.
     runs = contest.fits.sort_values("status", kind="stable").drop_duplicates("run_id", keep="last")
-    empty = partial(Cell.of_runs, id, measure)
     return {
-        method: replace(empty(runs[runs["method"].isin([method, baseline])]), value=value, how=how)
+        method: Cell.of_runs(id, measure, runs[runs["method"].isin([method, baseline])], value, how)
         for method, value in values.items()
     }
 

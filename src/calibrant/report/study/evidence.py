@@ -1,13 +1,17 @@
-"""What one of the thesis's tables or figures may draw on: its own results, as they now stand."""
+"""What one table or figure may draw on: its own results, as they now stand."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from calibrant.metrics.intervals import RESAMPLES
+from calibrant.numerics import Floats
 from calibrant.pipeline.score import STATUS, Scorer
+from calibrant.report.grid import Measure
 from calibrant.store.records import Record
 from calibrant.store.scores import frame_of
 from calibrant.studies.exhibits import Exhibit
@@ -56,6 +60,17 @@ class Evidence:
             for result in rows["result"]
         ]
         return rows.assign(metric=name, value=pd.Series(found, dtype=float))
+
+    def resamples(self, results: Iterable[Result], metric: str, count: int = RESAMPLES) -> Floats:
+        """(results, R): the scores of finished classifiers on resamples of their test rows."""
+        entry = self.plan.catalogue.find("metric", metric)
+        return np.array([self.scorer.resamples(each, entry, count=count)[1:] for each in results])
+
+    def measure(self, metric: str) -> Measure:
+        return Measure.of(self.plan.catalogue.find("metric", metric))
+
+    def cell_id(self, *labels: Any) -> str:
+        return "/".join([self.exhibit.name, *map(str, labels)]).replace(" ", "-")
 
     def status(self, result: Result) -> str:
         """As in the score file: done, failed or waiting."""

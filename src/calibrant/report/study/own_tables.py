@@ -1,22 +1,19 @@
 """The tables that a study's file asks for under `score_tables`."""
 
 import json
-import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from calibrant.metrics.paired import OVERLAP, mean_interval, variance_of_rows
-from calibrant.report.grid import Cell, Measure, Row, ScoreTable, with_winners
+from calibrant.report.grid import Cell, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
+from calibrant.report.study.pairs import LONE_SEED, difference, paired
 from calibrant.report.variants import with_variants
 from calibrant.report.views import id_part
 
 KEYS = ("dataset", "backbone", "loss", "setup", "inducing", "method", "recipe", "variant", "shift")
 FOLLOWS = {"setup": "loss", "recipe": "method", "variant": "method"}  # which tell namesakes apart
-REPLICATES = ["seed", "split"]  # all that a cell averages over
 
 
 def own_table(evidence: Evidence) -> list[ScoreTable]:
@@ -43,7 +40,7 @@ def own_table(evidence: Evidence) -> list[ScoreTable]:
 
     headings = []
     for *labels, metric in columns:
-        heading = ", ".join(filter(None, [_measure(evidence, metric).heading, *labels]))
+        heading = ", ".join(filter(None, [evidence.measure(metric).heading, *labels]))
         headings += [heading, "Less the baseline"] if asked.baseline else [heading]
     shared = [key for key in KEYS[:3] if key not in down + across and scores[key].iloc[0]]
     caption = " ".join(
@@ -56,13 +53,13 @@ def own_table(evidence: Evidence) -> list[ScoreTable]:
     named = " and ".join(f"{key} is {value}" for key, value in asked.baseline.items())
     note = (
         f"The baseline is the same cell where {named}. A difference pairs equal seeds or splits. "
-        "Its 95% interval allows for them, and for the test rows that they share."
+        f"Its 95% interval allows for them, and for the test rows that they share. {LONE_SEED}"
     )
     return [with_winners(ScoreTable(caption, headings, rows, [note] if named else []))]
 
 
 def _scores(evidence: Evidence, metrics: list[str]) -> pd.DataFrame:
-    """With each of `KEYS` and `REPLICATES` as text."""
+    """With each of `KEYS` as text. A cell averages over `replicate` alone."""
     scores = evidence.scores(metrics)
     scores = scores.assign(
         method=[result.labels["method"] for result in scores["result"]],
@@ -71,9 +68,8 @@ def _scores(evidence: Evidence, metrics: list[str]) -> pd.DataFrame:
     scores = scores.drop_duplicates(["run_id", "method", "settings", "metric"])  # of several parts
     scores = pd.concat(with_variants(rows) for _, rows in scores.groupby("dataset", sort=False))
     scores = scores.fillna({"shift": "none"})
-    scores = scores.assign(
-        **{key: scores[key].astype("string").fillna("") for key in (*KEYS, *REPLICATES)}
-    )
+    scores = scores.assign(**{key: scores[key].astype("string").fillna("") for key in KEYS})
+    scores["replicate"] = scores.groupby(["seed", "split"], dropna=False).ngroup()
     has_two_recipes = scores.groupby("method")["recipe"].transform("nunique") > 1
     return scores.assign(recipe=scores["recipe"].where(has_two_recipes, ""))
 
@@ -91,10 +87,6 @@ def _labels(scores: pd.DataFrame, keys: list[str]) -> Iterator[tuple[str, ...]]:
     return map(tuple, scores[keys].to_numpy())
 
 
-def _measure(evidence: Evidence, metric: str) -> Measure:
-    return Measure.of(evidence.plan.catalogue.find("metric", metric))
-
-
 def _cells(
     evidence: Evidence, id: str, runs: pd.DataFrame | None, every: pd.DataFrame
 ) -> list[Cell | None]:
@@ -103,7 +95,7 @@ def _cells(
     baseline = evidence.exhibit.request.baseline
     if runs is None:
         return [None] * (1 + bool(baseline))
-    mean = Cell.mean(id, _measure(evidence, runs["metric"].iloc[0]), runs, "seeds or splits")
+    mean = Cell.mean(id, evidence.measure(runs["metric"].iloc[0]), runs, "seeds or splits")
     if not baseline:
         return [mean]
     same = [key for key in (*KEYS, "metric") if FOLLOWS.get(key, key) not in baseline]
@@ -115,39 +107,8 @@ def _cells(
         return [mean, None]
     if any(is_alike := others["setup"] == runs["setup"].iloc[0]):
         others = others[is_alike]
-    pairs = runs.merge(others.drop_duplicates(REPLICATES), on=REPLICATES, suffixes=("", "_other"))
-    return [mean, _difference(evidence, mean, pairs) if len(pairs) else None]
-
-
-def _difference(evidence: Evidence, mean: Cell, pairs: pd.DataFrame) -> Cell:
-    runs = pd.DataFrame(
-        {key: pd.concat([pairs[key], pairs[f"{key}_other"]]) for key in ("run_id", "status")}
-    )
-    cell = replace(
-        Cell.of_runs(f"{mean.id}-difference", replace(mean.measure, sign=0), runs),
-        how="less the baseline's: mean over seeds or splits, with its 95% interval",
-    )
-    pairs = pairs[(pairs["status"] == "done") & (pairs["status_other"] == "done")]
-    differences = (pairs["value"] - pairs["value_other"]).to_numpy(float)
-    if not len(pairs):
-        return cell
-    if any(pairs["split"]) or pairs["task"].iloc[0] == "regression":
-        interval = mean_interval(differences, OVERLAP)
-    elif len(pairs) == 1 and not _are_of_one_network(*pairs[["result", "result_other"]].iloc[0]):
-        interval = math.nan, math.nan  # since nothing shows how far seeds differ
-    else:
-        metric = evidence.plan.catalogue.find("metric", mean.measure.name)
-        ours, theirs = (
-            [evidence.scorer.resamples(result, metric)[1:] for result in pairs[side]]
-            for side in ("result", "result_other")
-        )
-        interval = mean_interval(differences, shared_variance=variance_of_rows(ours, theirs))
-    return replace(cell, value=differences.mean(), interval=interval)
-
-
-def _are_of_one_network(*results: Any) -> bool:
-    trained = (
-        {key for key, run in result.run.ancestry.items() if run.stage == "train"}
-        for result in results
-    )
-    return next(trained) == next(trained)
+    pairs = paired(runs, others.drop_duplicates("replicate"), [])
+    if pairs.empty:
+        return [mean, None]
+    how = "less the baseline's: mean over seeds or splits, with its 95% interval"
+    return [mean, difference(evidence, f"{id}-difference", mean.measure, pairs, how)]

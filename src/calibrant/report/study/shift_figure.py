@@ -2,11 +2,12 @@
 
 from matplotlib.figure import Figure
 
-from calibrant.report.grid import Measure
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.network_figures import widen_small_values
-from calibrant.report.study.shifted import KEYS, METRICS, shifted_scores
+from calibrant.report.study.shift_tables import KEYS, shifted_scores
 from calibrant.report.style import colour, legible, markers
+
+METRICS = ("accuracy", "ece", "nll")
 
 
 def against_severity(evidence: Evidence) -> tuple[Figure, str]:
@@ -29,7 +30,7 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     for panels, (network, rows) in zip(grid, networks, strict=True):
         panels[0].set_title(legible(", ".join(network)), loc="left")
         for axes, metric in zip(panels, METRICS, strict=True):
-            measure = Measure.of(evidence.plan.catalogue.find("metric", metric))
+            measure = evidence.measure(metric)
             axes.set(ylabel=measure.heading, xticks=range(4))
             for line, own in rows[rows["metric"] == metric].groupby("line", sort=False):
                 is_plain, own = own["method"].iloc[0] == "uncalibrated", own.sort_values("severity")

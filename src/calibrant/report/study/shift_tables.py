@@ -1,28 +1,28 @@
 """Methods by shift, each beside its paired difference from the baseline."""
 
-import math
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from calibrant.metrics.paired import mean_interval, variance_of_rows
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
-from calibrant.report.study.shifted import CLEAN, KEYS, shifted_scores
+from calibrant.report.study.pairs import LONE_SEED, difference, paired
+from calibrant.report.variants import with_variants
 from calibrant.runtime.digest import digest
 from calibrant.settings import UNFAMILIAR
 
+KEYS = ["dataset", "backbone", "loss", "setup", "method", "variant"]  # of a method's row
+CLEAN = "none"  # the shift of the test set itself
 EVERY = "mean"  # the column of all the shifts together
 RESAMPLES = 100  # of the test rows. They are enough for a variance.
 NOTES = (
     "A shift's score is the mean over its severities, and ± is the standard error over seeds. "
     "Calibrators were fitted to clean validation rows, and are applied unchanged.",
     "The baseline is a backbone's network with the plain loss, under ts if it has that. A "
-    "difference pairs equal seeds, and its 95% interval is over the seeds and the test rows. A "
-    "method with one seed meets each of the baseline's, and is taken to vary as they do.",
+    "difference pairs equal seeds, and its 95% interval is over the seeds and the test rows. "
+    f"{LONE_SEED}",
 )
 Column = tuple[str, bool]  # a kind of test set, and whether to show the difference
 
@@ -42,12 +42,9 @@ def _of_metric(evidence: Evidence, scores: pd.DataFrame, kinds: list[str]) -> It
     metric = evidence.plan.catalogue.find("metric", scores["metric"].iloc[0])
     measure = Measure.of(metric)
 
-    def resamples(result: Any) -> np.ndarray:
-        return evidence.scorer.resamples(result, metric, count=RESAMPLES)[1:]
-
     def table(title: str, columns: list[Column]) -> ScoreTable:
         headings = [f"{kind} − baseline" if is_paired else kind for kind, is_paired in columns]
-        rows = list(_rows(evidence.exhibit.name, scores, columns, measure, resamples))
+        rows = list(_rows(evidence, scores, columns, measure))
         caption = f"{evidence.exhibit.heading}. {title}."
         return with_winners(ScoreTable(caption, headings, rows, title=title))
 
@@ -63,7 +60,7 @@ def _of_metric(evidence: Evidence, scores: pd.DataFrame, kinds: list[str]) -> It
 
 
 def _rows(
-    name: str, scores: pd.DataFrame, columns: list[Column], measure: Measure, resamples: Callable
+    evidence: Evidence, scores: pd.DataFrame, columns: list[Column], measure: Measure
 ) -> Iterator[Row]:
     shown = [key for key in KEYS if (scores[key] != "").any()]
     for _, of_backbone in scores.groupby(KEYS[:2], sort=False):
@@ -72,14 +69,14 @@ def _rows(
         for values, rows in methods.items():
             labels = dict(zip(KEYS, values, strict=True))
             cells: list[Cell | None] = []
-            parts = [digest(v)[:6] if "=" in v else v.replace(" ", "-") for v in values if v]
+            parts = [digest(v)[:6] if "=" in v else v for v in values if v]
             for kind, is_paired in columns:
                 own = rows[rows["kind"] != CLEAN if kind == EVERY else rows["kind"] == kind]
-                id = "/".join([name, *parts, kind, measure.name + "-difference" * is_paired])
+                id = evidence.cell_id(*parts, kind, measure.name + "-difference" * is_paired)
                 if own.empty or (is_paired and rows is baseline):
                     cells.append(None)
                 elif is_paired:
-                    cells.append(_difference(id, measure, own, baseline, resamples))
+                    cells.append(_difference(evidence, id, measure, own, baseline))
                 else:
                     cells.append(_mean(id, measure, own))
             yield Row({key: labels[key] for key in shown}, cells, {"seeds": rows["seed"].nunique()})
@@ -92,36 +89,35 @@ def _unlike_a_baseline(rows: pd.DataFrame) -> tuple[bool, ...]:
 
 def _mean(id: str, measure: Measure, rows: pd.DataFrame) -> Cell:
     """A seed counts only once it has every test set, as a mean of fewer would not compare."""
-    seeds = _whole_seeds(rows, rows["status"] == "done").groupby("seed")["value"].mean()
-    stderr = seeds.sem() if len(seeds) > 1 and np.isfinite(seeds).all() else math.nan
+    is_whole = (rows["status"] == "done").groupby(rows["seed"]).transform("all")
+    seeds = rows[is_whole].groupby("seed")["value"].mean()
     how = "mean over test sets, then mean ± standard error over seeds"
-    return replace(Cell.of_runs(id, measure, rows), value=seeds.mean(), stderr=stderr, how=how)
+    return Cell.of_values(id, measure, rows, seeds, how)
 
 
 def _difference(
-    id: str, measure: Measure, rows: pd.DataFrame, baseline: pd.DataFrame, resamples: Callable
+    evidence: Evidence, id: str, measure: Measure, rows: pd.DataFrame, baseline: pd.DataFrame
 ) -> Cell | None:
-    is_alone = rows["seed"].nunique() == 1
-    own = rows.drop(columns="seed") if is_alone else rows
-    pairs = own.merge(
-        baseline, on=["shift"] if is_alone else ["seed", "shift"], suffixes=("", "_baseline")
-    )
+    pairs = paired(rows, baseline, ["shift"])
     if pairs.empty:
         return None
-    runs = pd.concat([rows, baseline])
-    runs = runs[runs["run_id"].isin([*pairs["run_id"], *pairs["run_id_baseline"]])]
+    pairs = pairs.assign(done=pairs.groupby("seed_2")["done"].transform("all"))  # as in `_mean`
     how = "less the baseline's: mean over test sets and seeds, with its 95% interval"
-    cell = replace(Cell.of_runs(id, replace(measure, sign=0), runs), how=how)
-    pairs = _whole_seeds(pairs, (pairs["status"] == "done") & (pairs["status_baseline"] == "done"))
-    if pairs.empty:
-        return cell
-    seeds = (pairs["value"] - pairs["value_baseline"]).groupby(pairs["seed"]).mean()
-    ours, theirs = (list(map(resamples, pairs[side])) for side in ("result", "result_baseline"))
-    of_rows = variance_of_rows(ours, theirs, ddof=1)
-    # A lone seed's own variance does not shrink with the number of the baseline's.
-    interval = mean_interval(seeds.to_numpy(float), overlap=is_alone, shared_variance=of_rows)
-    return replace(cell, value=seeds.mean(), interval=interval if len(seeds) > 1 else cell.interval)
+    return difference(evidence, id, measure, pairs, how, resamples=RESAMPLES)
 
 
-def _whole_seeds(rows: pd.DataFrame, is_done: pd.Series) -> pd.DataFrame:
-    return rows[is_done.groupby(rows["seed"]).transform("all")]
+def shifted_scores(evidence: Evidence, metrics: Sequence[str]) -> pd.DataFrame:
+    """With `KEYS`, and each test set's `kind` and `severity`, which is 0 without a shift."""
+    scores = evidence.scores(metrics)
+    labels = [result.labels for result in scores["result"]]
+    scores = scores.assign(
+        replicate=scores["seed"],
+        kind=[own.get("kind", CLEAN) for own in labels],
+        severity=pd.Series([own.get("severity", 0) for own in labels], dtype=float),
+        settings=scores["settings"].map(json.dumps),
+        recipe=[settings["training.recipe"] for settings in scores["settings"]],
+    )
+    scores = pd.concat(with_variants(rows) for _, rows in scores.groupby("dataset", sort=False))
+    setup = scores["setup"].str.replace(r"backbone\.dropout=0\.0\b(, )?", "", regex=True)
+    scores = scores.assign(setup=setup)
+    return pd.concat(rows for _, rows in scores.groupby(KEYS[:4], sort=False))  # by network

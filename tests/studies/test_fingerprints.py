@@ -9,7 +9,7 @@ import pytest
 
 from calibrant import registry
 from calibrant.config.choices import choose
-from calibrant.config.published import _entries
+from calibrant.config.published import _entry
 from calibrant.registry.catalogue import Catalogue
 from calibrant.registry.code_hash import code_hash, dependencies
 from calibrant.registry.source import PACKAGE, dotted_parts
@@ -83,7 +83,7 @@ def test_templates_notes_and_the_format_of_scores_count_too(made_stale, monkeypa
     edited = {PACKAGE / "report/templates/study.html.jinja": tmp_path / "template"}
     monkeypatch.setattr(Path, "open", lambda path, *a, **k: real(edited.get(path, path), *a, **k))
     made_stale("report")
-    monkeypatch.setitem(_entries()["boston"], "notes", ["Edited."])
+    monkeypatch.setitem(_entry("boston"), "notes", ["Edited."])
     made_stale("tables|report")
     monkeypatch.setitem(VERSIONS, "scores", 99)
     made_stale(SCORES)

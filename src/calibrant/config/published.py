@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.yaml_files import read_yaml
+from calibrant.config.yaml_files import shipped_yaml
 
 PUBLISHED = Path(__file__).with_suffix(".yaml")
 APPLICATION_MODELS = ("svgp", "tgp", "vwgp")
@@ -53,9 +52,4 @@ def dataset_notes(dataset: str) -> list[str]:
 
 
 def _entry(dataset: str) -> dict[str, Any]:
-    return _entries().get(dataset, {})
-
-
-@cache
-def _entries() -> dict[str, dict[str, Any]]:
-    return read_yaml(PUBLISHED)
+    return shipped_yaml(PUBLISHED).get(dataset, {})

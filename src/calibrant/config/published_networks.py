@@ -1,12 +1,13 @@
 """What the thesis chose for its networks and their calibrators, by data set and backbone."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from calibrant.config.yaml_files import read_yaml
+from calibrant.config.yaml_files import shipped_yaml
 from calibrant.registry.catalogue import TIMM_BACKBONE, Entry
 
+NETWORKS = Path(__file__).with_suffix(".yaml")
+CALIBRATORS = NETWORKS.with_stem("published_calibrators")
 STEP_DECAY = ("decay", "decay_epochs")
 VALIDATION_SHARE = 0.1  # where the thesis gives no number
 
@@ -14,12 +15,10 @@ VALIDATION_SHARE = 0.1  # where the thesis gives no number
 def published_training(
     dataset: str, backbone: Entry, pretrained: bool, recipe: str
 ) -> dict[str, Any]:
-    published = _published()
+    published = shipped_yaml(NETWORKS)
     nearest = {f: own for own, others in published["nearest"].items() for f in [own, *others]}
     settings = dict(published["schedules"][nearest.get(backbone.family, "resnet")])
-    is_unknown = backbone.family not in nearest and TIMM_BACKBONE.endswith(
-        f".{backbone.symbol.name}"
-    )
+    is_unknown = backbone.family not in nearest and backbone.symbol.dotted == TIMM_BACKBONE
     if is_unknown or backbone.family in published["unstable"]["families"]:
         settings |= published["unstable"]["training"]
     elif pretrained:
@@ -34,7 +33,7 @@ def published_loss(dataset: str, backbone: str, has_dropout: bool, loss: str) ->
 
 
 def published_calibrator(dataset: str, backbone: str, calibrator: str) -> dict[str, Any]:
-    return _published("calibrators").get(calibrator, {}).get(dataset, {}).get(backbone, {})
+    return shipped_yaml(CALIBRATORS).get(calibrator, {}).get(dataset, {}).get(backbone, {})
 
 
 def published_alpha(dataset: str) -> dict[str, float]:
@@ -50,9 +49,4 @@ def is_fine_tuned(dataset: str) -> bool:
 
 
 def _of(dataset: str) -> dict[str, Any]:
-    return _published()["datasets"].get(dataset, {})
-
-
-@cache
-def _published(subject: str = "networks") -> dict[str, Any]:
-    return read_yaml(Path(__file__).with_name(f"published_{subject}.yaml"))
+    return shipped_yaml(NETWORKS)["datasets"].get(dataset, {})

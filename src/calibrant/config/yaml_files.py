@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -72,6 +73,12 @@ def read_yaml(path: Path) -> Any:
     except OSError as error:
         raise InputError(f"it cannot be read ({error.strerror}). Check the path.") from None
     return {} if content is None else content
+
+
+@cache
+def shipped_yaml(path: Path) -> Any:
+    """One of the package's own files. It is read once, so must not be altered."""
+    return read_yaml(path)
 
 
 def parse_yaml(content: bytes) -> Any:

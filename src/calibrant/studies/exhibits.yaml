@@ -26,10 +26,10 @@ Chapter 3, training losses:
   table-3.1: {title: Mean accuracy and ECE of each loss, make: implicit.means, parts: [chapter3]}
   table-3.2: {title: The most accurate network of each loss, make: implicit.best, parts: [chapter3]}
   table-3.3: {title: ARC on a validation set, make: implicit.on_validation, parts: [arc_validation]}
-  table-A.1: {title: Further mean scores of each loss, make: implicit.further_means, parts: [chapter3]}
+  table-A.1: {title: Further mean scores of each loss, make: implicit.means, parts: [chapter3]}
   table-A.2:
     title: Further scores of the most accurate networks
-    make: implicit.further_best
+    make: implicit.best
     parts: [chapter3]
 
 Chapter 4, decoupled Bayesian networks:

@@ -1,6 +1,6 @@
 """From an exhibit's scores to a table, with the published figures beside them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -10,10 +10,10 @@ import pandas as pd
 from calibrant.config.project import study_file
 from calibrant.config.schema import Networks, Study
 from calibrant.config.yaml_files import read_yaml, validate
-from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable, with_winners
+from calibrant.report.grid import Cell, Measure, Row, ScoreTable, with_winners
 from calibrant.report.study.evidence import Evidence
+from calibrant.thesis.printed import printed
 
-RowLabels = dict[str, Any]
 OWN_MEASURES = {
     "parameters": Measure("parameters", "Parameters (thousands)", 1e-3, 1),
     "accuracy_lost": Measure("accuracy_lost", "Accuracy lost (points)", 100, 2),
@@ -27,7 +27,6 @@ def tabulate(
     scores: pd.DataFrame,
     keys: Sequence[str],
     caption: str,
-    published: Callable[[RowLabels, Measure], Published | None] = lambda *_: None,
     *,
     over: str = "networks",
     notes: Sequence[str] = (),
@@ -37,25 +36,22 @@ def tabulate(
     A cell is the mean of its runs. One classifier's score has a bootstrap interval instead of a
     standard error, on the rows that any column `rows` names.
     """
-    measures = [measure_of(evidence, metric) for metric in scores["metric"].unique()]
+    measures = [OWN_MEASURES.get(m) or evidence.measure(m) for m in scores["metric"].unique()]
     rows, departure = [], _departure(evidence)
     for values, group in scores.groupby(list(keys), sort=False):
         labels = dict(zip(keys, values, strict=True))
+        shared = group[["dataset", "loss"]].iloc[0].to_dict()  # which the labels may leave unsaid
         cells: list[Cell | None] = []
         for measure in measures:
             runs = group[group["metric"] == measure.name]
             cell = Cell.mean(evidence.cell_id(*values, measure.name), measure, runs, over)
-            figure = published(labels, measure)
+            figure = printed(evidence.exhibit.name, shared | labels, measure)
             figure = figure and replace(figure, caveat=departure or figure.caveat)
             cells.append(replace(_with_interval(evidence, cell, runs), published=figure))
         rows.append(Row(labels, cells, {over: group["run_id"].nunique()} if over else {}))
     columns = [measure.heading for measure in measures]
     table = ScoreTable(f"{evidence.exhibit.heading}. {caption}", columns, rows, notes)
     return with_winners(table, within=keys[:-1])
-
-
-def measure_of(evidence: Evidence, metric: str) -> Measure:
-    return OWN_MEASURES.get(metric) or evidence.measure(metric)
 
 
 def in_order(scores: pd.DataFrame, column: str, order: Sequence[Any]) -> pd.DataFrame:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
-from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
+from calibrant.report.grid import Cell, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.building import RowLabels, in_order, setting, tabulate
-from calibrant.thesis.printed import printed
+from calibrant.thesis.building import in_order, setting, tabulate
 
 MAIN = ("accuracy", "ece", "ece_floor")
 FURTHER = ("accuracy", "mce_thesis", "brier_thesis", "nll")
@@ -29,48 +27,13 @@ CHOSEN_ON_TEST = (
 
 
 def means(evidence: Evidence) -> list[ScoreTable]:
-    return [_means(evidence, "3.1", MAIN)]
-
-
-def further_means(evidence: Evidence) -> list[ScoreTable]:
-    return [_means(evidence, "A.1", FURTHER, AS_PRINTED)]
+    scores, notes = _scores_and_notes(evidence)
+    caption = "Test scores, as mean ± standard error over each data set's networks."
+    return [tabulate(evidence, scores, KEYS, caption, notes=[LAST_EPOCH, *notes])]
 
 
 def best(evidence: Evidence) -> list[ScoreTable]:
-    return [_best(evidence, "3.2", MAIN)]
-
-
-def further_best(evidence: Evidence) -> list[ScoreTable]:
-    return [_best(evidence, "A.2", FURTHER, AS_PRINTED)]
-
-
-def on_validation(evidence: Evidence) -> list[ScoreTable]:
-    def published(row: RowLabels, measure: Measure) -> Published | None:
-        split = "valid" if row["rows"] == "val" else "test"
-        return printed(
-            "3.3", row["dataset"], "arc_validation", measure, beta=row["beta"], split=split
-        )
-
-    scores = pd.concat(
-        [_networks(evidence, MAIN, rows).assign(rows=rows) for rows in ("val", "test")],
-        ignore_index=True,
-    )
-    scores = in_order(scores.assign(beta=setting(scores, "loss.beta")), "rows", ["val", "test"])
-    caption = (
-        "The network is trained on ARC of its validation rows, and scored on those and on the "
-        "test rows."
-    )
-    return [tabulate(evidence, scores, ["dataset", "rows", "beta"], caption, published)]
-
-
-def _means(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) -> ScoreTable:
-    caption = "Test scores, as mean ± standard error over each data set's networks."
-    scores, published = _networks(evidence, metrics), partial(_printed, number)
-    return tabulate(evidence, scores, KEYS, caption, published, notes=[LAST_EPOCH, *notes])
-
-
-def _best(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) -> ScoreTable:
-    scores = _networks(evidence, metrics)
+    scores, notes = _scores_and_notes(evidence)
     accuracies = scores[scores["metric"] == "accuracy"]
     winners = (
         accuracies.sort_values("value", ascending=False, kind="stable").groupby(list(KEYS)).head(1)
@@ -79,9 +42,7 @@ def _best(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) 
         scores[scores["run_id"].isin(winners["run_id"])], "loss", scores["loss"].unique()
     )
     caption = "Test scores, with 95% bootstrap intervals."
-    table = tabulate(
-        evidence, chosen, KEYS, caption, partial(_printed, number), notes=[CHOSEN_ON_TEST, *notes]
-    )
+    table = tabulate(evidence, chosen, KEYS, caption, notes=[CHOSEN_ON_TEST, *notes])
 
     def among_rivals(row: Row) -> Row:
         rivals, winner = (
@@ -101,13 +62,29 @@ def _best(evidence: Evidence, number: str, metrics: Sequence[str], *notes: str) 
             )
         return Row(row.labels, cells, {"network": name if run["status"] == "done" else ""})
 
-    return replace(table, rows=list(map(among_rivals, table.rows)))
+    return [replace(table, rows=list(map(among_rivals, table.rows)))]
+
+
+def on_validation(evidence: Evidence) -> list[ScoreTable]:
+    scores = pd.concat(
+        [_networks(evidence, MAIN, rows).assign(rows=rows) for rows in ("val", "test")],
+        ignore_index=True,
+    )
+    scores = in_order(scores.assign(beta=setting(scores, "loss.beta")), "rows", ["val", "test"])
+    caption = (
+        "The network is trained on ARC of its validation rows, and scored on those and on the "
+        "test rows."
+    )
+    return [tabulate(evidence, scores, ["dataset", "rows", "beta"], caption)]
+
+
+def _scores_and_notes(evidence: Evidence) -> tuple[pd.DataFrame, list[str]]:
+    """The appendix repeats the chapter's tables with further metrics."""
+    if evidence.exhibit.name.startswith("table-A"):
+        return _networks(evidence, FURTHER), [AS_PRINTED]
+    return _networks(evidence, MAIN), []
 
 
 def _networks(evidence: Evidence, metrics: Sequence[str], split: str = "test") -> pd.DataFrame:
     scores = evidence.scores(metrics, split=split).query("method == 'uncalibrated'")
     return in_order(scores, "metric", metrics)
-
-
-def _printed(number: str, row: RowLabels, measure: Measure) -> Published | None:
-    return printed(number, row["dataset"], row["loss"], measure)

@@ -6,16 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from calibrant.report.grid import Cell, Measure, Published, Row, ScoreTable
+from calibrant.report.grid import Cell, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.studies.runs import Result
-from calibrant.thesis.building import (
-    RowLabels,
-    in_order,
-    measure_of,
-    setting,
-    tabulate,
-)
+from calibrant.thesis.building import in_order, setting, tabulate
 from calibrant.thesis.printed import printed
 from calibrant.thesis.units import on_shared_networks
 
@@ -32,7 +26,7 @@ DRAWN_AFRESH = "The number of draws K is chosen afresh, by the ECE on the valida
 
 def linear(evidence: Evidence) -> list[ScoreTable]:
     scores = _scores(evidence).query("method != 'uncalibrated'")
-    return [_means(evidence, "4.1", scores.replace({"method": {"ne": "point estimate"}}))]
+    return [_means(evidence, scores.replace({"method": {"ne": "point estimate"}}))]
 
 
 def bayesian(evidence: Evidence) -> list[ScoreTable]:
@@ -42,19 +36,16 @@ def bayesian(evidence: Evidence) -> list[ScoreTable]:
     )
     shared = "A network that lacks one of its data set's methods is left out."
     scores = on_shared_networks(_scores(evidence))
-    return [_means(evidence, "4.2", scores, DRAWN_AFRESH, no_mfvi, shared)]
+    return [_means(evidence, scores, DRAWN_AFRESH, no_mfvi, shared)]
 
 
 def by_backbone(evidence: Evidence) -> list[ScoreTable]:
-    def published(row: RowLabels, measure: Measure) -> Published | None:
-        return printed("4.3", "cifar100", row["method"], measure, row["backbone"])
-
     held_out = evidence.scores(["ece"], split="val")
     complete = held_out.groupby("backbone").filter(lambda rows: rows["value"].notna().all())
     best = complete.sort_values("value").groupby("backbone")["method"].first()
     caption = "Test scores, with 95% bootstrap intervals."
     keys, notes = ["backbone", "method"], [OTHER_NETWORKS]
-    table = tabulate(evidence, _scores(evidence), keys, caption, published, notes=notes)
+    table = tabulate(evidence, _scores(evidence), keys, caption, notes=notes)
     rows = [
         replace(row, after={"better validation ECE": "*" if best.get(backbone) == method else ""})
         for row in table.rows
@@ -69,29 +60,20 @@ def sizes(evidence: Evidence) -> list[ScoreTable]:
     overall = scores.assign(dataset="mean")
     means = scores.groupby(["method", "dataset"])["value"].mean().groupby("method").mean()
 
-    def published(row: RowLabels, measure: Measure) -> Published | None:
-        return printed("4.4", row["dataset"], row["method"], measure)
-
     table, last = (
-        tabulate(evidence, rows, ["dataset", "method"], caption, published)
-        for rows in (scores, overall)
+        tabulate(evidence, rows, ["dataset", "method"], caption) for rows in (scores, overall)
     )
     how = "mean over data sets of the mean over networks"
-    ending = [
-        replace(
-            row,
-            cells=[
-                replace(cell, value=float(means[row.labels["method"]]), stderr=math.nan, how=how)
-            ],
-        )
-        for row, cell in last.cells
-    ]
+    ending = []
+    for row, cell in last.cells:
+        mean = replace(cell, value=float(means[row.labels["method"]]), stderr=math.nan, how=how)
+        ending.append(replace(row, cells=[mean]))
     return [replace(table, rows=table.rows + ending)]
 
 
 def explicit(evidence: Evidence) -> list[ScoreTable]:
     scores = _scores(evidence, METRICS[1:])
-    return [_means(evidence, "4.5", in_order(scores, "method", ["ne", "ts", "mfvilr"]))]
+    return [_means(evidence, in_order(scores, "method", ["ne", "ts", "mfvilr"]))]
 
 
 def implicit(evidence: Evidence) -> list[ScoreTable]:
@@ -105,27 +87,17 @@ def implicit(evidence: Evidence) -> list[ScoreTable]:
         "Each method is averaged over its own few networks, as published, so the rows are not "
         "paired. MC dropout is at its most passes."
     )
-    table = _means(evidence, "4.6", scores, subsets)
+    table = _means(evidence, scores, subsets)
     if not table.rows:
         return [table]
-    ece = measure_of(evidence, "ece")
-    quoted = Cell(
-        evidence.cell_id("cifar100", "vwci", "ece"), ece, math.nan, "quoted, and not run", ()
-    )
-    quoted = replace(quoted, published=printed("4.6", "cifar100", "vwci", ece))
-    row = Row(
-        {"dataset": "cifar100", "method": "vwci (quoted)"},
-        [None, quoted, None, None],
-        {"networks": 0},
-    )
+    labels, ece = {"dataset": "cifar100", "method": "vwci"}, evidence.measure("ece")
+    id, figure = evidence.cell_id(*labels.values(), "ece"), printed("table-4.6", labels, ece)
+    quoted = Cell(id, ece, math.nan, "quoted, and not run", (), published=figure)
+    row = Row(labels | {"method": "vwci (quoted)"}, [None, quoted, None, None], {"networks": 0})
     return [replace(table, rows=[*table.rows, row])]
 
 
 def toy(evidence: Evidence) -> list[ScoreTable]:
-    def published(row: RowLabels, measure: Measure) -> Published | None:
-        model = {"prior_var": row["prior variance"], "hidden_units": row["hidden units"]}
-        return printed("1", "toy", row["method"], measure, **model)
-
     scores = _scores(evidence, OWN_SCORES)
     model = {
         "hidden units": setting(scores, "method.hidden"),
@@ -137,7 +109,7 @@ def toy(evidence: Evidence) -> list[ScoreTable]:
     )
     notes = ["With hidden units the chains of HMC may not mix: see R-hat in each run's record."]
     scores, keys = scores.assign(**model), [*model, "method"]
-    return [tabulate(evidence, scores, keys, caption, published, over="", notes=notes)]
+    return [tabulate(evidence, scores, keys, caption, over="", notes=notes)]
 
 
 def _scores(evidence: Evidence, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
@@ -162,9 +134,5 @@ def _accuracy_lost(evidence: Evidence) -> pd.DataFrame:
     return scores.assign(metric="accuracy_lost", value=given - scores["value"])
 
 
-def _means(evidence: Evidence, number: str, scores: pd.DataFrame, *notes: str) -> ScoreTable:
-    def published(row: RowLabels, measure: Measure) -> Published | None:
-        return printed(number, row["dataset"], row["method"], measure)
-
-    keys = ["dataset", "method"]
-    return tabulate(evidence, scores, keys, MEANS, published, notes=[OTHER_NETWORKS, *notes])
+def _means(evidence: Evidence, scores: pd.DataFrame, *notes: str) -> ScoreTable:
+    return tabulate(evidence, scores, ["dataset", "method"], MEANS, notes=[OTHER_NETWORKS, *notes])

@@ -1,10 +1,8 @@
 """Every backbone through every calibrator. The thesis has no such table."""
 
-from dataclasses import replace
-
 from calibrant.report.grid import Cell, Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
-from calibrant.thesis.building import in_order, measure_of, tabulate
+from calibrant.thesis.building import in_order, tabulate
 
 METRICS = ("accuracy", "ece", "nll", "brier")
 
@@ -15,7 +13,7 @@ def tables(evidence: Evidence) -> list[ScoreTable]:
     found = [tabulate(evidence, scores, ["dataset", "method"], caption)]
     methods = list(scores["method"].unique())
     for metric in ("nll", "ece") if methods else ():
-        measure, rows = measure_of(evidence, metric), []
+        measure, rows = evidence.measure(metric), []
         of_metric = scores[scores["metric"] == metric]
         for names, network in of_metric.groupby(["dataset", "backbone"], sort=False):
             cells = {
@@ -25,5 +23,5 @@ def tables(evidence: Evidence) -> list[ScoreTable]:
             labels = dict(zip(("dataset", "backbone"), names, strict=True))
             rows.append(Row(labels, list(map(cells.get, methods))))
         title = f"{measure.heading} of each backbone"
-        found.append(replace(ScoreTable(f"The zoo: test {title}.", methods, rows), title=title))
+        found.append(ScoreTable(f"The zoo: test {title}.", methods, rows, title=title))
     return found

@@ -25,8 +25,7 @@ from calibrant.pipeline.locking import study_lock
 from calibrant.pipeline.reuse import States
 from calibrant.report.study import shift_tables
 from calibrant.report.study.exhibits import write_figure
-from calibrant.report.study.tables import exhibit_tables, write_table
-from calibrant.report.study.views import views
+from calibrant.report.study.tables import exhibit_tables, views, write_table
 from calibrant.runtime.progress import show_progress
 from calibrant.store.files import checksum
 from calibrant.store.layout import Layout

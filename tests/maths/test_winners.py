@@ -71,7 +71,7 @@ def test_a_lead_with_no_interval_is_not_called_real(svgp, said):
 def test_a_diverged_calibrator_does_not_stretch_the_axis():
     view = view_of("classification", "seed", ts=[0.21], vs=[0.22], sms=[0.2], ms=[40.0])
     scores = pd.concat([view.scores, view.scores.assign(metric="ece", value=0.01)])
-    grid = calibration(View("mine", view.task, scores.reset_index(drop=True), METRICS), None)
+    grid, _ = calibration(View("mine", view.task, scores.reset_index(drop=True), METRICS), None)
     axes = grid.axes_dict["NLL (nats)", "given logits"]
     assert axes.get_xlim()[1] < 0.3
     assert [text.get_text() for text in axes.texts] == ["40 →"]

@@ -7,7 +7,7 @@ import pytest
 
 from calibrant.report.grid import Cell, Measure, Row, ScoreTable
 from calibrant.report.markup import csv, latex, markdown
-from calibrant.report.study.views import views
+from calibrant.report.study.tables import views
 from calibrant.report.variants import with_variants
 from calibrant.store.scores import write_scores
 from tests.helpers import execute, plan_of, tiny

@@ -5,8 +5,7 @@ import pandas as pd
 from calibrant.errors import InputError, nearest
 from calibrant.pipeline.score import Scorer
 from calibrant.report.grid import Cell
-from calibrant.report.study.tables import exhibit_tables
-from calibrant.report.study.views import views
+from calibrant.report.study.tables import exhibit_tables, views
 from calibrant.store.scores import frame_of
 from calibrant.studies.plan import Plan
 

@@ -12,8 +12,7 @@ import pandas as pd
 from calibrant.pipeline.reuse import edited_sources
 from calibrant.pipeline.score import Scorer
 from calibrant.report.grid import ScoreTable
-from calibrant.report.study.tables import all_tables, exhibit_tables, table_files
-from calibrant.report.study.views import views
+from calibrant.report.study.tables import all_tables, exhibit_tables, table_files, views
 from calibrant.runtime import progress
 from calibrant.store.files import checksum
 from calibrant.store.formats import DamagedFile, read_json

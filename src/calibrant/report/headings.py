@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Catalogue, Entry
 
 UNITS = {"nll": "nats"}
@@ -58,3 +59,20 @@ def numeral(value: float, decimals: int, sign: str = "") -> str:
     if decimals > MOST_DIGITS or abs(value) >= 10**MOST_DIGITS:
         return f"{value:{sign}z.3e}"
     return f"{value:{sign}z.{decimals}f}"
+
+
+def number(value: float | None, metric: Entry, sign: str = "") -> str:
+    if value is None:
+        return ""
+    if metric.name == "calibration_p":
+        return f"{value:.2g}" if value >= 1e-4 else "< 0.0001"
+    if metric.percent:
+        return numeral(100 * value, 2, sign)
+    in_targets_units = metric.family == "regression"  # which may be of any size
+    return f"{value:{sign}z.4g}" if in_targets_units else numeral(value, 4, sign)
+
+
+def interval(estimate: Estimate | None, metric: Entry, sign: str = "") -> str:
+    if estimate is None or math.isnan(estimate.low):
+        return ""
+    return f"[{number(estimate.low, metric, sign)}, {number(estimate.high, metric, sign)}]"

@@ -28,6 +28,8 @@ from calibrant.report.style import (
 from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
 
+Drawing = tuple[sns.FacetGrid, str]  # a figure, and its caption
+
 FAR = 5  # times the range of the means below a gap
 FEWEST_ROWS_IN_A_BIN = 10
 READING_BINS = (

@@ -12,14 +12,16 @@ from calibrant.config.schema import Study
 from calibrant.config.yaml_files import read_yaml, validate
 from calibrant.errors import InputError, unknown, within
 from calibrant.registry.catalogue import Catalogue
+from calibrant.registry.code_hash import code_hash
+from calibrant.registry.source import Symbol
+from calibrant.runtime.digest import digest
 from calibrant.store.layout import Layout
 from calibrant.studies.completion import completed
 from calibrant.studies.exhibits import Exhibit, exhibits
 from calibrant.studies.expand import LOGITS, expand
-from calibrant.studies.hashes import Hashes
 from calibrant.studies.rehearsal import rehearsed
 from calibrant.studies.requested_tables import requested_tables
-from calibrant.studies.runs import WEIGHTS, Result, Run
+from calibrant.studies.runs import STAGES, WEIGHTS, Result, Run
 from calibrant.studies.shifts import SHIFTS
 
 OWN_FILES = {"read": "logits", "read_table": "tables", "read_images": "images"}  # keys, by stage
@@ -57,9 +59,7 @@ class Outline:
         with within(file):
             self.exhibits = requested_tables(self.study, self.parts, self.catalogue)
         self.exhibits |= {name: each for name, each in exhibits().items() if self._shows(each)}
-        hashes = Hashes(self.catalogue.sources)
-        self.hash_of, self.code_hash = hashes.of, hashes.of_run
-        self.fingerprint = hashes.fingerprint
+        self._hashes: dict[frozenset[str | Symbol], str] = {}
         if root is None:  # results that were moved are only read, and need no raw files
             self._check_files()
 
@@ -72,6 +72,24 @@ class Outline:
     def study_of(self, run_id: str) -> str:
         """The name of the study that has that run."""
         return next((other.name for other in self.others if run_id in other.runs), self.name)
+
+    def hash_of(self, *definitions: str | Symbol) -> str:
+        """Of their code, and of all that they refer to."""
+        if (key := frozenset(definitions)) not in self._hashes:
+            sources = self.catalogue.sources
+            symbols = [sources.symbol(d) if isinstance(d, str) else d for d in key]
+            self._hashes[key] = code_hash(sources, symbols)
+        return self._hashes[key]
+
+    def code_hash(self, run: Run) -> str:
+        """Of the run's stage, its own methods and the way that its files are stored."""
+        choices, stage = [*run.methods.values(), *run.predictors], STAGES[run.stage]
+        methods = [entry.symbol for choice in choices for entry in (choice.entry, *choice.parts)]
+        return self.hash_of(stage.function, *stage.storage, *methods)
+
+    def fingerprint(self, run: Run) -> str:
+        """Of the settings and code of a run and of those before it."""
+        return digest([[step.id, self.code_hash(step)] for step in run.ancestry.values()])
 
     def keeps_weights(self, network: Run) -> bool:
         return self.study.keep_weights or network.id in self._whose_weights_are_read

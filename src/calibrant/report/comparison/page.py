@@ -24,8 +24,7 @@ from calibrant.report.comparison.folder import (
     figure_files,
     score_files,
 )
-from calibrant.report.comparison.numbers import interval, number
-from calibrant.report.headings import by_table, heading
+from calibrant.report.headings import by_table, heading, interval, number
 from calibrant.report.html import render
 from calibrant.report.style import images, theme
 from calibrant.store.exports import delimited

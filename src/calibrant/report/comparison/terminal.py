@@ -9,9 +9,8 @@ from calibrant.experiments.cross_validation import Trial
 from calibrant.experiments.tasks import TEST
 from calibrant.metrics import Estimate
 from calibrant.registry.catalogue import Entry
-from calibrant.report.comparison.numbers import interval, number
 from calibrant.report.comparison.verdicts import STATUS, of_gain, of_subgroups, opening
-from calibrant.report.headings import heading
+from calibrant.report.headings import heading, interval, number
 from calibrant.runtime.text import aligned, one_line
 
 WIDTH = 100

@@ -5,7 +5,7 @@ import math
 from calibrant.data.formats.sheet import some
 from calibrant.experiments.comparison import ROUNDING, Comparison
 from calibrant.metrics import Estimate
-from calibrant.report.comparison.numbers import interval, number
+from calibrant.report.headings import interval, number
 from calibrant.runtime.text import one_line
 
 STATUS = {

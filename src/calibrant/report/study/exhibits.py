@@ -31,7 +31,11 @@ def write_figure(exhibit: Exhibit, scorer: Scorer) -> list[Path]:
         if scorer.plan.is_rehearsal:
             stamp_as_rehearsal(figure)
         drawn = images(figure, caption=f"{caption} {evidence.gaps()}".strip())
-    paths = {suffix: scorer.plan.layout.figures / f"{exhibit.name}.{suffix}" for suffix in drawn}
+    return write_images(scorer.plan, exhibit.name, drawn)
+
+
+def write_images(plan: Plan, name: str, drawn: dict[str, bytes]) -> list[Path]:
+    paths = {suffix: plan.layout.figures / f"{name}.{suffix}" for suffix in drawn}
     for suffix, path in paths.items():
         write_atomically(path, drawn[suffix])
     return list(paths.values())

@@ -17,7 +17,7 @@ from calibrant.report.gp_panels import (
     quantile_panels,
     score_panels,
 )
-from calibrant.report.panels import dot_panels, stored_logits
+from calibrant.report.panels import READING_BINS, Drawing, dot_panels, stored_logits
 from calibrant.report.style import MARKERS
 from calibrant.report.views import View
 from calibrant.store.predictions import read_predictions
@@ -27,22 +27,35 @@ HEADLINES = {"regression": ["nll", "rmse"], "classification": ["nll", "accuracy"
 ONE_LINE = 1000  # a label width at which nothing wraps
 
 
-def inducing(view: View, plan: Plan) -> sns.FacetGrid:
+def inducing(view: View, plan: Plan) -> Drawing:
     """Curves against the inducing count or, where curves would not do, a row for each model."""
     scores = by_count(view)
+    second, lower = ("RMSE", "Lower") if view.task == "regression" else ("accuracy", "Lower NLL")
+    caption = (
+        f"Test NLL and {second} by the number of inducing points: mean and standard error over "
+        f"the splits that every model has run. {lower} is better."
+    )
     if scores["inducing"].nunique() == 1 or _is_crowded(scores):
-        return _model_rows(view)
-    return score_panels(view, HEADLINES[view.task], aspect=1.25)
+        return _model_rows(view), caption
+    return score_panels(view, HEADLINES[view.task], aspect=1.25), caption
 
 
-def quantiles(view: View, plan: Plan) -> sns.FacetGrid:
+def quantiles(view: View, plan: Plan) -> Drawing:
     runs = _runs_in_panels(view)
-    return quantile_panels(runs, lambda rows: _shares(_files(plan, rows)), not _is_crowded(runs))
+    grid = quantile_panels(runs, lambda rows: _shares(_files(plan, rows)), not _is_crowded(runs))
+    return grid, (
+        "Quantile calibration of each model with its fewest and most inducing points, pooled "
+        "over the splits. A curve flatter than the diagonal has intervals that are too narrow."
+    )
 
 
-def reliability(view: View, plan: Plan) -> sns.FacetGrid:
+def reliability(view: View, plan: Plan) -> Drawing:
     runs = _runs_in_panels(view)
-    return class_panels(runs, lambda rows: stored_logits(_files(plan, rows)), not _is_crowded(runs))
+    grid = class_panels(runs, lambda rows: stored_logits(_files(plan, rows)), not _is_crowded(runs))
+    return grid, (
+        "Reliability of each model with its fewest and most inducing points, pooled over the "
+        f"splits. {READING_BINS}"
+    )
 
 
 def _model_rows(view: View) -> sns.FacetGrid:

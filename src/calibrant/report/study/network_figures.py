@@ -8,6 +8,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 
 from calibrant.report.headings import heading
 from calibrant.report.panels import (
+    READING_BINS,
+    Drawing,
     dot_panels,
     finished,
     is_off_scale,
@@ -27,7 +29,7 @@ LINES_IN_SIGHT = 25  # a taller figure has its scales at the top too
 ONE_LINE = 200  # characters
 
 
-def training(view: View, plan: Plan) -> sns.FacetGrid | None:
+def training(view: View, plan: Plan) -> Drawing | None:
     scores = finished(view, ONE_LINE).query("method in @OF_TRAINING")
     averaged = (": " + scores["series"]).where(scores["method"] != "uncalibrated", "")
     scores = scores.assign(line=scores["network"] + averaged, series=scores["method"])
@@ -40,10 +42,13 @@ def training(view: View, plan: Plan) -> sns.FacetGrid | None:
         axes.tick_params(labeltop=lines > LINES_IN_SIGHT)
         axes.grid(axis="y")
         widen_small_values(axes)
-    return grid
+    return grid, (
+        "Test scores of each way of training, before any calibrator, with the standard error "
+        "where there are several seeds."
+    )
 
 
-def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
+def curves(view: View, plan: Plan) -> Drawing | None:
     networks = view.scores.query("method == 'uncalibrated'").drop_duplicates("run_id")
     lines = [
         pd.DataFrame(read_output(path)).assign(backbone=row.backbone, Loss=row.loss, run=row.run_id)
@@ -80,10 +85,13 @@ def curves(view: View, plan: Plan) -> sns.FacetGrid | None:
     for axes in grid.axes.flat:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         widen_small_values(axes, "y")
-    return grid.set_ylabels("").set_titles("{col_name}")
+    return grid.set_ylabels("").set_titles("{col_name}"), (
+        "Training curves, a line for each run. The objective is the mean over an epoch's "
+        "steps, with any penalty, so it is not comparable between losses."
+    )
 
 
-def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
+def calibration(view: View, plan: Plan) -> Drawing | None:
     scores = _calibrated(view)
     scores["series"] = scores["series"].str.replace("\n", " ")
     if len(order := list(scores["series"].unique())) < 2:
@@ -102,10 +110,13 @@ def calibration(view: View, plan: Plan) -> sns.FacetGrid | None:
         if title.startswith(heading(view.metrics["nll"])):
             for each in far[far["network"] == network].drop_duplicates("series").itertuples():
                 write_off_scale(axes, order.index(each.series), each.mean, each.method)
-    return grid
+    return grid, (
+        "Test ECE and NLL of each network under each calibrator, with the standard error where "
+        "there are several runs. Lower is better. An NLL that is off the scale is written out."
+    )
 
 
-def reliability(view: View, plan: Plan) -> sns.FacetGrid | None:
+def reliability(view: View, plan: Plan) -> Drawing | None:
     scores = _calibrated(view).drop_duplicates(["run_id", "series"])
     # A row's name runs up its side, so a line of it must be no longer than the panel is high.
     scores["network"] = scores["network"].str.wrap(16, break_long_words=False)
@@ -120,14 +131,9 @@ def reliability(view: View, plan: Plan) -> sns.FacetGrid | None:
     if not bins:
         return None
     height, aspect = (2.2, 0.95) if scores["network"].nunique() > 1 else (3.4, 0.7)
-    return reliability_panels(
-        bins,
-        scores,
-        row="network",
-        col="family",
-        facet_kws={"margin_titles": True},
-        height=height,
-        aspect=aspect,
+    layout = {"row": "network", "col": "family", "facet_kws": {"margin_titles": True}}
+    return reliability_panels(bins, scores, height=height, aspect=aspect, **layout), (
+        f"Reliability on the test rows, by family and pooled over any seeds. {READING_BINS}"
     )
 
 

@@ -16,8 +16,7 @@ from calibrant.report.grid import REHEARSAL, Cell, ScoreTable
 from calibrant.report.headings import full_names
 from calibrant.report.html import render
 from calibrant.report.study.figures import figures_of
-from calibrant.report.study.tables import all_tables
-from calibrant.report.study.views import views
+from calibrant.report.study.tables import all_tables, views
 from calibrant.report.winners import Resamples, winners
 from calibrant.store.files import write_atomically
 from calibrant.studies.exhibits import Exhibit
@@ -33,7 +32,6 @@ def write_report(plan: Plan) -> list[Path]:
     chapters: dict[str, list[Exhibit]] = {}
     for exhibit in plan.exhibits.values():
         chapters.setdefault(exhibit.chapter, []).append(exhibit)
-    paths = [plan.layout.figures / f"{name}.png" for name in plan.exhibits]
     names = {result.labels.get(key) for result in plan.results for key in ("loss", "method")}
     resamples = _nll_resamples(scorer)
     page = render(
@@ -51,13 +49,13 @@ def write_report(plan: Plan) -> list[Path]:
         chapters=chapters,
         has_thesis=plan.has_thesis,
         tables=tables,
-        pictures=_pictures(paths),
+        pictures=_pictures(plan, plan.exhibits),
         views=[
             (
                 view,
                 sources.get(view.dataset),
                 winners(view, resamples),
-                _pictures(f.path(view, plan, "png") for f in figures_of(view)),
+                _pictures(plan, figures_of(view)),
             )
             for view in of_datasets
         ],
@@ -83,14 +81,14 @@ def _nll_resamples(scorer: Scorer) -> Resamples:
     return lambda row: scorer.resamples(results[row.run_id, row.method, row.settings], nll)[1:]
 
 
-def _pictures(paths: Iterable[Path]) -> dict[str, tuple[str, bytes]]:
-    return {path.stem: _picture(path) for path in paths if path.exists()}
-
-
-def _picture(path: Path) -> tuple[str, bytes]:
-    """Its caption, and its PNG."""
-    with Image.open(path) as image:
-        return image.info.get("Description", ""), path.read_bytes()
+def _pictures(plan: Plan, names: Iterable[str]) -> dict[str, tuple[str, bytes]]:
+    """The caption and the PNG of each figure that has been drawn."""
+    pictures = {}
+    for name in names:
+        if (path := plan.layout.figures / f"{name}.png").exists():
+            with Image.open(path) as image:
+                pictures[name] = image.info.get("Description", ""), path.read_bytes()
+    return pictures
 
 
 def _provenance(states: States, tables: list[ScoreTable]) -> str:

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from calibrant.pipeline.score import Scorer
 from calibrant.report.grid import REHEARSAL, ScoreTable
 from calibrant.report.headings import full_names
 from calibrant.report.markup import csv, latex, markdown
 from calibrant.report.paper import for_a_paper
 from calibrant.report.study.evidence import Evidence
-from calibrant.report.study.views import views
+from calibrant.report.variants import with_variants
 from calibrant.report.views import View
 from calibrant.store.files import write_atomically
+from calibrant.store.scores import read_scores
 from calibrant.studies.exhibits import Exhibit
 from calibrant.studies.plan import Plan
 
@@ -30,6 +33,18 @@ def all_tables(scorer: Scorer, of_datasets: list[View]) -> Iterator[tuple[str, l
             yield exhibit.name, exhibit_tables(exhibit, scorer)
     for view in of_datasets:
         yield view.dataset, view.tables()
+
+
+def views(plan: Plan, scores: pd.DataFrame | None = None) -> list[View]:
+    """Of some scores, or else of the score file. Further test sets have exhibits of their own."""
+    found = []
+    scores = read_scores(plan.layout.scores) if scores is None else scores
+    scores = scores[scores["shift"].isna()]
+    scores = scores.fillna({"task": "regression"})  # of a user's table that has not been read
+    for (dataset, task), rows in scores.groupby(["dataset", "task"], sort=False):
+        metrics = {name: plan.catalogue.find("metric", name) for name in rows["metric"].unique()}
+        found.append(View(dataset, task, with_variants(rows), metrics))
+    return found
 
 
 def exhibit_tables(exhibit: Exhibit, scorer: Scorer) -> list[ScoreTable]:

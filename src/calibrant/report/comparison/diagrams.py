@@ -64,7 +64,7 @@ def subgroup_diagrams(evaluation: Comparison) -> Figure | None:
     for part, (subgroup, method) in zip(parts, pairs, strict=False):
         _diagram(part, method, subgroup.predictions[method], subgroup.test)
         name = one_line(str(subgroup.subgroup))[:24]
-        part.text(0.23, 0.88, name, weight="bold", parse_math=False)
+        part.text(0.23, 0.84, name, weight="bold", parse_math=False)
     return figure
 
 
@@ -182,20 +182,17 @@ def _intervals(axes: Axes, estimates: Mapping[str, Estimate], scale: float) -> N
 
 
 def _diagram(part: FigureBase, method: str, prediction: Any, test: Predicted) -> None:
-    upper, lower = part.add_axes((0.2, 0.37, 0.72, 0.55)), part.add_axes((0.2, 0.14, 0.72, 0.19))
+    upper, lower = part.add_axes((0.2, 0.36, 0.72, 0.52)), part.add_axes((0.2, 0.14, 0.72, 0.18))
     y, w = test.truth, as_weights(test.weights, len(test))
-    is_binary = y.ndim > 1 or prediction.log_probs.shape[1] == 2
-    error = (ece_positive if is_binary else ece)(prediction, y, sample_weight=w)
-    if isinstance(prediction, MultiLabel):
-        (prediction, y), w = prediction.pooled(y), w.repeat(y.shape[1])
-    if is_binary:
+    if y.ndim > 1 or prediction.log_probs.shape[1] == 2:
+        error = f"Positive-class ECE {ece_positive(prediction, y, sample_weight=w):.2%}"
+        if isinstance(prediction, MultiLabel):
+            (prediction, y), w = prediction.pooled(y), w.repeat(y.shape[1])
         said, came, titles = prediction.probs[:, 1], y == 1, ("Probability", "Share of positives")
     else:
-        said, came, titles = (
-            prediction.confidence,
-            prediction.is_right(y),
-            ("Confidence", "Accuracy"),
-        )
+        error = f"ECE {ece(prediction, y, sample_weight=w):.2%}"
+        said, came = prediction.confidence, prediction.is_right(y)
+        titles = "Confidence", "Accuracy"
     found = binned(by_width(said), said, came, w)
     by_chance = [simulated.accuracy for simulated in if_calibrated(said, BINS, w)]
     low, high = np.quantile(by_chance, [0.025, 0.975], axis=0)
@@ -203,7 +200,7 @@ def _diagram(part: FigureBase, method: str, prediction: Any, test: Predicted) ->
     upper.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1)
     upper.plot(found.confidence, found.accuracy, "o-", color=colour(method), ms=4, clip_on=False)
     upper.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1], ylabel=titles[1])
-    upper.set_title(f"{method[-24:]}: ECE {error:.2%}", parse_math=False)
+    upper.set_title(f"{method[-24:]}\n{error}", parse_math=False)
     bars = lower.bar(
         found.bins / BINS, found.rows, 1 / BINS, align="edge", color=colour(method), lw=0
     )

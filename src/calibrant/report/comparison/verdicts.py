@@ -52,7 +52,7 @@ def of_gain(found: Comparison) -> str:
         before, after = (number(value, found.metrics[name]) for value in values)
         return f"from {before}{unit} to {after}{unit}"
 
-    titles = {"ece": "ECE", "ece_positive": "ECE", "coverage": "coverage"}
+    titles = {"ece": "ECE", "ece_positive": "positive-class ECE", "coverage": "coverage"}
     shown = [name for name in titles if name in task.headline and name in found.metrics]
     changes = [f"the {titles[name]} {change(name, '%')}" for name in shown]
     changes.append(f"the {task.loss_name} {change(task.loss)}")

@@ -98,14 +98,25 @@ def test_text_stays_text(awkward):
     assert ",=" not in csv([awkward])
 
 
-def test_a_large_latex_table_is_cut_into_pages_and_loses_no_cell():
+@pytest.mark.parametrize("preamble", ["", r"\usepackage{graphicx}"])
+def test_a_long_latex_table_is_one_table_and_loses_no_cell(tmp_path, preamble):
     def cell(row, column):
         return Cell("", Measure("m", "M", decimals=9), row + column / 100, "", ("run",))
 
-    rows = [Row({"name": f"row{r}"}, [cell(r, c) for c in range(20)]) for r in range(60)]
-    text = latex(ScoreTable("Wide.", [f"c{c}" for c in range(20)], rows), "wide")
-    assert text.count(r"\begin{table}") == 2
+    rows = [Row({"name": f"row{r}"}, [cell(r, c) for c in range(9)]) for r in range(170)]
+    text = latex(ScoreTable("Long.", [f"c{c}" for c in range(9)], rows, ["A note."]), "long")
+    assert [text.count(each) for each in (r"\caption", r"\label", "A note.")] == [1, 1, 1]
     assert sorted(re.findall(r"\d+\.\d{9}", text)) == sorted(c.text for r in rows for c in r.cells)
+    if shutil.which("pdflatex"):
+        body = text + latex(ScoreTable("Next.", [], []), "next")
+        (tmp_path / "paper.tex").write_text(
+            rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}"
+        )
+        log = execute("pdflatex", "-halt-on-error", "paper.tex", cwd=tmp_path).stdout
+        assert r"Overfull \vbox" not in log
+        assert not preamble or "Overfull" not in log
+        numbers = re.findall(r"{tab:(\w+)}{{(\d)}", (tmp_path / "paper.aux").read_text())
+        assert dict(numbers) == {"long": "1", "next": "2"}
 
 
 def test_latex_compiles_without_packages(awkward, finished):

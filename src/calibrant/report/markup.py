@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
@@ -16,6 +15,7 @@ SHRUNK = (  # to the width of the text, in a document that loads graphicx
     r"\providecommand{\resizebox}[3]{\makebox[\linewidth]{#3}}"
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 )
+AS_A_TABLE = r"\expandafter\def\csname @captype\endcsname{table}"  # numbers a caption with no float
 # For other characters, pylatexenc gives commands that only some package defines.
 NEEDS_NO_PACKAGE = re.compile("(?![«»¸ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -žΑ-ΡΣ-Ωα-ω–—‘’“”…€−≤≥]")
 # It leaves most of these as they are, and LaTeX would misread them.
@@ -37,16 +37,18 @@ def markdown(table: ScoreTable) -> str:
 
 
 def latex(table: ScoreTable, label: str) -> str:
-    """One float that needs no package. Rows that no page could hold go on in further ones."""
-    if len(table.rows) <= ROWS_ON_A_PAGE:
-        return _environment(table, label)
-    starts = range(0, len(table.rows), ROWS_ON_A_PAGE)
-    floats = []
-    for number, start in enumerate(starts, 1):
-        caption = f"{table.caption} Part {number} of {len(starts)}."
-        page = replace(table, caption=caption, rows=table.rows[start : start + ROWS_ON_A_PAGE])
-        floats.append(_environment(page, f"{label}-part-{number}" if start else label))
-    return "\\clearpage\n".join([*floats, ""])  # LaTeX can hold back only so many
+    """One table that needs no package. It is a float, unless it must run on over several pages."""
+    starts = range(0, len(table.rows) or 1, ROWS_ON_A_PAGE)
+    headings, *body = table.lines()
+    first, *further = (_tabular(headings, body[start : start + ROWS_ON_A_PAGE]) for start in starts)
+    opening = rf"\caption{{{as_latex(table.caption)}}}\label{{tab:{label}}}\smallskip{first}"
+    begin, end = r"\begin{table}", r"\end{table}"
+    if further:  # longtable needs a package, and cannot shrink a wide table
+        begin, end = rf"\begin{{center}}{AS_A_TABLE}", r"\end{center}"
+        opening = rf"\parbox{{\linewidth}}{{\centering{opening}}}"  # which no page can break
+    parts = [opening, *further, *map(as_latex, table.all_notes)]
+    style = r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"
+    return "\n".join([begin, style, "\n\\par\\smallskip ".join(parts), end, ""])
 
 
 def as_latex(text: str) -> str:
@@ -57,24 +59,14 @@ def as_latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", escaped)  # or they would join into a dash
 
 
-def _environment(table: ScoreTable, label: str) -> str:
+def _tabular(headings: list[Slot], body: list[list[Slot]]) -> str:
     def text(place: Slot) -> str:
         return rf"\textbf{{{as_latex(place.text)}}}" if place.is_bold else as_latex(place.text)
 
-    places = table.lines()
-    headings, *body = (" & ".join(map(text, line)) + r" \\" for line in places)
-    alignment = "".join("r" if place.is_number else "l" for place in places[0])
-    lines = [
-        r"\begin{table}",
-        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{as_latex(table.caption)}}}\label{{tab:{label}}}\smallskip",
-        rf"{SHRUNK}{{\begin{{tabular}}{{{alignment}}}",
-        *[r"\hline", headings, r"\hline", *body, r"\hline"],
-        r"\end{tabular}}",
-        *(rf"\par\smallskip {as_latex(note)}" for note in table.all_notes),
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    head, *rows = (" & ".join(map(text, line)) + r" \\" for line in [headings, *body])
+    alignment = "".join("r" if place.is_number else "l" for place in headings)
+    begin, end = rf"{SHRUNK}{{\begin{{tabular}}{{{alignment}}}", r"\end{tabular}}"
+    return "\n".join([begin, r"\hline", head, r"\hline", *rows, r"\hline", end])
 
 
 def csv(tables: list[ScoreTable], source: str = "measured") -> str:

@@ -4,6 +4,7 @@ import json
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 
@@ -11,10 +12,12 @@ from calibrant.audit.explain import explanation
 from calibrant.audit.status import describe_status
 from calibrant.calibrators import VectorScaling
 from calibrant.errors import InputError
-from calibrant.pipeline.execute import summarise
+from calibrant.pipeline.execute import do_job, summarise
 from calibrant.pipeline.reuse import States
+from calibrant.pipeline.wiring import Wiring
 from tests.files import npz, split_arrays
 from tests.helpers import calibrant, do_all_jobs, edit, in_process, plan_of, scores_in, write_study
+from tests.pipeline.cheap import start_here, write_cheap_study
 
 PLUGIN = """
 from calibrant import register
@@ -107,3 +110,17 @@ def test_a_study_weighs_rows_in_its_fits_and_its_scores(tmp_path):
     assert scores_in(tmp_path).query("method == 'vs' and metric == 'nll'")[
         "value"
     ].item() == pytest.approx(right)
+
+
+def test_a_target_other_than_all_sees_an_edited_raw_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_cheap_study(tmp_path, score_tables=[{"name": "nll"}]))
+    wiring = Wiring({}, under_slurm_profile=False)
+    start_here(wiring)
+    do_job(wiring.plan, "exhibit/table-nll")
+    before = scores_in(tmp_path).query("metric == 'nll'")["value"].tolist()
+    pd.read_csv("rows.csv")[:150].to_csv("rows.csv", index=False)
+    calibrant("run", "--", "results/tiny/scores.parquet", "table_nll")
+    after = scores_in(tmp_path).query("metric == 'nll'")["value"].tolist()
+    assert set(after).isdisjoint(before)
+    cells = pd.read_csv("results/tiny/tables/table-nll.csv")
+    assert cells["value"].tolist() == pytest.approx(after)

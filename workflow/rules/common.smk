@@ -26,7 +26,7 @@ try:
         with explaining_storage_faults():
             check_inputs(WIRING.plan, WIRING.stale_jobs)
             if not DRY_RUN:
-                WIRING.prepare_folder()
+                WIRING.prepare_folder(targets=sys.argv)
             if ON_SLURM:
                 WIRING.estimates.learn(WIRING.plan.runs.values())
 except InputError as error:

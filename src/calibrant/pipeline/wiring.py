@@ -4,7 +4,7 @@ import atexit
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -113,13 +113,10 @@ class Wiring:
     @cached_property
     def stale_jobs(self) -> set[str]:
         """The jobs to do, even for causes that Snakemake cannot see, such as a deleted run."""
-        plan, layout = self.plan, self.plan.layout
-        alone = [f"exhibit/{name}" for name in plan.exhibits]
-        made_alone = [plan.job(name) for name in alone if layout.manifest(name).exists()]
-        jobs, states = [*plan.jobs.values(), *made_alone], States(plan)
+        layout, states = self.plan.layout, States(self.plan)
         return {
             job.name
-            for job in jobs
+            for job in self._jobs()
             if not manifest_holds(layout, job.name, job.fingerprint) or refusals(states, [job])
         }
 
@@ -138,14 +135,29 @@ class Wiring:
                 print(f"The report of what did finish is {where}", file=sys.stderr)
                 self._name_missing_data()
 
-    def prepare_folder(self) -> None:
+    def prepare_folder(self, targets: Collection[str] = ()) -> None:
         """Lock it, leave a copy of the study, and discard the manifests that no longer hold."""
         if self.plan.redo is None:  # `calibrant rerun` holds the lock itself
             self._held.enter_context(study_lock(self.plan.layout))
             atexit.register(self._held.close)
         leave_copy(self.plan)
-        for job in self.stale_jobs:
-            self.plan.layout.manifest(job).unlink(missing_ok=True)
+        # Snakemake would not remake a missing manifest for a target that lies further on.
+        layout, outdated = self.plan.layout, set(self.stale_jobs)
+        for job in self._jobs():
+            if job.name in outdated or outdated.intersection(job.needs):
+                outdated.add(job.name)
+                layout.manifest(job.name).unlink(missing_ok=True)
+        # Nor would it look past a file that is asked for by name, and is there.
+        for name, file in {"score": layout.scores, "report": layout.report}.items():
+            if name in outdated and str(file) in targets:
+                file.unlink(missing_ok=True)
+
+    def _jobs(self) -> list[Job]:
+        """The plan's, each after those that it needs, and those of the exhibits made alone."""
+        plan = self.plan
+        alone = [f"exhibit/{name}" for name in plan.exhibits]
+        made = [plan.job(name) for name in alone if plan.layout.manifest(name).exists()]
+        return [*plan.jobs.values(), *made]
 
     def _name_missing_data(self) -> list[str]:
         if missing := refusals(States(self.plan), self.plan.batches.values()):

@@ -50,6 +50,14 @@ def test_one_set_of_logits_is_judged_by_its_test_rows():
     assert winner.details[0].endswith("That could be noise.")
 
 
+def test_one_seed_of_each_loss_shows_no_lead():
+    scores = view_of("classification", "seed", mixup=[1.0], baseline=[2.0]).scores
+    scores = scores.assign(loss=scores["method"], method="uncalibrated")
+    view = View("mine", "classification", scores, METRICS)
+    (winner,) = winners(view, lambda row: row.value * np.array([0.99, 1.01]))
+    assert winner.details[0].endswith("One seed cannot show whether that is noise.")
+
+
 def test_a_model_cannot_win_by_lacking_the_hard_splits():
     view = view_of("regression", "split", svgp=[1, 9, 9, 9], tgp=[2, 8, 8, 7], dgp2=[1.5])
     (winner,) = winners(view)

@@ -160,22 +160,19 @@ def _lead(
     if not np.isfinite(differences).all():
         return f"The NLL of {other} is infinite."
     if lead:
-        low, high = lead(ours, theirs)
+        (low, high), too_little = lead(ours, theirs), "So few test rows or groups"
     elif resamples is None:
         low, high = mean_interval(differences if len(ours) >= FEWEST_SPLITS else [], OVERLAP)
+        too_little = "So few splits" if len(ours) > 1 else "One test set"
+    elif len(ours) == 1 and not ours[["loss", "setup"]].equals(theirs[["loss", "setup"]]):
+        low, high, too_little = np.nan, np.nan, "One seed"  # for each of two networks
     else:
         first, second = ([*map(resamples, s.itertuples())] for s in (ours, theirs))
         low, high = mean_interval(differences, shared_variance=variance_of_rows(first, second))
+        too_little = "So few test rows"
     text = f"Against {other}: {measure.text(differences.mean(), '+')}"
     if np.isnan(low):
-        few = (
-            "So few test rows or groups"
-            if lead
-            else "So few splits"
-            if len(ours) > 1
-            else "One test set"
-        )
-        return f"{text}. {few} cannot show whether that is noise."
+        return f"{text}. {too_little} cannot show whether that is noise."
     text += f" [{measure.text(low, '+')}, {measure.text(high, '+')}]"
     if len(differences) > 1:
         text += f", and lower on {(differences < 0).sum()} of {len(differences)}"

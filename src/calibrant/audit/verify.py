@@ -65,9 +65,8 @@ class Verification:
         for name, sha256 in record.outputs.items():
             yield from self._of_file(self.layout.run(run.id) / name, {sha256})
         if edited := edited_sources(record):  # which reads even a file whose time is unchanged
-            yield from (
-                Fault("stale", run.id, f"its raw file {each} has changed") for each in edited
-            )
+            for file in edited:
+                yield Fault("stale", run.id, f"its raw file {file} has changed")
         elif states.of(run) == "stale" and not any(s.id in self._damaged for s in run.inputs):
             yield Fault("stale", run.id, states.why(run))
         self._damaged |= {run.id} if states.of(run) == "stale" else set()
@@ -90,19 +89,13 @@ class Verification:
         """Of those that rest on sound runs alone, since the others have been named."""
         self.scorer.states.distrust(self._damaged)
         if self._scores is None:  # as when only some of the thesis's tables were asked for
-            written = [
-                e
-                for e in self.plan.exhibits.values()
-                if any(self.layout.tables.glob(f"{e.name}.*"))
-            ]
-            every: Iterator[tuple[str, list[ScoreTable]]] = (
-                (exhibit.name, exhibit_tables(exhibit, self.scorer)) for exhibit in written
-            )
-        else:
-            rows = frame_of(self.scorer.rows(self.plan.results))
-            yield from self._of_scores(rows)
-            every = all_tables(self.scorer, views(self.plan, rows))
-        for name, tables in every:
+            for name, exhibit in self.plan.exhibits.items():
+                if any(self.layout.tables.glob(f"{name}.*")):
+                    yield from self._of_table(name, exhibit_tables(exhibit, self.scorer))
+            return
+        rows = frame_of(self.scorer.rows(self.plan.results))
+        yield from self._of_scores(rows)
+        for name, tables in all_tables(self.scorer, views(self.plan, rows)):
             yield from self._of_table(name, tables)
 
     def _of_table(self, name: str, tables: list[ScoreTable]) -> Iterator[Fault]:
@@ -125,18 +118,13 @@ class Verification:
         both = recomputed.merge(self._scores, "outer", keys, suffixes=("", "_stored"))
         both = both[~both["run_id"].isin(self._damaged)]
         is_stale = both["status"].fillna("") != both["status_stored"].fillna("")
-        if is_stale.any():
-            detail = (
-                f"{both['run_id'][is_stale].nunique()} runs have come or gone since it was made"
-            )
-            yield Fault(
-                "stale", self._name(self.layout.scores), f"{detail}. Run `calibrant report`."
-            )
+        file = self._name(self.layout.scores)
+        if count := both["run_id"][is_stale].nunique():
+            detail = f"{count} runs have come or gone since it was made. Run `calibrant report`."
+            yield Fault("stale", file, detail)
         for row in both[~is_stale & ~_agree(both["value"], both["value_stored"])].itertuples():
-            detail = (
-                f"{row.metric} of {row.run_id} is {row.value_stored!r}, and should be {row.value!r}"
-            )
-            yield Fault("altered", self._name(self.layout.scores), detail)
+            values = f"{row.value_stored!r}, and should be {row.value!r}"
+            yield Fault("altered", file, f"{row.metric} of {row.run_id} is {values}")
 
     def _of_csv(self, path: Path, text: str) -> Iterator[Fault]:
         def read(source: Path | io.StringIO) -> pd.DataFrame:
@@ -157,9 +145,8 @@ class Verification:
         )
         wrong = same[is_sound & ~same.all(axis=1)]
         # A cell that was made from other runs is out of date, as is a table that its job wrote so.
-        is_stale = ~(wrong["waiting"] & wrong["run_ids"]) | (
-            checksum(path) in self._listed.get(path, ())
-        )
+        is_as_written = checksum(path) in self._listed.get(path, ())
+        is_stale = ~(wrong["waiting"] & wrong["run_ids"]) | is_as_written
         if is_stale.any():
             detail = f"{is_stale.sum()} cells, such as {is_stale.idxmax()}. Run `calibrant report`."
             yield Fault("stale", self._name(path), detail)

@@ -71,10 +71,8 @@ def _stacks_of_splits(job: Job) -> dict[str, SplitStack]:
 
 def note_job(plan: Plan, job: Job, records: list[Record]) -> None:
     """Write the manifest of a job whose runs have these records."""
-    names = [
-        (record.run_id, name) for record in records for name in ["record.json", *record.outputs]
-    ]
-    files = [plan.layout.run(run_id) / name for run_id, name in names]
+    files = [plan.layout.record(record.run_id) for record in records]
+    files += [plan.layout.run(each.run_id) / name for each in records for name in each.outputs]
     sources = {path: sha256 for record in records for path, sha256 in record.sources.items()}
     write_manifest(plan.layout, job.name, job.fingerprint, files, sources)
 
@@ -85,16 +83,12 @@ def summarise(plan: Plan) -> None:
     with ExitStack() as turns:
         for name in SUMMARIES:  # a running study's summaries wait, and then replace these
             turns.enter_context(job_lock(plan.layout, name))
-        _summarise(plan)
-
-
-def _summarise(plan: Plan) -> None:
-    states = States(plan)
-    is_whole = all(states.of(run) in ("done", "failed") for run in plan.runs.values())
-    for name in SUMMARIES:
-        logger.info("making the %s", name.replace("score", "scores"))
-        fingerprint = plan.jobs[name].fingerprint if is_whole else "incomplete"
-        write_manifest(plan.layout, name, fingerprint, _summary(plan, name), {})
+        states = States(plan)
+        is_whole = all(states.of(run) in ("done", "failed") for run in plan.runs.values())
+        for name in SUMMARIES:
+            logger.info("making the %s", name.replace("score", "scores"))
+            fingerprint = plan.jobs[name].fingerprint if is_whole else "incomplete"
+            write_manifest(plan.layout, name, fingerprint, _summary(plan, name), {})
 
 
 def _summary(plan: Plan, name: str) -> list[Path]:

@@ -76,17 +76,9 @@ class Cell:
             stderr = math.hypot(*(v - mean for v in done)) / math.sqrt(len(done) * (len(done) - 1))
         how = f"mean ± standard error over {over}" if len(scores) > 1 else "one run's score"
         runs = tuple(score.run_id for score in scores)
-        return cls(
-            id,
-            measure,
-            mean,
-            how,
-            runs,
-            statuses.count("failed"),
-            statuses.count("waiting"),
-            stderr,
-            scores=tuple(score.value for score in scores) if len(done) > 1 else (),
-        )
+        own = tuple(score.value for score in scores) if len(done) > 1 else ()
+        failed, waiting = statuses.count("failed"), statuses.count("waiting")
+        return cls(id, measure, mean, how, runs, failed, waiting, stderr, scores=own)
 
     @classmethod
     def of_runs(
@@ -104,6 +96,10 @@ class Cell:
         values = values.astype(float).dropna()
         stderr = float(values.sem()) if all(map(math.isfinite, values)) else math.nan
         return replace(cls.of_runs(id, measure, runs, values.mean(), how), stderr=stderr)
+
+    @property
+    def is_whole(self) -> bool:
+        return not (math.isnan(self.value) or self.failed or self.waiting)
 
     @property
     def is_empty(self) -> bool:
@@ -125,7 +121,7 @@ class Cell:
     @property
     def difference(self) -> float:
         """Ours less the published value, or NaN where that would mislead."""
-        if not self.published or self.published.caveat or self.failed or self.waiting:
+        if not self.published or self.published.caveat or not self.is_whole:
             return math.nan
         return self.value - self.published.value
 
@@ -195,19 +191,15 @@ class ScoreTable:
         """The headings, then the rows. A column with published values is three."""
         if not self.rows:
             return [[Slot("Not run")]]
-        compared = [
-            any(c and c.published for c in column)
-            for column in zip(*(r.cells for r in self.rows), strict=True)
-        ]
+        columns = zip(*(row.cells for row in self.rows), strict=True)
+        compared = [any(cell and cell.published for cell in column) for column in columns]
         first, marks = self.rows[0], self._marks
         headings = [Slot(key[0].upper() + key[1:]) for key in first.labels]
         for name, is_compared in zip(self.columns, compared, strict=True):
             names = [name, "Published", "Difference"] if is_compared else [name]
             headings += [Slot(text, is_number=True) for text in names]
-        headings += [
-            Slot(key[0].upper() + key[1:], is_number=isinstance(v, int))
-            for key, v in first.after.items()
-        ]
+        for key, value in first.after.items():
+            headings.append(Slot(key[0].upper() + key[1:], is_number=isinstance(value, int)))
         lines = [headings]
         for row in self.rows:
             line = [Slot(str(label)) for label in row.labels.values()]
@@ -215,9 +207,8 @@ class ScoreTable:
                 line.append(Slot(cell.text if cell else "", cell, True))
                 if is_compared:
                     line += [Slot(text, is_number=True) for text in _beside(cell, marks)]
-            lines.append(
-                line + [Slot(str(v), is_number=isinstance(v, int)) for v in row.after.values()]
-            )
+            line += [Slot(str(v), is_number=isinstance(v, int)) for v in row.after.values()]
+            lines.append(line)
         return lines
 
     @property
@@ -232,11 +223,7 @@ def with_winners(table: ScoreTable, within: Sequence[str] = ("dataset", "shift")
     for row in table.rows:
         group = tuple(map((row.labels | row.after).get, within))
         for column, cell in enumerate(row.cells):
-            if (
-                cell
-                and cell.measure.sign
-                and not (math.isnan(cell.value) or cell.failed or cell.waiting)
-            ):
+            if cell and cell.measure.sign and cell.is_whole:
                 rivals[column, group].append(cell)
     winners = set()
     for cells in rivals.values():

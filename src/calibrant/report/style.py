@@ -93,10 +93,8 @@ def theme() -> AbstractContextManager[None]:
 def images(figure: Figure, crop: bool = False, caption: str = "") -> dict[str, bytes]:
     """The figure as "png", which holds the caption, and as "pdf". Call it within the `theme`."""
     found, box = {}, figure.get_tightbbox().padded(0.1) if crop else None
-    for suffix, metadata in {
-        "png": {"Description": caption},
-        "pdf": {"CreationDate": None},
-    }.items():
+    by_suffix: dict[str, Any] = {"png": {"Description": caption}, "pdf": {"CreationDate": None}}
+    for suffix, metadata in by_suffix.items():
         image = io.BytesIO()
         figure.savefig(image, format=suffix, dpi=160, metadata=metadata, bbox_inches=box)
         figure.set_layout_engine("none")  # laying it out is most of the work, and is done

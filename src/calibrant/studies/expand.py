@@ -1,14 +1,14 @@
 """From a study's blocks to the results that they ask for, and the runs behind those."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 from calibrant.config.choices import Choice, choose, configure
 from calibrant.config.project import Config
 from calibrant.config.public_logits import described, public_sets
-from calibrant.config.schema import ImageFolder, LogitsFile, Study, TableFile, Toy, Training
+from calibrant.config.schema import ImageFolder, LogitsFile, Study, TableFile, Toy
 from calibrant.config.yaml_files import validate
 from calibrant.errors import InputError, within
 from calibrant.registry.catalogue import NAME, Catalogue, Entry
@@ -35,28 +35,21 @@ def expand(
 ) -> list[InPart]:
     """Each result after its part, in the study's order. Blocks may share some."""
     found: list[InPart] = []
-
-    def add(part: str, results: Iterable[Result]) -> None:
-        found.extend((part, result) for result in results)
-
     for index, block in enumerate(study.networks):
         with within(f"networks[{index}]"):
             for named in block.datasets if config.zoo or block.part != "zoo" else []:
                 data = _data_run(_dataset(catalogue, named, ["images"]), catalogue, stand_ins)
-                found += _network_results(
-                    block.part, block, data, study.recipe, catalogue, stand_ins
-                )
+                runs = NetworkRuns(block, data, study.recipe, catalogue)
+                found += _network_results(block.part, runs, stand_ins)
     if study.toy:
-        add("toy", _toy_results(study.toy))
+        found += [(TOY, result) for result in _toy_results(study.toy)]
     for index, gps in enumerate(study.gps):
         with within(f"gps[{index}]"):
             for named in gps.datasets:
                 dataset = _dataset(catalogue, named, ["regression", "classification"])
                 data, entry = _data_run(dataset, catalogue, stand_ins), dataset.entry
-                add(
-                    gps.part,
-                    fits(data, entry.family, entry.fixed_test, gps, study.recipe, catalogue),
-                )
+                results = fits(data, entry.family, entry.fixed_test, gps, study.recipe, catalogue)
+                found += [(gps.part, result) for result in results]
     if not stand_ins:
         found += _own_results(study, catalogue, config)
     if not found:
@@ -66,15 +59,8 @@ def expand(
     return found
 
 
-def _network_results(
-    part: str,
-    block: Training,
-    data: Run,
-    recipe: str,
-    catalogue: Catalogue,
-    stand_ins: bool = False,
-) -> list[InPart]:
-    results = list(NetworkRuns(block, data, recipe, catalogue).results())
+def _network_results(part: str, runs: NetworkRuns, stand_ins: bool = False) -> list[InPart]:
+    block, data, catalogue, results = runs.block, runs.data, runs.catalogue, list(runs.results())
     test_sets: list[TestSet] = []
     with within("shifts"):
         for named in block.shifts:
@@ -93,11 +79,8 @@ def _network_results(
 
 def _second_folder(given: dict[str, Any], data: Run, catalogue: Catalogue) -> TestSet:
     """Its images are read at the size of the network's own, where that is known by now."""
-    size = (
-        SIZES[data.label].inputs
-        if data.label in SIZES
-        else data.options.get("source", {}).get("size")
-    )
+    size = data.options.get("source", {}).get("size")
+    size = SIZES[data.label].inputs if data.label in SIZES else size
     folder = validate(ImageFolder, ({"size": size} if size else {}) | given)
     name = _own_name(folder, {data.label: data} | {e.name: e for e in catalogue.entries("dataset")})
     return TestSet(name, aids={"second": _reading_run("read_images", name, folder)})
@@ -112,7 +95,8 @@ def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator
     with within("images"):
         for folder in [*study.images.folders, *config.images]:
             data = _reading_run("read_images", _own_name(folder, taken), folder)
-            yield from _network_results("", study.images, data, study.recipe, catalogue)
+            runs = NetworkRuns(study.images, data, study.recipe, catalogue)
+            yield from _network_results("", runs)
     with within("logits"):
         public = public_sets() if EVERY in study.logits.public else study.logits.public
         taken |= {name: name for name in public}
@@ -125,7 +109,10 @@ def _own_results(study: Study, catalogue: Catalogue, config: Config) -> Iterator
             yield from _own_logits_results(_own_name(file, taken), file, study, catalogue)
     with within("tables"):
         for table in [*study.tables.files, *config.tables]:
-            results = _own_table_results(_own_name(table, taken), table, study, catalogue)
+            data = _reading_run("read_table", _own_name(table, taken), table)
+            # Unless the user names the task, it is not known until the file has been read.
+            task, fixed_test = table.task, table.test is not None
+            results = fits(data, task, fixed_test, study.tables, study.recipe, catalogue)
             yield from (("", result) for result in results)
 
 
@@ -184,14 +171,6 @@ def _toy_results(toy: Toy) -> Iterator[Result]:
         label, options = f"{TOY}-{method}-h{hidden}", model | {"method": method, "steps": toy.steps}
         labels = {"dataset": TOY, "task": "classification", "method": method, "recipe": "thesis"}
         yield Result(Run("toy", label, TOY, None, {}, options), "logits.parquet", labels, model)
-
-
-def _own_table_results(
-    name: str, file: TableFile, study: Study, catalogue: Catalogue
-) -> Iterator[Result]:
-    """Unless the user names the task, it is not known until the file has been read."""
-    data = _reading_run("read_table", name, file)
-    return fits(data, file.task, file.test is not None, study.tables, study.recipe, catalogue)
 
 
 def _dataset(catalogue: Catalogue, named: Named, families: list[str]) -> Choice:

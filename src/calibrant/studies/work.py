@@ -32,16 +32,8 @@ NEURAL = {  # hidden widths, draws a step and epochs, where the thesis recipe is
     "mfvilr": ((64, 64), 10, 110),
     "bayes_linear": ((), 100, 110),
 }
-GP_LAYERS = {
-    "svgp": 1,
-    "tgp": 1,
-    "petgp": 1,
-    "batgp": 1,
-    "vwgp": 1,
-    "dgp2": 2,
-    "dgp3": 3,
-    "dgp4": 4,
-}
+DEEP_GPS = {"dgp2": 2, "dgp3": 3, "dgp4": 4}
+GP_LAYERS = dict.fromkeys(["svgp", "tgp", "petgp", "batgp", "vwgp"], 1) | DEEP_GPS
 MIXTURE_BYTES = {"batgp": 80_000}  # of a test row; other GPs have about a hundred components
 USUAL_MIXTURE_BYTES = 2_000
 USUAL_WEIGHT_BYTES = 100e6
@@ -128,9 +120,9 @@ def _passes(loss: Choice) -> int:
     """Through the network, in one step."""
     if loss.settings.get("mode") == "pair" or loss.name == "ce_mixup":
         return 3
-    return (
-        2 if loss.entry.family in ("adversarial", "validation") else loss.settings.get("passes", 1)
-    )
+    if loss.entry.family in ("adversarial", "validation"):
+        return 2
+    return loss.settings.get("passes", 1)
 
 
 def _of_calibrator(method: Choice, size: Size) -> Work | None:

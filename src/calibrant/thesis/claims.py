@@ -180,10 +180,6 @@ def _detail(judged: Judged) -> Iterator[Row]:
     for claim, found in judged:
         for whole in found:
             for dataset, each in whole.by_dataset.items():
-                why = each.why and f": {each.why}"
-                labels = {
-                    "claim": claim.text,
-                    "verdict": f"{each.verdict}{why}",
-                    "test": each.comparison,
-                }
+                verdict = f"{each.verdict}: {each.why}" if each.why else each.verdict
+                labels = {"claim": claim.text, "verdict": verdict, "test": each.comparison}
                 yield Row(labels | {"dataset": dataset}, [each.cell], {"wins": each.wins})

@@ -93,12 +93,13 @@ def _subgroups(found: Comparison) -> list[str]:
         return []
     names = ("accuracy", "ece", "ece_positive", "coverage", "width", found.task.loss)
     metrics = [metric for metric in _shown(found) if metric.name in names]
-    method = slice(len(found.trials) > 1)  # a column that one method does not need
-    rows = [["Subgroup", *["Method"][method], "Rows", *map(heading, metrics), "Verdict"]]
+    rows = [["Subgroup", "Method", "Rows", *map(heading, metrics), "Verdict"]]
     for part in found.subgroups:
         for name in part.before_and_after:
             estimates = [(part.scores[name][metric.name].estimate, metric) for metric in metrics]
             cells = [" ".join(_with_interval(*each)).strip() for each in estimates]
-            heads = [one_line(str(part.subgroup)), *[name][method], str(len(part.test))]
+            heads = [one_line(str(part.subgroup)), name, str(len(part.test))]
             rows.append([*heads, *cells, STATUS[part.verdict(name).status]])
+    if len(found.trials) <= 1:  # one method needs no column
+        rows = [[subgroup, *rest] for subgroup, _, *rest in rows]
     return [aligned(rows), *filter(None, ["\n".join(of_subgroups(found))])]

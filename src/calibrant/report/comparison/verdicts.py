@@ -20,13 +20,12 @@ def opening(found: Comparison) -> list[str]:
     if found.is_pair:
         return [_of_pair(found), *(f"{m}: {found.verdict(m).text}" for m in found.predictions)]
     lines = [found.verdict(found.given).text]
-    parts = [("subgroups", found.subgroups), ("labels", found.labels)]
-    for what, each in (part for part in parts if part[1]):
+    for what, each in {"subgroups": found.subgroups, "labels": found.labels}.items():
         if off := [part for part in each if part.is_miscalibrated]:
             names = one_line(some([str(part.subgroup) for part in off]))
             verb = "is" if len(off) == 1 else "are"
             lines.append(f"Of the {len(each)} {what}, {len(off)} {verb} not calibrated: {names}.")
-        else:
+        elif each:
             lines.append(f"None of the {len(each)} {what} shows a fault of its own that matters.")
     return lines
 

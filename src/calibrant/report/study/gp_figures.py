@@ -78,9 +78,8 @@ def _runs_in_panels(view: View) -> pd.DataFrame:
     """A panel each for the fewest and the most inducing points, and for each model if crowded."""
     runs = by_count(view).drop_duplicates(["run_id", "series"])
     counts = runs.groupby("series")["inducing"]
-    is_end = (runs["inducing"] == counts.transform("first")) | (
-        runs["inducing"] == counts.transform("last")
-    )
+    fewest, most = counts.transform("first"), counts.transform("last")
+    is_end = (runs["inducing"] == fewest) | (runs["inducing"] == most)
     panel = runs["inducing"].map(count_title).astype(str)
     return runs.assign(panel=runs["method"] + ", " + panel if _is_crowded(runs) else panel)[is_end]
 

@@ -36,14 +36,7 @@ QUANTILES = (0.125, 0.375, 0.625, 0.875)  # of the target, at which Figure 5.7 t
 POINTS, TIMES, CELLS = 100, 750, 70
 DAY, KILOMETRE = 86_400, 1000
 TRAINING: dict[str, Any] = {"marker": ".", "color": "0.15", "ms": 3, "mew": 0, "ls": ""}
-TEST: dict[str, Any] = {
-    "marker": "o",
-    "color": "0.15",
-    "mfc": "white",
-    "ms": 3,
-    "mew": 0.6,
-    "ls": "",
-}
+TEST: dict[str, Any] = TRAINING | {"marker": "o", "mfc": "white", "mew": 0.6}
 
 
 def warpings(evidence: Evidence) -> tuple[Figure, str]:

@@ -15,9 +15,10 @@ from torch import Tensor
 
 from calibrant.metrics import Categorical, accuracy, ece
 from calibrant.numerics import Floats
-from calibrant.report.style import GREY, images, theme
+from calibrant.report.style import images, theme
 from calibrant.runtime.text import aligned
 from calibrant.store.exports import delimited
+from calibrant.thesis.figures.marks import write_gap
 from calibrant.thesis.toy.experiment import Experiment
 from calibrant.thesis.toy.inference import Predictor
 from calibrant.thesis.toy.problem import CLASSES, EXTENT, PIXELS, plane
@@ -105,9 +106,7 @@ def confidence_maps(maps: Mapping[str, Map | str], x: Tensor, y: Tensor) -> Figu
         if isinstance(found, str):
             whole.set_title(f"{name}\n")
             for axes in (whole, close):
-                axes.text(
-                    0.5, 0.5, found, c=GREY, style="italic", ha="center", transform=axes.transAxes
-                )
+                write_gap(axes, found)
         else:
             whole.set_title(f"{name}\naccuracy {found.accuracy:.1%}, ECE {found.ece:.1%}")
             _draw_map(whole, close, painted(found.log_probs), x[:POINTS], y[:POINTS])

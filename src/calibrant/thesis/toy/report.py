@@ -30,6 +30,7 @@ COLUMNS = {
     "nll": ("NLL", "{:.4f}"),
     "acceptance": ("Accepted (%)", "{:.0%}"),
     "r_hat_predictions": ("R-hat: output", "{:.2f}"),
+    # Always high with hidden units, since many sets of weights give one function.
     "r_hat_weights": ("weights", "{:.2f}"),
 }
 HUES, MARKERS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7"), "osD^"

@@ -1,7 +1,10 @@
 """Networks that learn CIFAR-10 in minutes on one core. Most of their work is on small maps."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 from calibrant.backbones.parts import SMALL, pooled_head
 from calibrant.registry import register
@@ -25,6 +28,24 @@ def resnet7(
     )
 
 
+@register("backbone", "resnet8", family="resnet")
+def resnet8(
+    channels: int, classes: int, size: int, *, width: Count = 96, dropout: Rate = 0.0
+) -> nn.Module:
+    """Seven convolutions on whitened patches. The first keeps a small image's full size."""
+    layer = partial(_convolution, activation=nn.GELU)
+    return nn.Sequential(
+        nn.Identity() if size <= SMALL else nn.AvgPool2d(4),
+        Whitening(channels),
+        layer(4 * channels, width // 2, pooled=True),
+        layer(width // 2, width, pooled=True),
+        Added(layer(width, width), layer(width, width)),
+        layer(width, 2 * width, pooled=True),
+        Added(layer(2 * width, 2 * width), layer(2 * width, 2 * width)),
+        *pooled_head(2 * width, classes, dropout),
+    )
+
+
 @register("backbone", "densenet8", family="densenet")
 def densenet8(
     channels: int, classes: int, size: int, *, growth: Count = 48, dropout: Rate = 0.0
@@ -44,6 +65,24 @@ def densenet8(
     )
 
 
+class Whitening(nn.Module):
+    """The cosine transform of each 2 x 2 patch, standardised: (N, C, H, W) to (N, 4C, H+1, W+1).
+
+    Its terms are nearly uncorrelated in a photograph, so fine detail is learned early too.
+    """
+
+    filters: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        waves = _cosines(channels).kron(_cosines(2)).kron(_cosines(2))
+        self.register_buffer("filters", waves.reshape(-1, channels, 2, 2))
+        self.standardise = nn.BatchNorm2d(4 * channels, eps=5e-4, affine=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.standardise(conv2d(x, self.filters, padding=1))
+
+
 class Added(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
@@ -54,6 +93,12 @@ class Joined(nn.Sequential):
         return torch.cat([x, super().forward(x)], dim=1)
 
 
+def _cosines(count: int) -> Tensor:
+    """(count, count): a wave in each row."""
+    places = torch.arange(count)
+    return torch.cos(torch.pi * places[:, None] * (places + 0.5) / count)
+
+
 def _stem(channels: int, size: int) -> nn.Module:
     """It halves a small image, and takes a large one to an eighth."""
     stride = 2 if size <= SMALL else 8
@@ -61,7 +106,9 @@ def _stem(channels: int, size: int) -> nn.Module:
     return nn.Sequential(convolution, nn.BatchNorm2d(STEM), nn.ReLU())
 
 
-def _convolution(inputs: int, outputs: int, pooled: bool = False) -> nn.Sequential:
+def _convolution(
+    inputs: int, outputs: int, pooled: bool = False, activation: type[nn.Module] = nn.ReLU
+) -> nn.Sequential:
     pooling = nn.MaxPool2d(2) if pooled else nn.Identity()
     convolution = nn.Conv2d(inputs, outputs, kernel_size=3, padding=1, bias=False)
-    return nn.Sequential(convolution, pooling, nn.BatchNorm2d(outputs), nn.ReLU())
+    return nn.Sequential(convolution, pooling, nn.BatchNorm2d(outputs), activation())

@@ -82,7 +82,7 @@ def test_a_fit_with_too_many_classes_for_the_memory_is_refused(monkeypatch, name
 def test_members_of_an_ensemble_leave_out_whole_groups(count):
     groups = np.random.default_rng(0).permutation(len(Y)) % count
     fitted = NetworkEnsemble(stages=BRIEF["stages"]).fit(Z, Y, groups=groups)
-    left_out, kept = fitted._shares(len(Y))
+    left_out, kept = fitted._shares(groups)
     for one, other in zip(left_out, kept, strict=True):
         assert not set(groups[one]) & set(groups[other])
         assert torch.cat([one, other]).unique().tolist() == list(range(len(Y)))

@@ -8,9 +8,11 @@ import pytest
 import timm
 import torch
 import torchvision
+from scipy.fft import dctn
 from timm.layers import DropPath
 from torch import nn
 
+from calibrant.backbones.brief import Whitening
 from calibrant.errors import InputError
 from calibrant.registry import timm_names
 from calibrant.registry.catalogue import Catalogue
@@ -361,3 +363,13 @@ def test_every_backbone_takes_its_weights(name):
     logits, calls = trace(network, 2, 1, 28, 28)
     assert logits.shape == (2, 7)
     assert [after for _, _, after in around_dropout(network, calls)] == [network.get_classifier()]
+
+
+def test_whitening_gives_the_cosine_terms_of_a_patch_standardised():
+    images = torch.randn(50, 3, 2, 2, generator=torch.Generator().manual_seed(0))
+    found = Whitening(3)(images)
+    assert found.shape == (50, 12, 3, 3)
+    assert torch.allclose(found.std((0, 2, 3)), torch.ones(12), atol=0.01)
+    terms = torch.tensor(dctn(images.numpy(), axes=(1, 2, 3))).flatten(1)
+    correlations = torch.corrcoef(torch.cat([found[:, :, 1, 1], terms], dim=1).T)
+    assert torch.allclose(correlations.diagonal(12), torch.ones(12), atol=1e-5)

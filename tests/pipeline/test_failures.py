@@ -170,7 +170,7 @@ def test_a_running_study_is_not_amended(wiring, monkeypatch, capsys, command):
 
 def test_a_report_beside_a_running_study_waits_for_its_scores(wiring, monkeypatch, caplog):
     made = []
-    monkeypatch.setattr(jobs, "_summarise", made.append)
+    monkeypatch.setattr(jobs, "_summary", lambda plan, name: made.append(name) or [])
     layout = wiring.plan.layout
     with caplog.at_level("INFO", "calibrant"), study_lock(layout), ThreadPoolExecutor() as pool:
         with job_lock(layout, "score"):

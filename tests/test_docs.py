@@ -159,7 +159,9 @@ def test_a_misquoted_figure_is_corrected():
 def test_the_reference_is_whole_and_small(cells):
     scores = pd.read_parquet(REFERENCE / "scores.parquet")
     recorded = {path.parent.name for path in REFERENCE.glob("runs/*/record.json")}
-    assert set(scores["run_id"]) <= recorded
+    is_waiting = scores["status"] == "waiting"  # for a later slice
+    assert (scores["run_id"].isin(recorded) == ~is_waiting).all()
+    assert scores.loc[is_waiting, "value"].isna().all()
     of_power = scores.query("dataset == 'power' and method == 'svgp' and metric == 'nll'")
     means = of_power.groupby("inducing")["value"].mean()
     assert cells.at["power/m5/svgp/tuned/nll", "value"] == pytest.approx(means[5])

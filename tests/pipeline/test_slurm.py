@@ -62,7 +62,9 @@ def on_the_cluster(
         await '! squeue --all --noheader --states completing | grep -q .'
         squeue --all --noheader > left.txt
         sleep 6  # accounting lags behind
-        sacct --allocations --parsable2 --format {",".join(FIELDS)} > jobs.txt
+        # By default it would list only the jobs since midnight.
+        sacct --starttime now-2hours --allocations --parsable2 \
+            --format {",".join(FIELDS)} > jobs.txt
         exit $status
     """
     cluster = [CHECKOUT / "tools/local-slurm", "run", "--cpus", cpus, "--"]

@@ -63,9 +63,8 @@ def read_forecasts(found: Sheet | Arrays, columns: Columns, labelled: bool) -> F
     if not labelled:
         return rows
     target = _target(rest, columns.label)
-    if (
-        not isinstance(found, Sheet) and SERIES in rest.columns
-    ):  # the horizons of a series are alike
+    # The horizons of a series are alike.
+    if not isinstance(found, Sheet) and SERIES in rest.columns:
         columns = replace(columns, group=columns.group or SERIES)
     rows = replace(rows, labels=finite_numbers(rest, [target])[:, 0])
     return with_roles(rows, rest, columns, target)

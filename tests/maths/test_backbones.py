@@ -13,6 +13,7 @@ from timm.layers import DropPath
 from torch import nn
 
 from calibrant.backbones.brief import Whitening
+from calibrant.backbones.parts import MeanOfPlaces
 from calibrant.errors import InputError
 from calibrant.registry import timm_names
 from calibrant.registry.catalogue import Catalogue
@@ -373,3 +374,11 @@ def test_whitening_gives_the_cosine_terms_of_a_patch_standardised():
     terms = torch.tensor(dctn(images.numpy(), axes=(1, 2, 3))).flatten(1)
     correlations = torch.corrcoef(torch.cat([found[:, :, 1, 1], terms], dim=1).T)
     assert torch.allclose(correlations.diagonal(12), torch.ones(12), atol=1e-5)
+
+
+def test_the_mean_of_places_is_average_pooling_whose_gradient_keeps_the_channels_last():
+    x = torch.rand(2, 3, 4, 5).contiguous(memory_format=torch.channels_last).requires_grad_()
+    pooled = MeanOfPlaces()(x)
+    torch.testing.assert_close(pooled, torch.nn.AdaptiveAvgPool2d(1)(x))
+    (slope,) = torch.autograd.grad(pooled, x, torch.rand_like(pooled))
+    assert slope.is_contiguous(memory_format=torch.channels_last)

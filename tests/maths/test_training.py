@@ -10,7 +10,7 @@ from torch.distributions import Categorical, kl_divergence
 from calibrant.errors import InputError
 from calibrant.nn.tensors import seeded
 from calibrant.registry.catalogue import Catalogue
-from calibrant.training import VWCI, Baseline, Loss, Mixup, feed, mc_dropout
+from calibrant.training import VWCI, Baseline, Loss, Mixup, feed, loop, mc_dropout
 from calibrant.training.dropout import running_means
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
@@ -160,6 +160,21 @@ def test_the_thesis_recipe_clears_momentum_every_epoch():
 def test_mixup_shows_batch_norm_the_clean_images_too(recipe):
     network, *_ = trained(Mixup(), recipe=recipe, epochs=1, batch_size=64)
     assert network[0].num_batches_tracked == 2
+
+
+@pytest.mark.parametrize(("momentum", "clean"), [(0.1, 46), (0.5, 9), (0.01, 64), (None, 64)])
+def test_only_the_clean_passes_that_batch_norm_forgets_are_left_out(monkeypatch, momentum, clean):
+    def network():
+        return nn.Sequential(nn.BatchNorm2d(3, momentum=momentum), nn.Flatten(), nn.Linear(108, 2))
+
+    monkeypatch.setitem(globals(), "small_network", network)
+    settings = {"epochs": 2, "batch_size": 1, "learning_rate": 0.01, "precision": "float32"}
+    brief = trained(Mixup(), **settings)[0].state_dict()
+    monkeypatch.setattr(loop, "FORGOTTEN", 1e-300)
+    full = trained(Mixup(), **settings)[0].state_dict()
+    passes = [state.pop("0.num_batches_tracked") for state in (brief, full)]
+    assert passes == [2 * (64 + clean), 2 * (64 + 64)]
+    torch.testing.assert_close(brief, full, rtol=0, atol=1e-4)
 
 
 def test_the_published_resnet_rates():

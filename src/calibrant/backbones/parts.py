@@ -1,15 +1,24 @@
 """What the families of networks share."""
 
-from torch import nn
+from torch import Tensor, nn
 
 # Images up to this side get a network's 32 x 32 form, and larger ones its full-size form.
 SMALL = 64
 
 
+class MeanOfPlaces(nn.Module):
+    """(N, C, H, W) to (N, C, 1, 1).
+
+    `AdaptiveAvgPool2d(1)` gives its gradient with the channels first, which slows the layer before.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).mean((1, 2))[:, :, None, None]
+
+
 def pooled_head(features: int, classes: int, dropout: float) -> list[nn.Module]:
     """From a feature map (N, features, H, W) to logits (N, K)."""
-    pool = [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
-    return [*pool, nn.Dropout(dropout), nn.Linear(features, classes)]
+    return [MeanOfPlaces(), nn.Flatten(), nn.Dropout(dropout), nn.Linear(features, classes)]
 
 
 def small_stem(model: nn.Module) -> None:

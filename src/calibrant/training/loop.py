@@ -15,6 +15,7 @@ from calibrant.training.learner import Learner
 from calibrant.training.losses import Batch
 
 Curves = list[dict[str, float]]  # an entry for each epoch
+FORGOTTEN = 1e-4  # the share of a running statistic below which a batch no longer counts
 
 
 class Diverged(NumericalFailure):
@@ -39,6 +40,7 @@ def train(
     if learner.loss.takes_validation and not len(held_out):
         raise InputError("this loss needs held-out rows. Set `validation` to a number of images.")
     sizes = _batch_sizes(len(training), schedule.batch_size)
+    remembered = _steps_remembered(learner.network) if learner.loss.batches > 1 else 0
     order_seed = int(torch.randint(2**62, ()))
     curves: Curves = []
     done, total = 0, torch.zeros((), device=learner.device)  # of the present epoch's steps
@@ -54,7 +56,7 @@ def train(
         shuffler = torch.Generator().manual_seed(order_seed + epoch)
         for batches in _epoch(learner, inputs, training, held_out, sizes, shuffler, done):
             total += learner.step(schedule.rate(epoch, done, len(sizes)), *batches)
-            if learner.loss.batches > 1:
+            if len(sizes) - done <= remembered:  # the statistics are read only as an epoch ends
                 with torch.no_grad():
                     learner.running(batches[0][0])
             done += 1
@@ -86,6 +88,16 @@ def _batch_sizes(rows: int, size: int) -> list[int]:
     if rest == 1 and whole:
         return [size] * (whole - 1) + [size + 1]
     return [size] * whole + ([rest] if rest else [])
+
+
+def _steps_remembered(network: nn.Module) -> float:
+    """How many of the last steps, of two passes each, make up batch norm's running statistics."""
+    norms = [layer for layer in network.modules() if hasattr(layer, "running_mean")]
+    rates: list[float] = [getattr(layer, "momentum", 0) for layer in norms]
+    if not all(rates):  # a plain mean forgets nothing
+        return math.inf
+    # A rate m leaves (1 − m)² ≤ exp(−2m) of the past at each step.
+    return max((math.log(FORGOTTEN) / (-2 * rate) for rate in rates), default=0)
 
 
 def _epoch(

@@ -18,8 +18,11 @@ from calibrant.metrics import Categorical, unfamiliar_auroc
 from calibrant.pipeline.amend import runs_to_refit
 from calibrant.pipeline.execute import do_job
 from calibrant.pipeline.reuse import States
+from calibrant.pipeline.score import Scorer
 from calibrant.registry import load
 from calibrant.registry.catalogue import Catalogue
+from calibrant.report.study.evidence import Evidence
+from calibrant.report.study.shift_figure import against_severity
 from calibrant.store.records import read_record
 from tests.helpers import computed_since, plan_of, scores_in, stamps
 from tests.pipeline.test_networks import PLUGIN, output, runs_of, scored
@@ -161,6 +164,24 @@ def test_the_scores_and_cells_are_those_of_the_predictions(plan):
         "unfamiliar_auroc": pytest.approx(expected, abs=0.01)
     }
     assert len(own.labels) == 30 + 20
+
+
+def test_the_figure_draws_the_seeds_that_have_run_and_names_no_other_line(plan):
+    wider = METHODS | {"seeds": "1-3", "calibrators": ["ts", "vs"], "shifts": "noise"}
+    (plan.file.parent / "wider").mkdir()
+    shutil.copytree(plan.layout.root.parent, plan.file.parent / "wider/results")
+    plan = planned(plan.file.parent / "wider", **wider)
+    figure, _ = against_severity(Evidence(plan.exhibits["figure-shifts"], Scorer(plan)))
+    names = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert "baseline + vs" not in names
+
+    def nll(shift, seed):
+        own = logits_of(plan, "ts", shift, seed)
+        return log_loss(own.labels, softmax(own.logits.astype(float), axis=1), labels=range(3))
+
+    expected = [np.mean([nll(s, 1), nll(s, 2)]) for s in (None, "noise-1", "noise-2", "noise-3")]
+    line = figure.axes[2].lines[names.index("baseline + ts")]
+    np.testing.assert_allclose(line.get_ydata(), expected, rtol=1e-6)
 
 
 def test_a_cell_is_explained_verified_and_rerun(plan):

@@ -13,9 +13,10 @@ METRICS = ("accuracy", "ece", "nll")
 def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     scores = shifted_scores(evidence, METRICS).dropna(subset="severity")
     kinds = scores["kind"][scores["severity"] > 0].unique()
-    # A mean of only some of a severity's runs would not compare with the others.
-    means = scores.groupby([*KEYS, "metric", "severity"], sort=False)["value"].mean(skipna=False)
-    means = means.reset_index()
+    # As in the table, a seed counts only once it has every shift of that severity.
+    point = [*KEYS, "metric", "severity"]
+    seeds = scores.groupby([*point, "seed"], sort=False)["value"].mean(skipna=False)
+    means = seeds.groupby(point, sort=False).mean().reset_index()
     means["line"] = [_name(*own) for own in means[KEYS[2:]].itertuples(index=False)]
     # A line takes the look of its loss, unless it is the plain loss under some method.
     is_method = (means["loss"] == "baseline") & (means["method"] != "uncalibrated")
@@ -32,7 +33,8 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
         for axes, metric in zip(panels, METRICS, strict=True):
             measure = evidence.measure(metric)
             axes.set(ylabel=measure.heading, xticks=range(4))
-            for line, own in rows[rows["metric"] == metric].groupby("line", sort=False):
+            drawn = rows[rows["metric"] == metric].dropna(subset="value")
+            for line, own in drawn.groupby("line", sort=False):
                 is_plain, own = own["method"].iloc[0] == "uncalibrated", own.sort_values("severity")
                 (handles[line],) = axes.plot(
                     own["severity"],

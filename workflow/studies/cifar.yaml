@@ -64,7 +64,7 @@ networks:
     shifts: [all]
     unfamiliar: [cifar10]
     calibrators: [*ts]
-  - &more {<<: *shifted, plugins: [shift], losses: [baseline], calibrators: [gpcal], ensembles: [3]}
+  - &more {<<: *shifted, plugins: [shift], losses: [baseline], calibrators: [gpcal, mfvilr], ensembles: [3]}
   - {<<: *more, seeds: [1], ensembles: [], calibrators: [*searched]}
   - {<<: *shifted, plugins: [shift], seeds: [1], losses: [mmce, mmce_mixup, arc], calibrators: []}
 

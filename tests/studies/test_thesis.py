@@ -257,12 +257,23 @@ def test_the_verdicts_on_the_authors_own_figures(thesis):
     assert {rows[name].labels["verdict"] for name in rows if "gp" in name} == {"not run"}
 
 
-def test_the_losses_get_no_verdict_where_mixup_is_under_trained(thesis):
+@pytest.mark.parametrize("rows", ["test", "validation"])
+def test_the_losses_get_no_verdict_where_mixup_is_under_trained(thesis, rows):
     scorer = Recited(thesis)
-    for (dataset, _, _, loss, *_), figures in scorer.figures.items():
-        if (dataset, loss) == ("cifar10", "mixup"):
-            figures["accuracy"] -= 0.02  # from 1.25 points ahead
-    found = judge(Evidence(thesis.exhibits["claims"], scorer), "", CLAIMS[0].tests[0]).by_dataset
+    evidence = Evidence(thesis.exhibits["claims"], scorer)
+    behind = {"cifar10": 0.006, "cifar100": 0.004}
+    if rows == "test":
+        for (dataset, _, _, loss, *_), figures in scorer.figures.items():
+            if (dataset, loss) == ("cifar10", "mixup"):
+                figures["accuracy"] -= 0.02  # from 1.25 points ahead
+    else:
+        lags = {
+            result.run.id: behind.get(result.labels["dataset"], 0)
+            for result in evidence.results("chapter3")
+            if result.labels["loss"] == "mixup"
+        }
+        evidence.output = lambda run, _: [{}, {"val_accuracy": 0.9 - lags.get(run.id, 0)}]
+    found = judge(evidence, "", CLAIMS[0].tests[0]).by_dataset
     assert {name: each.why for name, each in found.items() if each.verdict == "cannot tell"} == {
         "cifar10": "mixup is under-trained"
     }

@@ -102,7 +102,7 @@ NOTES = (
     "within the test rows' noise of it, nothing could win. The verdict is then 'cannot tell', and "
     "that data set is left out of one on them all.",
     "Nor can it tell of the losses where mixup is over half a point less accurate than the "
-    "baseline, since the networks were then too briefly trained.",
+    "baseline on the validation or the test rows, since the networks were too briefly trained.",
     f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
     "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "

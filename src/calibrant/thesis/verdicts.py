@@ -14,6 +14,7 @@ from calibrant.numerics import Floats
 from calibrant.report.grid import Cell, Measure
 from calibrant.report.study.evidence import Evidence
 from calibrant.report.study.pairs import cell_of_pairs, difference, effects, paired
+from calibrant.studies.runs import Result
 from calibrant.thesis.units import with_units
 
 Verdict = Literal["supported", "contradicted", "inconclusive", "cannot tell", "not run"]
@@ -172,9 +173,19 @@ def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame)
 
 
 def _mixup_lag(evidence: Evidence, dataset: str) -> float:
-    """The baseline's accuracy less mixup's. With enough epochs, mixup is the more accurate."""
+    """The baseline's accuracy less mixup's, on the test or the validation rows: the greater.
+
+    With enough epochs, mixup is the more accurate.
+    """
+
+    def on_validation(result: Result) -> float:
+        curves = evidence.output(result.run, "curves.parquet") or [{}]
+        return curves[-1].get("val_accuracy", math.nan)
+
     pairs = _pairs(evidence, Test("chapter3", "accuracy", "baseline", "mixup"), "accuracy")
-    return pairs["difference"][pairs["dataset"] == dataset].mean()
+    pairs = pairs[pairs["dataset"] == dataset]
+    held_out = pairs["result_1"].map(on_validation) - pairs["result_2"].map(on_validation)
+    return np.fmax(pairs["difference"].mean(), held_out.mean())
 
 
 def _measure(evidence: Evidence, test: Test) -> Measure:

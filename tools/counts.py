@@ -16,7 +16,7 @@ def counted(cells: pd.DataFrame, results: Path) -> pd.DataFrame:
     """As further cells, whose ids begin with `count/`."""
     scores = pd.read_parquet(results / "scores.parquet")
     found = _of_the_arena(cells) | _of_verdicts(cells) | _of_auto(scores) | _of_splits(scores)
-    found |= _of_seconds(scores, results)
+    found |= _of_seconds(scores, results) | _of_validation(scores, results)
     rows = [{"metric": "count", "value": float(value)} for value in found.values()]
     return pd.DataFrame(rows, [f"count/{name}" for name in found])
 
@@ -55,6 +55,17 @@ def _of_seconds(scores: pd.DataFrame, results: Path) -> dict[str, float]:
     fits = scores.query("dataset == 'energy' and recipe == 'thesis' and metric == 'nll'")
     records = (read_record(Layout(results).record(run_id)) for run_id in fits["run_id"])
     return {f"seconds/{m}": each.seconds for m, each in zip(fits["method"], records, strict=True)}
+
+
+def _of_validation(scores: pd.DataFrame, results: Path) -> dict[str, float]:
+    """The last epoch's accuracy in percent, as the mean over chapter 3's networks of each loss."""
+    rows = pd.read_csv(results / "tables/table-3.1.csv").query("metric == 'accuracy'")
+    done, found = set(scores.query("status == 'done'")["run_id"]), {}
+    for row in rows.dropna(subset="value").itertuples():
+        folders = [Layout(results).run(key) for key in row.run_ids.split() if key in done]
+        last = pd.concat(pd.read_parquet(folder / "curves.parquet").tail(1) for folder in folders)
+        found[f"validation/{row.dataset}/{row.loss}"] = 100 * last["val_accuracy"].mean()
+    return found
 
 
 def _of_splits(scores: pd.DataFrame) -> dict[str, float]:

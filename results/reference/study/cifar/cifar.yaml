@@ -1,24 +1,24 @@
 description: >-
-  Chapters 3 and 4 on CIFAR-10 and CIFAR-100, with the latter's networks under shift too. Ours are
+  Chapters 3 and 4 on all of CIFAR-10 and CIFAR-100, and the same networks under shift. They are
   smaller and more briefly trained than the thesis's, so compare directions and not figures.
 
 exhibits: true
 
 # The rule for a verdict is that of docs/thesis.md, on each data set. Chapter 3's counts only if the
 # baseline reaches 90% on CIFAR-10 and 68% on CIFAR-100, and mixup comes within half a point of it.
+# Backbones and schedules were chosen on validation rows.
 networks:
-  # CIFAR-100. The backbone and schedule were chosen on its validation rows.
-  # Tables 3.1 and A.1. The losses have the thesis's settings.
+  # Tables 3.1 and A.1. The losses have the thesis's settings for each data set.
   - &network
     part: chapter3
     plugins: [loss]
-    datasets: [cifar100]
-    backbones: [resnet8]
+    datasets: [cifar10]
+    backbones: [{name: resnet8, width: 64}]
     losses: [baseline, mixup, arc_mixup]
     seeds: 1-3
     validation: published
-    training:
-      {optimiser: muon, epochs: 28, batch_size: 256, learning_rate: 0.5, momentum: 0.7, weight_decay: 5.0e-4}
+    training: &muon
+      {optimiser: muon, epochs: 40, batch_size: 256, learning_rate: 0.3, momentum: 0.7, weight_decay: 5.0e-4}
   - {<<: *network, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: [1]}
 
   # Tables 4.2 to 4.5. One seed joins the other networks, so that no backbone counts three times.
@@ -56,67 +56,50 @@ networks:
       - mfvilr
       - gpcal
 
-  # The same networks and fits on shifted images, and on CIFAR-10's
+  # Figure 4.4: the recipe's defaults, and the thesis's three quickest settings for CIFAR-10
+  - <<: *baseline
+    part: robustness
+    plugins: []
+    calibrators:
+      - *ts
+      - &fixed {name: mfvilr, recipe: thesis, draws: 300, max_accuracy_loss: 1}
+      - {<<: *fixed, hidden: [512], samples: 1, stages: [[50, 0.01]], beta: 0.01}
+      - {<<: *fixed, hidden: [32, 32], samples: 1, stages: [[50, 0.01]], beta: 0.1}
+      - {<<: *fixed, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
+
+  # Table 4.6
+  - &implicit {<<: *baseline, part: implicit, plugins: [], calibrators: []}
+  - {<<: *implicit, plugins: [calibrator], calibrators: [*ts, *searched]}
+  - {<<: *implicit, seeds: 1-3, ensembles: [3]}
+  - {<<: *implicit, losses: [mmce]}
+  - {<<: *implicit, backbones: [&dropout {name: resnet8, width: 64, dropout: 0.5}], mc_dropout: [100]}
+  - {<<: *implicit, backbones: [*dropout], losses: [vwci]}
+
+  # The same networks and fits on shifted images, and on those of the other data set
   - &shifted
     <<: *network
     part: further
     plugins: [loss, shift]
     shifts: [all]
-    unfamiliar: [cifar10]
+    unfamiliar: [cifar10, cifar100]
     calibrators: [*ts]
-  - &more {<<: *shifted, plugins: [shift], losses: [baseline], calibrators: [gpcal], ensembles: [3]}
-  - {<<: *more, seeds: [1], ensembles: [], calibrators: [*searched]}
-  - {<<: *shifted, plugins: [shift], seeds: [1], losses: [mmce, mmce_mixup, arc], calibrators: []}
+  - &more {<<: *shifted, plugins: [shift], losses: [baseline], calibrators: [gpcal, mfvilr], ensembles: [3]}
+  - &searching {<<: *more, seeds: [1], ensembles: [], calibrators: [*searched]}
+  - &single {<<: *shifted, plugins: [shift], seeds: [1], losses: [mmce, mmce_mixup, arc], calibrators: []}
+  - {<<: *single, backbones: [*dropout], losses: [baseline], mc_dropout: [100]}
 
-  # CIFAR-10. These networks are too briefly trained for their verdicts to count.
-  # Tables 3.1 and A.1
-  - &brief
-    part: chapter3
-    plugins: [loss]
-    datasets: [cifar10]
-    backbones: [resnet7]
-    losses: [baseline, mixup, arc_mixup]
-    seeds: 1-3
-    validation: published
-    # Chosen on the validation rows of the baseline, to be both accurate and over-confident.
-    training:
-      {optimiser: muon, epochs: 6, learning_rate: 0.4, momentum: 0.7, weight_decay: 0, augmentation: flip}
-  - {<<: *brief, plugins: [], losses: [mmce, mmce_mixup, arc], seeds: 1-2}
-
-  # The kept logits of this network are where a plug-in's calibrator can be tried.
-  - <<: *brief
-    part: further
-    plugins: [calibrator]
-    losses: [baseline]
-    seeds: [1]
-    calibrators: [*ts, gpcal]
-
-  # Figure 4.4: the recipe's defaults, and the thesis's three quickest settings for CIFAR-10
-  - <<: *brief
-    part: robustness
-    plugins: []
-    losses: [baseline]
-    seeds: [1]
-    calibrators:
-      - *ts
-      - &mfvi {name: mfvi, recipe: thesis, samples: 30}  # its commonest number on CIFAR-10
-      - &mfvilr {name: mfvilr, recipe: thesis}
-      - {<<: *mfvilr, hidden: [512], samples: 1, stages: [[50, 0.01]], beta: 0.01}
-      - {<<: *mfvilr, hidden: [32, 32], samples: 1, stages: [[50, 0.01]], beta: 0.1}
-      - &bnn {<<: *mfvilr, hidden: [128], samples: 1, stages: [[10, 0.01]], beta: 0.01}
-
-  # Table 4.6
-  - &implicit
-    <<: *brief
-    part: implicit
-    plugins: []
-    losses: [baseline]
-    seeds: [1]
-  - {<<: *implicit, plugins: [calibrator], calibrators: [*ts, *bnn]}
-  - {<<: *implicit, seeds: 1-3, ensembles: [3]}
-  - {<<: *implicit, losses: [mmce], seeds: 1-2}
-  - {<<: *implicit, backbones: [&dropout {name: resnet7, dropout: 0.5}], mc_dropout: [1, 25, 100]}
-  - {<<: *implicit, backbones: [*dropout], losses: [vwci]}
+  # CIFAR-100. Mixup is under-trained in these 28 epochs, so the other losses wait for more.
+  - <<:
+      - &cifar100
+        datasets: [cifar100]
+        backbones: [resnet8]
+        training: {<<: *muon, epochs: 28, learning_rate: 0.5}
+      - *network
+    losses: [baseline, mixup]
+  - {<<: [*cifar100, *baseline]}
+  - {<<: [*cifar100, *shifted], losses: [baseline, mixup]}
+  - {<<: [*cifar100, *more]}
+  - {<<: [*cifar100, *searching]}
 
 # Those that config.yaml lists. With `network_of: cifar10` or `cifar100` they join chapter 4.
 logits:

@@ -98,6 +98,11 @@ def logits_of(plan, method, shift=None, seed=1):
     return output(plan, result.run, result.file).of("test", "unfamiliar")
 
 
+def nll_of(plan, method, shift, seed):
+    own = logits_of(plan, method, shift, seed)
+    return log_loss(own.labels, softmax(own.logits.astype(float), axis=1), labels=range(3))
+
+
 def test_a_loaded_network_gives_the_runs_logits_on_any_images(plan):
     run = runs_of(plan, "train")[0]
     images = output(plan, run.parent, "data.safetensors")
@@ -142,13 +147,9 @@ def test_a_second_folders_classes_are_matched_by_name(plan):
 
 
 def test_the_scores_and_cells_are_those_of_the_predictions(plan):
-    def nll(method, shift, seed):
-        own = logits_of(plan, method, shift, seed)
-        return log_loss(own.labels, softmax(own.logits.astype(float), axis=1), labels=range(3))
-
     cells, row = cells_in(plan.layout.root), "table-shifts/shades/convnet4/baseline/uncalibrated"
     plain, scaled = (
-        np.mean([nll(method, f"noise-{n}", seed) for n in "123" for seed in (1, 2)])
+        np.mean([nll_of(plan, method, f"noise-{n}", seed) for n in "123" for seed in (1, 2)])
         for method in ("uncalibrated", "ts")
     )
     assert cells.at[f"{row}/noise/nll", "value"] == pytest.approx(plain)
@@ -174,12 +175,8 @@ def test_the_figure_draws_the_seeds_that_have_run_and_names_no_other_line(plan):
     figure, _ = against_severity(Evidence(plan.exhibits["figure-shifts"], Scorer(plan)))
     names = [text.get_text() for text in figure.legends[0].get_texts()]
     assert "baseline + vs" not in names
-
-    def nll(shift, seed):
-        own = logits_of(plan, "ts", shift, seed)
-        return log_loss(own.labels, softmax(own.logits.astype(float), axis=1), labels=range(3))
-
-    expected = [np.mean([nll(s, 1), nll(s, 2)]) for s in (None, "noise-1", "noise-2", "noise-3")]
+    shifts = None, "noise-1", "noise-2", "noise-3"
+    expected = [np.mean([nll_of(plan, "ts", shift, seed) for seed in (1, 2)]) for shift in shifts]
     line = figure.axes[2].lines[names.index("baseline + ts")]
     np.testing.assert_allclose(line.get_ydata(), expected, rtol=1e-6)
 

@@ -272,11 +272,22 @@ def test_the_losses_get_no_verdict_where_mixup_is_under_trained(thesis, rows):
             for result in evidence.results("chapter3")
             if result.labels["loss"] == "mixup"
         }
-        evidence.output = lambda run, _: [{}, {"val_accuracy": 0.9 - lags.get(run.id, 0)}]
+        evidence.output = lambda run, _: [{}, {"val_accuracy": 0.95 - lags.get(run.id, 0)}]
     found = judge(evidence, "", CLAIMS[0].tests[0]).by_dataset
     assert {name: each.why for name, each in found.items() if each.verdict == "cannot tell"} == {
         "cifar10": "mixup is under-trained"
     }
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "unfair"), [(0.679, {"cifar10", "cifar100"}), (0.899, {"cifar10"}), (0.901, set())]
+)
+def test_the_losses_get_no_verdict_where_the_baseline_is_inaccurate(thesis, accuracy, unfair):
+    evidence = Evidence(thesis.exhibits["claims"], Recited(thesis))
+    evidence.output = lambda *_: [{"val_accuracy": accuracy}]
+    found = judge(evidence, "", CLAIMS[0].tests[0]).by_dataset
+    reasons = {name: each.why for name, each in found.items() if each.verdict == "cannot tell"}
+    assert reasons == dict.fromkeys(unfair, "the baseline is too inaccurate")
 
 
 class Invented(Scorer):

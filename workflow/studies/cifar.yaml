@@ -4,8 +4,7 @@ description: >-
 
 exhibits: true
 
-# The rule for a verdict is that of docs/thesis.md, on each data set. Chapter 3's counts only if the
-# baseline reaches 90% on CIFAR-10 and 68% on CIFAR-100, and mixup comes within half a point of it.
+# The rule for a verdict is that of docs/thesis.md, on each data set.
 # Backbones and schedules were chosen on validation rows.
 networks:
   # Tables 3.1 and A.1. The losses have the thesis's settings for each data set.

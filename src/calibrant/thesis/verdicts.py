@@ -20,6 +20,7 @@ from calibrant.thesis.units import with_units
 Verdict = Literal["supported", "contradicted", "inconclusive", "cannot tell", "not run"]
 
 FEWEST_DATASETS = 5  # with which all wins have a p-value below the level
+FAIR_ACCURACY = {"cifar10": 0.90, "cifar100": 0.68}  # the least of a baseline, on validation rows
 MIXUP_LAG = 0.005  # of accuracy behind the baseline, beyond which the training was too brief
 TIME = Measure("fit_seconds", "log of the fit's time")
 LOG_NLL = Measure("nll", "log of the NLL")
@@ -166,17 +167,14 @@ def _with_floors(evidence: Evidence, judgement: Judgement, errors: pd.DataFrame)
     of_rows = evidence.resamples(errors["result_2"], "ece").mean(axis=0).var()
     is_at_floor = test.needs_room and mean_interval([excess], shared_variance=of_rows)[0] <= 0
     why = f"{test.second} is at its floor" if is_at_floor else ""
-    if test.part == "chapter3" and _mixup_lag(evidence, errors["dataset"].iloc[0]) > MIXUP_LAG:
-        why = "mixup is under-trained"
+    if test.part == "chapter3":
+        why = _why_unfair(evidence, errors["dataset"].iloc[0]) or why
     judgement = replace(judgement, beside=beside)
     return replace(judgement, verdict="cannot tell", why=why) if why else judgement
 
 
-def _mixup_lag(evidence: Evidence, dataset: str) -> float:
-    """The baseline's accuracy less mixup's, on the test or the validation rows: the greater.
-
-    With enough epochs, mixup is the more accurate.
-    """
+def _why_unfair(evidence: Evidence, dataset: str) -> str:
+    """Why the networks are no test of the losses, or "". Given enough epochs, mixup keeps up."""
 
     def on_validation(result: Result) -> float:
         curves = evidence.output(result.run, "curves.parquet") or [{}]
@@ -184,8 +182,11 @@ def _mixup_lag(evidence: Evidence, dataset: str) -> float:
 
     pairs = _pairs(evidence, Test("chapter3", "accuracy", "baseline", "mixup"), "accuracy")
     pairs = pairs[pairs["dataset"] == dataset]
-    held_out = pairs["result_1"].map(on_validation) - pairs["result_2"].map(on_validation)
-    return np.fmax(pairs["difference"].mean(), held_out.mean())
+    baseline, mixup = (pairs[side].map(on_validation).mean() for side in ("result_1", "result_2"))
+    if baseline < FAIR_ACCURACY.get(dataset, 0):
+        return "the baseline is too inaccurate"
+    lag = np.fmax(pairs["difference"].mean(), baseline - mixup)
+    return "mixup is under-trained" if lag > MIXUP_LAG else ""
 
 
 def _measure(evidence: Evidence, test: Test) -> Measure:

@@ -35,12 +35,12 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
             axes.set(ylabel=measure.heading, xticks=range(4))
             drawn = rows[rows["metric"] == metric].dropna(subset="value")
             for line, own in drawn.groupby("line", sort=False):
-                is_plain, own = own["method"].iloc[0] == "uncalibrated", own.sort_values("severity")
+                own = own.sort_values("severity")
                 (handles[line],) = axes.plot(
                     own["severity"],
                     measure.scale * own["value"],
                     color=colour(look_of[line]),
-                    linestyle="-" if is_plain else "--",
+                    linestyle=_stroke(own["method"].iloc[0]),
                     marker=marks[line],
                     markersize=4,
                     linewidth=1.2,
@@ -52,9 +52,14 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
     return figure, (
         f"Test scores, as the mean over seeds and over the shifts: {', '.join(kinds)}. Severity 0 "
-        "is the test set itself. A solid line is a network as it was trained. A dashed one is "
+        "is the test set itself. A solid line is a network as it was trained. A broken one is "
         "calibrated on clean validation rows, or is an average of predictions."
     )
+
+
+def _stroke(method: str) -> str:
+    """A method's two recipes share a colour, so the one that is named is dotted."""
+    return "-" if method == "uncalibrated" else ":" if " " in method else "--"
 
 
 def _name(loss: str, setup: str, method: str, variant: str) -> str:

@@ -101,8 +101,8 @@ NOTES = (
     "The floor is the ECE that a perfect calibrator would show. Where the method to be beaten is "
     "within the test rows' noise of it, nothing could win. The verdict is then 'cannot tell', and "
     "that data set is left out of one on them all.",
-    "Nor can it tell of the losses where mixup is over half a point less accurate than the "
-    "baseline on the validation or the test rows, since the networks were too briefly trained.",
+    "Nor can it tell of the losses if the baseline's validation accuracy is under 90% on CIFAR-10 "
+    "or 68% on CIFAR-100, or if mixup is over half a point behind it on validation or test rows.",
     f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
     "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "

@@ -9,6 +9,7 @@ from calibrant.report.grid import Row, ScoreTable
 from calibrant.report.study.evidence import Evidence
 from calibrant.thesis.verdicts import (
     BESIDE,
+    FAIR_ACCURACY,
     FEWEST_DATASETS,
     TIME,
     Judgement,
@@ -101,8 +102,9 @@ NOTES = (
     "The floor is the ECE that a perfect calibrator would show. Where the method to be beaten is "
     "within the test rows' noise of it, nothing could win. The verdict is then 'cannot tell', and "
     "that data set is left out of one on them all.",
-    "Nor can it tell of the losses if the baseline's validation accuracy is under 90% on CIFAR-10 "
-    "or 68% on CIFAR-100, or if mixup is over half a point behind it on validation or test rows.",
+    "Nor can it tell of the losses if the baseline's validation accuracy is under "
+    f"{FAIR_ACCURACY['cifar10']:.0%} on CIFAR-10 or {FAIR_ACCURACY['cifar100']:.0%} on CIFAR-100, "
+    "or if mixup is over half a point behind it on validation or test rows.",
     f"To match is to be within {MARGIN} nats. The claim on inducing points needs only one data "
     "set, so it shows the most favourable, with an interval widened for their number.",
     "A pair with a run that failed or has not run is left out and counted, and the verdict "

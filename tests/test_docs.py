@@ -138,7 +138,7 @@ def test_no_figure_or_count_of_a_result_is_typed_by_hand(name):
 def test_the_verdicts_quoted_are_those_of_the_reference(cells):
     page = (CHECKOUT / "docs/results.md").read_text()
     quoted = re.findall(r"\| ([\w :-]+) \|[^|\n]*<!-- (claims/\S+) -->", page)
-    assert len(quoted) == 14
+    assert len(quoted) == 17
     for verdict, cell in quoted:
         assert verdict.lower() == cells.at[cell, "verdict"]
 

@@ -64,7 +64,7 @@ def do_run(plan: Plan, run: Run, stack: SplitStack | None = None) -> Record:
         warnings=tried.warnings,
         device=device,
         seconds=round(tried.seconds + checkpoints.earlier_seconds, 3),
-        environment=describe_environment(),
+        environment=describe_environment(device),
     )
     # Last, so that a run killed before now is not taken for a finished one.
     write_record(layout.record(run.id), record)

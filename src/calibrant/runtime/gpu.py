@@ -1,4 +1,4 @@
-"""Why torch cannot use the GPU, with the remedy."""
+"""Which GPU torch uses, or why it cannot use one, with the remedy."""
 
 import shutil
 import subprocess
@@ -12,6 +12,12 @@ NO_CARD = (
     "torch finds no GPU here. Run where there is one, as with --slurm, or set `device: cpu` in "
     "the study's `resources`."
 )
+
+
+def card_name() -> str | None:
+    import torch
+
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
 
 
 def gpu_fault() -> str | None:

@@ -11,17 +11,19 @@ from pathlib import Path
 from typing import Any
 
 import calibrant
+from calibrant.runtime.gpu import card_name
 from calibrant.runtime.memory import peak_memory_mb
 
 NUMERICAL = ("gpytorch", "numpy", "scikit-learn", "scipy", "timm", "torch", "torchvision")
 PACKAGES = sorted([*NUMERICAL, "mlxtend", "pyarrow", "snakemake"])
 
 
-def describe_environment() -> dict[str, Any]:
+def describe_environment(device: str = "cpu") -> dict[str, Any]:
     return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "host": platform.node(),
         "platform": platform.platform(),
+        "gpu": card_name() if device == "cuda" else None,
         "threads": os.environ.get("OMP_NUM_THREADS"),
         "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
         "peak_memory_mb": peak_memory_mb(),

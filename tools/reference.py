@@ -35,7 +35,7 @@ from calibrant.store.scores import SCHEMA, frame_of, read_scores, write_scores
 from calibrant.studies.plan import Plan
 from calibrant.studies.runs import FETCHING, Run
 from calibrant.studies.shifts import SHIFTS
-from calibrant.studies.stored_study import FOLDER, archived_plan, copied_plan, leave_copy
+from calibrant.studies.stored_study import FOLDER, SETTINGS, archived_plan, copied_plan, leave_copy
 from tools.counts import counted
 from tools.quotes import PAGES, REFERENCE, cells_in, requoted
 
@@ -77,7 +77,7 @@ def publish(source: Plan, to: Path) -> None:
         for key, record in records.items()
     }
 
-    leave_copy(source, to / FOLDER / source.name)
+    _leave_study(source, to / FOLDER / source.name)
     target.archive_note.touch()
     with_logits = {result.run.id for part in OF_NETWORKS for result in source.parts.get(part, [])}
     for key, record in records.items():
@@ -138,6 +138,14 @@ def lacking(plan: Plan, archive: Path) -> list[Run]:
     left = [run for family in families(plan) if not finished(family, there) for run in family]
     needed = {key: each for run in left for key, each in run.ancestry.items()}
     return [run for run in needed.values() if here.of(run) != "done"]
+
+
+def _leave_study(source: Plan, folder: Path) -> None:
+    """The files of logits that only earlier slices had stay listed, or their runs would go."""
+    files = [*read_config({}, folder / SETTINGS).logits, *source.config.logits]
+    by_name = {each.name or each.file.stem: each for each in files}
+    config = source.config.model_copy(update={"logits": list(by_name.values())})
+    leave_copy(Plan(source.file, config, source.layout.root), folder)
 
 
 def _keep(record: Record, files: dict[str, Path], target: Layout, with_logits: bool) -> None:

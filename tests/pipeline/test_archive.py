@@ -14,6 +14,7 @@ from calibrant.pipeline.execute import do_job
 from calibrant.report.study.exhibits import write_exhibit
 from calibrant.store.outputs import read_output
 from calibrant.store.records import read_record
+from calibrant.store.scores import read_scores
 from calibrant.studies.stored_study import archived_plan
 from tests.files import npz, split_arrays
 from tests.helpers import CHECKOUT, edit, in_process, plan_of
@@ -175,6 +176,22 @@ def test_another_study_joins_and_is_explained_without_predictions(finished, arch
 def test_a_network_waits_for_its_calibrators(whole, tmp_path):
     with pytest.raises(SystemExit, match=r"Nothing in .* is finished"):
         publish(without(whole, tmp_path / "part", "*-mixup-*", "*-ts-*"), tmp_path / "archive")
+
+
+def test_a_slice_keeps_the_files_of_logits_that_it_lacks(tmp_path):
+    archive = tmp_path / "reference"
+    for name in ("first", "second"):
+        npz(file := tmp_path / f"{name}.npz", **split_arrays())
+        plan = plan_of(tmp_path / name, {"logits": {"calibrators": "ts"}}, logits=[file])
+        for job in plan.batches:
+            do_job(plan, job)
+        publish(plan, archive)
+        file.unlink()
+    scores = read_scores(archive / "scores.parquet")
+    assert set(scores.query("method == 'ts' and status == 'done'")["dataset"]) == {
+        "first",
+        "second",
+    }
 
 
 def test_a_file_of_logits_joins_the_networks_of_its_data_set(tmp_path):

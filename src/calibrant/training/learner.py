@@ -26,7 +26,7 @@ class MixedPrecision(nn.Module):
 
 
 class Learner:
-    """No step waits for the device.
+    """No step waits for the device, except for Muon's eigenvectors.
 
     Args:
         pretrained: The network's parameters that learn at the schedule's `pretrained_share`.

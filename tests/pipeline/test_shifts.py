@@ -181,6 +181,21 @@ def test_the_figure_draws_the_seeds_that_have_run_and_names_no_other_line(plan):
     np.testing.assert_allclose(line.get_ydata(), expected, rtol=1e-6)
 
 
+def test_a_crowded_figure_has_the_same_lines_in_two_rows(plan, monkeypatch):
+    def panels():
+        figure, _ = against_severity(Evidence(plan.exhibits["figure-shifts"], Scorer(plan)))
+        return figure.axes[2::3]
+
+    (whole,) = panels()
+    monkeypatch.setattr("calibrant.report.study.shift_figure.MOST_LINES", 1)
+    upper, lower = panels()
+    assert upper.get_ylim() == lower.get_ylim() == pytest.approx(whole.get_ylim())
+    assert {line.get_linestyle() for line in upper.lines} == {"-"}
+    assert "-" not in {line.get_linestyle() for line in lower.lines}
+    drawn = [sorted(tuple(line.get_ydata()) for line in a.lines) for a in (whole, upper, lower)]
+    assert drawn[0] == sorted(drawn[1] + drawn[2])
+
+
 def test_a_cell_is_explained_verified_and_rerun(plan):
     cell = "table-shifts/shades/convnet4/baseline/ts/negative/ece"
     text = explanation(plan, cell)

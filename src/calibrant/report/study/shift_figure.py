@@ -1,5 +1,6 @@
 """Accuracy, ECE and NLL against the severity of the shifts."""
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from calibrant.report.study.evidence import Evidence
@@ -8,6 +9,8 @@ from calibrant.report.study.shift_tables import KEYS, shifted_scores
 from calibrant.report.style import colour, legible, markers
 
 METRICS = ("accuracy", "ece", "nll")
+MOST_LINES = 8  # in a panel. A backbone with more gets two rows, on the same scales.
+ROWS = {True: "as trained", False: "calibrated or averaged"}
 
 
 def against_severity(evidence: Evidence) -> tuple[Figure, str]:
@@ -24,13 +27,20 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     look_of = dict(zip(means["line"], looks, strict=True))
     marks = markers(look_of)
 
-    networks = means.groupby(KEYS[:2], sort=False)
-    figure = Figure((11, 1 + 3 * networks.ngroups), layout="constrained")
-    grid = figure.subplots(networks.ngroups, len(METRICS), sharex=True, squeeze=False)
+    lines = means.dropna(subset="value").groupby(KEYS[:2])["line"].nunique()
+    is_crowded = means.set_index(KEYS[:2]).index.isin(lines.index[lines > MOST_LINES])
+    means["row"] = (means["method"] == "uncalibrated").map(ROWS).where(is_crowded, "")
+
+    by_row = means.groupby([*KEYS[:2], "row"], sort=False)
+    figure = Figure((11, 1 + 3 * by_row.ngroups), layout="constrained")
+    grid = figure.subplots(by_row.ngroups, len(METRICS), sharex=True, squeeze=False)
     handles = {}
-    for panels, (network, rows) in zip(grid, networks, strict=True):
-        panels[0].set_title(legible(", ".join(network)), loc="left")
+    upper: dict[tuple, Axes] = {}
+    for panels, (title, rows) in zip(grid, by_row, strict=True):
+        panels[0].set_title(legible(", ".join(filter(None, title))), loc="left")
         for axes, metric in zip(panels, METRICS, strict=True):
+            if (above := upper.setdefault((*title[:2], metric), axes)) is not axes:
+                axes.sharey(above)
             measure = evidence.measure(metric)
             axes.set(ylabel=measure.heading, xticks=range(4))
             drawn = rows[rows["metric"] == metric].dropna(subset="value")

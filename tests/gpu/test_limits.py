@@ -13,6 +13,7 @@ from torch.autograd.graph import saved_tensors_hooks
 from calibrant.errors import InputError
 from calibrant.nn.tensors import seeded
 from calibrant.runtime.gpu import gpu_fault
+from calibrant.store.environment import describe_environment
 from calibrant.training.activations import Sparing
 from calibrant.training.learner import Learner
 from tests.gpu.test_stages import network, trained
@@ -46,7 +47,14 @@ def test_an_old_driver_or_card_is_told_from_an_absent_one(
     assert expected in gpu_fault() if expected else gpu_fault() is None
 
 
+def test_a_record_names_the_card_that_its_run_used(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_device_name", lambda: "Tesla T4")
+    assert [describe_environment(device)["gpu"] for device in ("cuda", "cpu")] == ["Tesla T4", None]
+
+
 def test_a_command_sends_no_product_to_triton(monkeypatch):
+    pytest.importorskip("torch._native")  # an older torch sends none
     monkeypatch.delenv("TORCH_DISABLE_NATIVE_JIT", raising=False)
     script = """
 import sys

@@ -21,6 +21,7 @@ from calibrant.training import Baseline
 from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
 from calibrant.training.loop import predict_logits, train
+from calibrant.training.networks import repeatable
 from calibrant.training.schedule import Schedule
 
 BATCH, CLASSES = 128, 10
@@ -95,7 +96,8 @@ def our_epoch(backbone: str, options: Options) -> Timing:
     network = _network(backbone).to(device, memory_format=torch.channels_last)
     learner, inputs = Learner(network, Baseline(), schedule), Inputs.of(training, SCHEDULE)
     none_held_out = Feed(*rows, np.arange(0), device)
-    seconds = seconds_for(lambda: train(learner, inputs, training, none_held_out), warm_up=1)
+    with repeatable(0, device):
+        seconds = seconds_for(lambda: train(learner, inputs, training, none_held_out), warm_up=1)
     return Timing(seconds, cross_entropy(predict_logits(network, inputs, test), test.labels).item())
 
 

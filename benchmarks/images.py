@@ -93,10 +93,10 @@ def our_epoch(backbone: str, options: Options) -> Timing:
     rows, test_rows = synthetic(ON_A_CPU[backbone] if device == "cpu" else ON_A_GPU)
     schedule = replace(SCHEDULE, precision="float32" if device == "cpu" else "auto")
     training, test = feed_of(rows, device), feed_of(test_rows, device)
-    network = _network(backbone).to(device, memory_format=torch.channels_last)
-    learner, inputs = Learner(network, Baseline(), schedule), Inputs.of(training, SCHEDULE)
     none_held_out = Feed(*rows, np.arange(0), device)
     with repeatable(0, device):
+        network = _network(backbone).to(device, memory_format=torch.channels_last)
+        learner, inputs = Learner(network, Baseline(), schedule), Inputs.of(training, SCHEDULE)
         seconds = seconds_for(lambda: train(learner, inputs, training, none_held_out), warm_up=1)
     return Timing(seconds, cross_entropy(predict_logits(network, inputs, test), test.labels).item())
 

@@ -27,8 +27,8 @@ def against_severity(evidence: Evidence) -> tuple[Figure, str]:
     look_of = dict(zip(means["line"], looks, strict=True))
     marks = markers(look_of)
 
-    lines = means.dropna(subset="value").groupby(KEYS[:2])["line"].nunique()
-    is_crowded = means.set_index(KEYS[:2]).index.isin(lines.index[lines > MOST_LINES])
+    means["drawn"] = means["line"].where(means["value"].notna())
+    is_crowded = means.groupby(KEYS[:2])["drawn"].transform("nunique") > MOST_LINES
     means["row"] = (means["method"] == "uncalibrated").map(ROWS).where(is_crowded, "")
 
     by_row = means.groupby([*KEYS[:2], "row"], sort=False)

@@ -54,7 +54,6 @@ def test_a_record_names_the_card_that_its_run_used(monkeypatch):
 
 
 def test_a_command_sends_no_product_to_triton(monkeypatch):
-    pytest.importorskip("torch._native")  # an older torch sends none
     monkeypatch.delenv("TORCH_DISABLE_NATIVE_JIT", raising=False)
     script = """
 import sys

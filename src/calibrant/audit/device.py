@@ -12,7 +12,6 @@ import torch
 from calibrant.backbones.small import convnet4
 from calibrant.config.choices import choose
 from calibrant.errors import NumericalFailure, reason
-from calibrant.nn.tensors import seeded
 from calibrant.registry.catalogue import Catalogue
 from calibrant.runtime.gpu import gpu_fault
 from calibrant.studies.work import forward_pass
@@ -20,6 +19,7 @@ from calibrant.training.feed import Feed, Inputs
 from calibrant.training.learner import Learner
 from calibrant.training.loop import train
 from calibrant.training.losses import Baseline
+from calibrant.training.networks import repeatable
 from calibrant.training.penalised import arc_mixup
 from calibrant.training.schedule import Schedule
 
@@ -32,7 +32,7 @@ def try_device(device: str, compiled: bool) -> tuple[bool, str]:
         return False, f"the study needs a GPU, but {fault}"
     name = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
     try:
-        with seeded(0, device):
+        with repeatable(0, device):
             _train_a_network(device, compiled)
             _fit_a_gp(device)
             found = speeds(device) if device == "cuda" else {}

@@ -54,7 +54,7 @@ work here. [Results](../../docs/results.md) says what they show.
 
 These are the runs' clock times, added up. Those on a GPU shared one card.
 
-| Study | Runs | Hours on a core | Hours on a GPU |
+| Study | Runs | Hours on a CPU | Hours on a GPU |
 |---|--:|--:|--:|
 """
 OF_NETWORKS = ("chapter3", "chapter4", "robustness", "implicit")  # the parts whose logits are kept
